@@ -1,13 +1,15 @@
 """Choosing an engine, and sampling on it."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bvs_stan.checks import one_of
+from bvs_stan.checks import listing, one_of
 from bvs_stan.engines.nuts import NutsRun, StanDraws
+from bvs_stan.engines.programs import program_text
 from bvs_stan.engines.toolchain import required_toolchain, usable_toolchain
 from bvs_stan.errors import EngineError
 
@@ -60,5 +62,9 @@ def sample(
     """
     if len(inits) != run.chains:
         raise EngineError(f"{run.chains} chains need as many starting points, not {len(inits)}.")
+    # Afterwards, a misspelt variable could not be told from one of size zero.
+    words = set(re.findall(r"\w+", program_text(program)))
+    if unknown := [name for name in variables if name not in words]:
+        raise EngineError(f"{program.name} has no variable {listing(unknown)}. Check the spelling.")
     runner = import_module(f"{__package__}.{choose_engine(engine)}")
     return runner.sample(program, data, inits, run, variables)

@@ -29,19 +29,22 @@ REPORTS_PER_CHAIN = 25
 
 @dataclass(frozen=True)
 class NutsRun:
-    """The settings of a run. `draws` counts each chain's iterations after warm-up, unthinned."""
+    """The settings of a run, by default Stan's with a fixed seed.
 
-    chains: int
-    warmup: int
-    draws: int
-    thin: int
-    cores: int
-    seed: int
-    adapt_delta: float
-    max_treedepth: int
-    metric: Literal["unit", "diag", "dense"]
-    step_size: float
-    progress: bool | None
+    `draws` counts each chain's iterations after warm-up, unthinned.
+    """
+
+    chains: int = 4
+    warmup: int = 1000
+    draws: int = 1000
+    thin: int = 1
+    cores: int = 1
+    seed: int = 1
+    adapt_delta: float = 0.8
+    max_treedepth: int = 10
+    metric: Literal["unit", "diag", "dense"] = "diag"
+    step_size: float = 1.0
+    progress: bool | None = None
 
     @property
     def refresh(self) -> int:

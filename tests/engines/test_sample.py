@@ -48,7 +48,7 @@ generated quantities {
   real total = sum(X) + sum(Xt) + sum(to_vector(flags));
 }
 """
-RUN = NutsRun(4, 200, 1000, 1, 2, 7, 0.8, 10, "diag", 1.0, False)
+RUN = NutsRun(warmup=200, cores=2, seed=7, progress=False)
 SHORT = replace(RUN, warmup=30, draws=20)
 M = np.random.default_rng(0).normal(size=(2, 3)) * [1e-300, 1 / 3, 1e300]
 
@@ -192,6 +192,8 @@ def test_failures_are_engine_errors(engine, program, cores, capfd):
             sample(engine, program, data(), [*inits(chains=3), {"b": [0, 0], "s": s}], run, [])
     with pytest.raises(EngineError, match="4 chains"):
         sample(engine, program, data(), inits(chains=3), run, [])
+    with pytest.raises(EngineError, match="no variable 'sigma'"):
+        sample(engine, program, data(), inits(), run, ["b", "sigma"])
     assert capfd.readouterr().out == ""
 
 
