@@ -58,7 +58,8 @@ def sample(
 def chain_diagnostics(draws: FloatArray) -> dict[str, FloatArray]:
     """Stan's estimates of `mcse`, `ess_bulk`, `ess_tail` and `r_hat`, for (chain, draw, column).
 
-    They are ArviZ's too (Vehtari et al. 2021), but ArviZ takes longer to import than a fit takes.
+    Their method is ArviZ's (Vehtari et al. 2021), which takes longer to import than a fit takes,
+    except that `mcse` does not split the chains.
     """
     names = [f"x{column}" for column in range(draws.shape[2])]
     no_record = np.zeros((*draws.shape[:2], len(stanli.SAMPLER_COLUMNS)))

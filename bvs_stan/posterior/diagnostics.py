@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray, IntArray, blocks, in_threads
+from bvs_stan.arrays import FloatArray, blocks, in_threads
 from bvs_stan.checks import listing
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
@@ -11,6 +11,9 @@ HIGHEST_R_HAT = 1.01
 LOWEST_ESS = 400
 COLUMNS = ["mcse", "ess_bulk", "ess_tail", "r_hat"]
 _THREADS, _VALUES_A_THREAD = 2, 8000
+_TAILS = (0.05, 0.95)
+# Stan needs four draws in each half of a chain.
+_FEWEST_DRAWS = 8
 
 
 def convergence_table(draws: FloatArray, labels: list[str]) -> pd.DataFrame:
@@ -18,22 +21,23 @@ def convergence_table(draws: FloatArray, labels: list[str]) -> pd.DataFrame:
 
     A parameter that some chain never moved gets NaN, which no check passes.
     """
-    from bvs_stan.engines.embedded import chain_diagnostics
-
     table = np.full((len(labels), len(COLUMNS)), np.nan)
     moving = np.flatnonzero((np.ptp(draws, axis=1) > 0).all(axis=0))
-
-    def diagnose(columns: IntArray) -> None:
-        # Standardised, because Stan takes draws that agree to 12 digits for a constant.
-        part = draws[..., columns] - draws[0, 0, columns]
-        unit = np.abs(part).max(axis=(0, 1))
-        found = chain_diagnostics(part / unit)
-        found["mcse"] = found["mcse"] * unit
-        table[columns] = np.column_stack([found[name] for name in COLUMNS])
-
     parts = [moving[block] for block in blocks(len(moving), draws[..., 0].size, _VALUES_A_THREAD)]
-    list(in_threads(diagnose, parts, _THREADS))
+    found = in_threads(lambda columns: _table_rows(draws[..., columns]), parts, _THREADS)
+    for columns, rows in zip(parts, found, strict=True):
+        table[columns] = rows
     return pd.DataFrame(table, labels, COLUMNS)
+
+
+def mcse(series: FloatArray) -> float:
+    """The Monte Carlo error of the mean of one quantity, shaped (chain, draw); NaN if constant."""
+    return float(series.std(ddof=1) / np.sqrt(_ess_mean(series)))
+
+
+def ess_bulk(series: FloatArray) -> float:
+    """The bulk ESS of one quantity, shaped (chain, draw); NaN if a chain never moved."""
+    return float(_stan_estimates(series[..., None])["ess_bulk"][0])
 
 
 def convergence_problems(table: pd.DataFrame) -> list[str]:
@@ -73,3 +77,44 @@ def sampler_problems(stats: dict[str, np.ndarray], tuning: dict[str, float]) -> 
                 f"mixing. Raise max_treedepth above {tuning['max_treedepth']:g}."
             )
     return problems
+
+
+def _table_rows(draws: FloatArray) -> FloatArray:
+    found = _stan_estimates(draws)
+    halves = _halves(draws)
+    low, high = np.quantile(halves, _TAILS, axis=(0, 1))
+    least, most = halves.min(axis=1), halves.max(axis=1)
+    crossed = ((least <= low) & (low < most) & (least < high) & (high <= most)).all(axis=0)
+    # Where half a chain stays out of a tail, Stan gives that tail an ESS of half the draws.
+    for column in np.flatnonzero(~crossed & np.isfinite(found["ess_tail"])):
+        below = (draws[..., column] <= low[column]).astype(float)
+        above = (draws[..., column] >= high[column]).astype(float)
+        found["ess_tail"][column] = np.fmin(_ess_mean(below), _ess_mean(above))
+    return np.column_stack([found[name] for name in COLUMNS])
+
+
+def _ess_mean(series: FloatArray) -> float:
+    """The ESS of a mean, from split chains of which some may be constant."""
+    if series.shape[1] < _FEWEST_DRAWS or not np.ptp(series) > 0:
+        return np.nan
+    halves = _halves(series - series[0, 0]) / np.ptp(series)
+    # Stan gives NaN if any chain is constant, or if all start alike. This much parts them.
+    halves[:, 0] += 1e-9 * np.arange(1, len(halves) + 1)
+    return float(halves.var(ddof=1) / _stan_estimates(halves[..., None])["mcse"][0] ** 2)
+
+
+def _stan_estimates(draws: FloatArray) -> dict[str, FloatArray]:
+    from bvs_stan.engines.embedded import chain_diagnostics
+
+    # Shifted, because Stan takes draws that agree to 12 digits for a constant; and scaled, so that
+    # their squares neither overflow nor vanish.
+    shifted = draws - draws[0, 0]
+    unit = np.abs(shifted).max(axis=(0, 1), initial=np.finfo(float).tiny)
+    found = chain_diagnostics(shifted / unit)
+    return found | {"mcse": found["mcse"] * unit}
+
+
+def _halves(draws: FloatArray) -> FloatArray:
+    """Each chain as two, without the middle draw of an odd number."""
+    half = draws.shape[1] // 2
+    return np.concatenate([draws[:, :half], draws[:, -half:]])
