@@ -123,19 +123,21 @@ class _UnreadPath(str):
 
 
 def _bridgestan_model(program: Path, data: Mapping[str, Any]) -> Any:
-    from bridgestan import StanModel
+    import bridgestan
 
     from bvs_stan.engines.embedded import bridgestan_arguments
 
+    # Else, on Windows, BridgeStan downloads its own sources for libraries that stanli never needs.
+    bridgestan.compile.WINDOWS_PATH_SET = True
     with stan_errors(program):
         library, document = bridgestan_arguments(program, data)
         if len(document) <= INLINE_BYTES:
-            return StanModel(library, document.decode(), warn=False)
+            return bridgestan.StanModel(library, document.decode(), warn=False)
         with TemporaryDirectory(prefix="bvs_stan-") as folder:
             path = Path(folder) / "data.json"
             path.write_bytes(document)
             del document
-            return StanModel(library, _UnreadPath(path), warn=False)
+            return bridgestan.StanModel(library, _UnreadPath(path), warn=False)
 
 
 def _addresses(array: FloatArray) -> list[int]:

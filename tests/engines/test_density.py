@@ -1,5 +1,6 @@
 import tempfile
 
+import bridgestan
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -98,6 +99,16 @@ def test_large_data_goes_through_a_file_that_is_removed(program, monkeypatch, tm
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     np.testing.assert_array_equal(Density(program, DATA).log_density(POINTS), expected)
     assert list(tmp_path.iterdir()) == [program]
+
+
+def test_bridgestan_fetches_nothing_on_windows(program, monkeypatch, tmp_path):
+    fetches = []
+    monkeypatch.setattr(bridgestan.compile, "IS_WINDOWS", True)
+    monkeypatch.setattr(bridgestan.compile, "WINDOWS_PATH_SET", False)
+    monkeypatch.setattr(bridgestan.compile, "get_bridgestan_path", lambda: fetches.append(1) or "")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert Density(program, DATA).dimension == 3
+    assert not fetches
 
 
 def test_an_edited_include_is_noticed(tmp_path):
