@@ -1,6 +1,5 @@
 """`compare`, and the comparison that it returns."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,16 +7,16 @@ import pandas as pd
 
 from bvs_stan.api.fitting import build_model, fit_model, split_options
 from bvs_stan.checks import listing, whole_number
+from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
 from bvs_stan.comparison.same_data import align
 from bvs_stan.comparison.table import (
-    Candidate,
     Compared,
     checked_criteria,
     checked_prior_probs,
     compare_models,
-    observations_of,
 )
-from bvs_stan.display import text
+from bvs_stan.display.printing import Printed
+from bvs_stan.display.text import comparison_page
 from bvs_stan.errors import ComparisonError, OptionError
 from bvs_stan.inference import check
 from bvs_stan.observations import observe_together
@@ -25,18 +24,10 @@ from bvs_stan.observations import observe_together
 Entry = Candidate | str
 
 
-class Comparison(Compared):
+class Comparison(Printed, Compared):
     """The `table` of criteria, the `models` by name, and each criterion's choice in `verdicts`."""
 
-    def __repr__(self) -> str:
-        table = text.table_text(self.table, decimals=1)
-        return text.page(text.comparison_facts(self), [table], text.comparison_remarks(self))
-
-    def _repr_html_(self) -> str:
-        from bvs_stan.display.html import page
-
-        table = text.rounded(self.table, decimals=1)
-        return page(text.comparison_facts(self), [table], text.comparison_remarks(self))
+    _page = comparison_page
 
     def plot(self) -> Any:
         """Draw each criterion's differences between the models, and return the figure."""
@@ -46,8 +37,8 @@ class Comparison(Compared):
 
 
 def compare(
-    models: Mapping[str, Entry] | Sequence[Entry],
-    *,
+    models: Mapping[str, Entry] | Sequence[Entry] | Entry,
+    *others: Entry,
     data: pd.DataFrame | None = None,
     criteria: str | Iterable[str] | None = None,
     prior_probs: Mapping[str, float] | Sequence[float] | None = None,
@@ -58,9 +49,9 @@ def compare(
 
     Parameters
     ----------
-    models
-        Fits, maximum-likelihood estimates or formulas, in a dict by name or in a list, whose
-        entries are named by their formulas.
+    models, *others
+        Fits, maximum-likelihood estimates or formulas: in a dict by name, or else in a list or one
+        by one, and named by their formulas.
     data
         The data for formulas. They are fitted to the rows that all of them can use.
     criteria
@@ -78,21 +69,24 @@ def compare(
     Comparison
         Print it for the verdict in words. Its `table` is never rounded.
     """
-    entries = _named(models)
+    entries = _named(models, others)
     chosen, k = checked_criteria(criteria), whole_number("k", k, least=2)
     probabilities = checked_prior_probs(prior_probs, list(entries))
     compared = compare_models(_fitted(entries, data, options), chosen, probabilities, k)
     return Comparison(**vars(compared))
 
 
-def _named(models: Mapping[str, Entry] | Sequence[Entry]) -> dict[str, Entry]:
-    if isinstance(models, str) or not isinstance(models, Iterable):
-        raise OptionError("compare takes a list or a dict of models, such as compare([a, b]).")
+def _named(models: Any, others: tuple[Any, ...]) -> dict[str, Entry]:
+    if any(isinstance(one, pd.DataFrame) for one in (models, *others)):
+        raise OptionError("compare takes its data by name, as in compare(formulas, data=frame).")
+    if others or isinstance(models, str) or not isinstance(models, Iterable):
+        models = [models, *others]
     entries = list(models.values() if isinstance(models, Mapping) else models)
-    for entry in entries:
+    for place, entry in enumerate(entries, 1):
         if not isinstance(entry, Entry):
             raise OptionError(
-                f"compare takes fits, estimates or formulas, not {type(entry).__name__}."
+                f"Model {place} is not a fit, an estimate or a formula. Pass the fits themselves, "
+                "as in compare(a, b) or compare({'a': a, 'b': b}), and any option by name."
             )
     if len(entries) < 2:
         raise ComparisonError(f"compare needs at least two models, and got {len(entries)}.")
@@ -100,12 +94,7 @@ def _named(models: Mapping[str, Entry] | Sequence[Entry]) -> dict[str, Entry]:
         names = [str(name) for name in models]
     else:
         names = [e if isinstance(e, str) else observations_of(e).design.formula for e in entries]
-    seen: Counter[str] = Counter()
-    named = {}
-    for name, entry in zip(names, entries, strict=True):
-        seen[name] += 1
-        named[name if seen[name] == 1 else f"{name} ({seen[name]})"] = entry
-    return named
+    return dict(zip(numbered(names), entries, strict=True))
 
 
 def _fitted(

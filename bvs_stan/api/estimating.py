@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from bvs_stan.checks import number, whole_number
+from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
-from bvs_stan.comparison.table import Candidate
-from bvs_stan.display import text
-from bvs_stan.display.estimates import Page, lasso_page, likelihood_page
+from bvs_stan.display.estimates import estimate_page
+from bvs_stan.display.printing import Printed
 from bvs_stan.display.side_by_side import coefficient_table, named_by_method, table_cautions
 from bvs_stan.errors import BvsWarning, DataWarning, OptionError, PriorError, warn
 from bvs_stan.estimates.lasso import EbLasso, fit_eb_lasso
@@ -17,32 +17,16 @@ from bvs_stan.inference import one_blas_thread
 from bvs_stan.observations import observe
 
 
-class Printed:
-    """A result that prints its page, as text or in a notebook."""
-
-    def _page(self) -> Page:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        facts, tables, remarks = self._page()
-        return text.page(facts, map(text.table_text, tables), remarks)
-
-    def _repr_html_(self) -> str:
-        from bvs_stan.display.html import page
-
-        return page(*self._page())
-
-
 class MleEstimate(Printed, MaximumLikelihood):
     """What `mle` returns."""
 
-    _page = likelihood_page
+    _page = estimate_page
 
 
 class LassoEstimate(Printed, EbLasso):
     """What `eb_lasso` returns."""
 
-    _page = lasso_page
+    _page = estimate_page
 
 
 def mle(
@@ -139,9 +123,8 @@ def lr_test(small: MaximumLikelihood, large: MaximumLikelihood) -> LikelihoodRat
         If they are not on the same rows, or the large model's columns and offset cannot make every
         linear predictor that the small one's can.
     """
-    for estimate in (small, large):
-        if not isinstance(estimate, MaximumLikelihood):
-            raise OptionError(f"lr_test takes two results of mle, not a {type(estimate).__name__}.")
+    if not (isinstance(small, MaximumLikelihood) and isinstance(large, MaximumLikelihood)):
+        raise OptionError("lr_test takes two results of mle. For other models, use compare.")
     return likelihood_ratio(small, large)
 
 
@@ -159,13 +142,12 @@ def side_by_side(results: Mapping[str, Candidate] | Sequence[Candidate]) -> pd.D
         Estimates and posterior means, never rounded. A column that a method selected out is 0,
         and one that its formula lacks is NaN. A warning says if the results' data differ.
     """
-    if isinstance(results, str) or not isinstance(results, Mapping | Sequence) or not results:
-        raise OptionError("side_by_side takes a list or a dict of fits and estimates.")
-    for result in results.values() if isinstance(results, Mapping) else results:
-        if not isinstance(result, Candidate):
-            raise OptionError(
-                f"side_by_side takes fits and estimates, not a {type(result).__name__}."
-            )
+    entries = list(results.values()) if isinstance(results, Mapping) else results
+    listed = isinstance(entries, Sequence) and len(entries) > 0
+    if not (listed and all(isinstance(entry, Candidate) for entry in entries)):
+        raise OptionError(
+            "side_by_side takes a list or a dict of results of stan_glm, select, mle or eb_lasso."
+        )
     by_name = results if isinstance(results, Mapping) else named_by_method(results)
     for caution in table_cautions(by_name):
         warn(caution, BvsWarning)

@@ -31,8 +31,8 @@ def report(result: Fitted | Compared, path: str | PathLike[str]) -> Path:
     """
     if not isinstance(result, Fitted | Compared):
         raise OptionError(
-            "report takes a fit, a selection or a comparison, and then a path, "
-            f"not a {type(result).__name__}."
+            "report takes a result of stan_glm, select or compare, and then a path. An estimate "
+            "appears in the report of a comparison that includes it."
         )
     target = file_path(path)
     # A slip must not replace the data or a saved fit with a page, or pass a page off as a PDF.

@@ -4,7 +4,7 @@ from typing import Self
 
 import pandas as pd
 
-from bvs_stan.display import text
+from bvs_stan.display.text import fit_page
 from bvs_stan.posterior import Fitted
 
 
@@ -21,14 +21,7 @@ class Summary(pd.DataFrame):
         return summary
 
     def __repr__(self) -> str:
-        if self._fit is None:
-            return super().__repr__()
-        facts, tables, remarks = text.fit_page(self._fit, pd.DataFrame(self))
-        return text.page(facts, map(text.table_text, tables), remarks)
+        return super().__repr__() if self._fit is None else fit_page(self._fit, self).text()
 
     def _repr_html_(self) -> str:
-        if self._fit is None:
-            return super()._repr_html_()
-        from bvs_stan.display.html import page
-
-        return page(*text.fit_page(self._fit, pd.DataFrame(self)))
+        return super()._repr_html_() if self._fit is None else fit_page(self._fit, self).html()

@@ -1,5 +1,6 @@
-"""What makes every criterion of a fit doubtful."""
+"""What makes every criterion of a model doubtful."""
 
+from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.posterior import Fitted
 
 POST_SELECTION = (
@@ -8,6 +9,8 @@ POST_SELECTION = (
 )
 
 
-def cautions_of(fit: Fitted) -> list[str]:
-    """The reasons to distrust anything worked out from this fit."""
-    return [POST_SELECTION] * (fit.model.selected_from is not None) + fit.posterior.problems
+def cautions_of(result: Candidate) -> list[str]:
+    """The reasons to distrust anything worked out from this fit or estimate."""
+    if not isinstance(result, Fitted):
+        return list(result.problems)
+    return [POST_SELECTION] * (result.model.selected_from is not None) + result.posterior.problems

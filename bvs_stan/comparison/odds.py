@@ -8,7 +8,6 @@ from scipy.special import expit
 from bvs_stan.checks import number
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.same_data import align
-from bvs_stan.criteria.bridge import Evidence
 from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.memory import check_posterior_fit
 from bvs_stan.posterior import Fitted
@@ -54,9 +53,9 @@ class BayesFactor:
 
     def _lines(self) -> list[str]:
         return [
-            f"Bayes factor of {self.names[0]} over {self.names[1]}: {from_log(self.log_bf)} "
+            f"Bayes factor of {self.names[0]!r} over {self.names[1]!r}: {from_log(self.log_bf)} "
             f"(log {self.log_bf:.2f}, Monte Carlo error {self.mcse:.2g})",
-            f"The evidence for {self.names[self.log_bf < 0]} is {self.strength}.",
+            f"The evidence for {self.names[self.log_bf < 0]!r} is {self.strength}.",
         ]
 
 
@@ -79,7 +78,7 @@ class PosteriorOdds(BayesFactor):
         return [
             *super()._lines(),
             f"With prior odds of {self.prior_odds:g}, the posterior odds are "
-            f"{from_log(self.log_odds)}: {self.names[0]} has probability {self.probability:.3g}.",
+            f"{from_log(self.log_odds)}: {self.names[0]!r} has probability {self.probability:.3g}.",
         ]
 
 
@@ -89,11 +88,11 @@ def bayes_factor(a: Fitted, b: Fitted) -> BayesFactor:
         check_posterior_fit(fit, "A Bayes factor")
     names = a.model.design.formula, b.model.design.formula
     if names[0] == names[1]:
-        names = "the first model", "the second model"
+        names = f"{names[0]} (first)", f"{names[1]} (second)"
     align({names[0]: a.model.observations, names[1]: b.model.observations})
-    evidence: list[Evidence] = [bridge_sampler(a), bridge_sampler(b)]
+    evidence = [bridge_sampler(a), bridge_sampler(b)]
     problems = tuple(
-        f"{name}: {problem}"
+        f"{name!r}: {problem}"
         for name, fit, result in zip(names, (a, b), evidence, strict=True)
         for problem in (*cautions_of(fit), *result.problems)
     )

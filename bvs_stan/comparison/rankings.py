@@ -90,7 +90,7 @@ def by_evidence(results: Results, field: Field) -> Ranking:
             return factor
         return (
             f"posterior odds {from_log(score[best] - score[other])} with the prior probabilities "
-            f"given; the data alone favours {best if gap >= 0 else other}, {factor}"
+            f"given; the data alone favours {best if gap >= 0 else other!r}, {factor}"
         )
 
     noise = 2 * np.hypot(mcse, mcse[score.idxmax()])
@@ -115,9 +115,10 @@ def _by_elpd(
 
     def lead(best: str, other: str) -> str:
         gap, se = -table.loc[other, "elpd_diff"], table.loc[other, "se_diff"]
-        words = "within two standard errors" if gap <= 2 * se else "a clear difference"
-        if gap > 2 * se and gap < 4:
-            words = "a consistent but small difference"
+        if gap <= 2 * se:
+            words = "within two standard errors"
+        else:
+            words = "a consistent but small difference" if gap < 4 else "a clear difference"
         return f"ELPD higher by {gap:.1f}, SE {se:.1f}: {words}"
 
     tied = -table["elpd_diff"] <= 2 * table["se_diff"]
@@ -143,9 +144,9 @@ def _verdict(
     best, close = ranked[0], [name for name in ranked[1:] if tied[name]]
     chosen = min([best, *close], key=lambda name: round(field.size[name]))
     if chosen != best:
-        reason = f", the simpler in a near tie with {best} (which has {lead(best, chosen)})"
+        reason = f"the simpler in a near tie with {best!r} (which has {lead(best, chosen)})"
+    elif close:
+        reason = f"in a near tie with {close[0]!r} ({lead(best, close[0])})"
     else:
-        rival = (close or ranked[1:])[0]
-        tie = ", in a near tie with" if close else " to"
-        reason = f"{tie} {rival} ({lead(best, rival)})"
+        reason = f"ahead of {ranked[1]!r} ({lead(best, ranked[1])})"
     return Verdict(chosen, field.size[chosen], (best, *close), reason)

@@ -1,6 +1,6 @@
 """The comparison of several models by several criteria."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,55 +9,54 @@ import pandas as pd
 
 from bvs_stan.checks import listing, number, one_of
 from bvs_stan.comparison import rankings
+from bvs_stan.comparison.candidates import Candidate, observations_of, size_of
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.rankings import Field, Ranking, Results, Verdict
 from bvs_stan.comparison.same_data import align
 from bvs_stan.criteria.dic import dic
 from bvs_stan.criteria.evidence import bridge_sampler
+from bvs_stan.criteria.kfold import kfold
 from bvs_stan.criteria.loo import loo
 from bvs_stan.errors import OptionError, UnavailableError
-from bvs_stan.estimates import Estimate
-from bvs_stan.observations import Observations
+from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.posterior import Fitted
-
-Candidate = Fitted | Estimate
 
 
 @dataclass(frozen=True)
 class Criterion:
-    """`measure` takes a candidate of this `kind`, and the number of folds."""
+    """`measure` takes a candidate of this `kind`, and the number of folds.
+
+    `rank` gives the criterion's columns. The first is `column`, and `sign` makes higher better.
+    """
 
     title: str
     kind: type
     measure: Callable[[Any, int], Any]
     rank: Callable[[Results, Field], Ranking]
-    by_default: bool = True
-
-
-def _kfold(fit: Fitted, k: int) -> Any:
-    from bvs_stan.criteria.kfold import kfold
-
-    return kfold(fit, k)
-
-
-def _maximum_likelihood(estimate: Estimate, _: int) -> Estimate:
-    if not hasattr(estimate, "aic"):
-        raise UnavailableError("AIC and BIC need a maximum-likelihood estimate.")
-    return estimate
+    column: str
+    sign: int
 
 
 CRITERIA = {
-    "loo": Criterion("LOO", Fitted, lambda fit, _: loo(fit), rankings.by_loo),
-    "kfold": Criterion("K-fold", Fitted, _kfold, rankings.by_kfold, by_default=False),
-    "dic": Criterion("DIC", Fitted, lambda fit, _: dic(fit), rankings.by_dic),
+    "loo": Criterion("LOO", Fitted, lambda fit, _: loo(fit), rankings.by_loo, "elpd_loo", 1),
+    "kfold": Criterion("k-fold", Fitted, kfold, rankings.by_kfold, "elpd_kfold", 1),
+    "dic": Criterion("DIC", Fitted, lambda fit, _: dic(fit), rankings.by_dic, "dic", -1),
     "evidence": Criterion(
-        "The evidence", Fitted, lambda fit, _: bridge_sampler(fit), rankings.by_evidence
+        "the evidence",
+        Fitted,
+        lambda fit, _: bridge_sampler(fit),
+        rankings.by_evidence,
+        "log_ml",
+        1,
     ),
-    "aic": Criterion("AIC", Estimate, _maximum_likelihood, rankings.by_aic),
-    "bic": Criterion("BIC", Estimate, _maximum_likelihood, rankings.by_bic),
+    "aic": Criterion("AIC", MaximumLikelihood, lambda fit, _: fit, rankings.by_aic, "aic", -1),
+    "bic": Criterion("BIC", MaximumLikelihood, lambda fit, _: fit, rankings.by_bic, "bic", -1),
 }
-# The first of these columns that the table has orders it; the sign makes lower better.
-_ORDER = {"elpd_loo": -1, "elpd_kfold": -1, "log_ml": -1, "dic": 1, "aic": 1, "bic": 1}
+_SORTED_BY = ("loo", "kfold", "evidence", "dic", "aic", "bic")
+_WRONG_KIND = {
+    Fitted: "A point estimate has no draws, which LOO, DIC and the evidence need.",
+    MaximumLikelihood: "AIC and BIC need a maximum-likelihood estimate.",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,47 +88,36 @@ def compare_models(
 ) -> Compared:
     """Apply the criteria, or by default all that suit these models but k-fold."""
     order = align({name: observations_of(model) for name, model in models.items()})
-    field = Field(
-        pd.Series({name: _size(model) for name, model in models.items()}), order, prior_probs
-    )
-    unavailable: dict[str, list[str]] = {}
-    cautions: dict[str, list[str]] = {}
-
-    def note(notes: dict[str, list[str]], reasons: Iterable[str], name: str) -> None:
-        for reason in reasons:
-            if name not in notes.setdefault(reason, []):
-                notes[reason].append(name)
-
-    for name, model in models.items():
-        note(cautions, cautions_of(model) if isinstance(model, Fitted) else model.problems, name)
-    columns, verdicts = [], {}
-    for key in criteria or _default_criteria(models.values()):
-        criterion, results = CRITERIA[key], {}
-        for name, model in models.items():
-            try:
-                results[name] = _measure(criterion, model, k)
-                note(cautions, results[name].problems, name)
-            except UnavailableError as reason:
-                note(unavailable, [str(reason)], name)
-        part, verdict = criterion.rank(results, field)
+    sizes = pd.Series({name: size_of(model) for name, model in models.items()})
+    field, criteria = Field(sizes, order, prior_probs), criteria or _suited(models.values())
+    doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
+    gaps, columns, verdicts = [], [], {}
+    for key in criteria:
+        results, reasons = _measure(CRITERIA[key], models, k)
+        doubts += [(name, doubt) for name, one in results.items() for doubt in one.problems]
+        gaps += reasons.items()
+        part, verdict = CRITERIA[key].rank(results, field)
         columns.append(part.reindex(list(models)))
         if verdict:
             verdicts[key] = verdict
-    table = pd.concat(columns, axis=1).rename_axis("model")
-    keys = [column for column in _ORDER if column in table]
-    table = table.sort_values(keys, ascending=[_ORDER[key] > 0 for key in keys])
-    return Compared(table, dict(models), verdicts, unavailable, cautions)
+    table = _best_first(pd.concat(columns, axis=1).rename_axis("model"), criteria)
+    return Compared(table, dict(models), verdicts, _by_reason(gaps), _by_reason(doubts))
 
 
 def checked_criteria(criteria: str | Iterable[str] | None) -> list[str] | None:
     """The criteria that the user asked for, in the table's order."""
     if criteria is None:
         return None
-    given = list(criteria) if isinstance(criteria, list | tuple | set) else [criteria]
-    chosen = {one_of("criteria", name, CRITERIA) for name in given}
-    if not chosen:
-        raise OptionError(f"criteria is empty: choose among {listing(CRITERIA)}.")
-    return [name for name in CRITERIA if name in chosen]
+    if chosen := criteria_among(criteria, CRITERIA):
+        return chosen
+    raise OptionError(f"criteria is empty: choose among {listing(CRITERIA)}.")
+
+
+def criteria_among(criteria: str | Iterable[str], known: Collection[str]) -> list[str]:
+    """One name or several, as a list in the order of those known."""
+    several = isinstance(criteria, Iterable) and not isinstance(criteria, str)
+    chosen = {one_of("criteria", name, known) for name in (criteria if several else [criteria])}
+    return [name for name in known if name in chosen]
 
 
 def checked_prior_probs(prior_probs: Any, names: list[str]) -> pd.Series:
@@ -149,31 +137,36 @@ def checked_prior_probs(prior_probs: Any, names: list[str]) -> pd.Series:
     return values / values.sum()
 
 
-def observations_of(model: Candidate) -> Observations:
-    return model.model.observations if isinstance(model, Fitted) else model.observations
+def _suited(models: Collection[Candidate]) -> list[str]:
+    """The default criteria. If none suits any model, they all stay, to say why."""
+    quick = [key for key in CRITERIA if key != "kfold"]
+    return [key for key in quick if any(isinstance(m, CRITERIA[key].kind) for m in models)] or quick
 
 
-def _default_criteria(models: Iterable[Candidate]) -> list[str]:
-    kinds = [type(model) for model in models]
-    return [
-        key
-        for key, criterion in CRITERIA.items()
-        if criterion.by_default and any(issubclass(kind, criterion.kind) for kind in kinds)
-    ]
+def _measure(
+    criterion: Criterion, models: Mapping[str, Candidate], k: int
+) -> tuple[Results, dict[str, str]]:
+    """Each model's result, or else the reason why it has none."""
+    results, reasons = {}, {}
+    for name, model in models.items():
+        if not isinstance(model, criterion.kind):
+            reasons[name] = _WRONG_KIND[criterion.kind]
+            continue
+        try:
+            results[name] = criterion.measure(model, k)
+        except UnavailableError as reason:
+            reasons[name] = str(reason)
+    return results, reasons
 
 
-def _measure(criterion: Criterion, model: Candidate, k: int) -> Any:
-    if isinstance(model, criterion.kind):
-        return criterion.measure(model, k)
-    if criterion.kind is Fitted:
-        raise UnavailableError(
-            "A point estimate has no draws, which LOO, DIC and the evidence need."
-        )
-    raise UnavailableError("AIC and BIC need a maximum-likelihood estimate.")
+def _best_first(table: pd.DataFrame, criteria: list[str]) -> pd.DataFrame:
+    used = [CRITERIA[key] for key in _SORTED_BY if key in criteria]
+    return table.sort_values([one.column for one in used], ascending=[one.sign < 0 for one in used])
 
 
-def _size(model: Candidate) -> float:
-    """The number of coefficients that are in the model, on average."""
-    if isinstance(model, Fitted):
-        return np.count_nonzero(model.posterior.theta) / model.posterior.size
-    return float(np.count_nonzero(model.coefficients))
+def _by_reason(notes: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """From pairs of a model's name and a reason, the names to which each reason applies."""
+    names: dict[str, list[str]] = {}
+    for name, reason in dict.fromkeys(notes):
+        names.setdefault(reason, []).append(name)
+    return names

@@ -2,18 +2,25 @@
 
 import pandas as pd
 
-from bvs_stan.display import text
+from bvs_stan.display.printing import MOST_ROWS, Page
+from bvs_stan.display.rounding import rounded
+from bvs_stan.display.text import data_facts
 from bvs_stan.estimates import Estimate
 from bvs_stan.estimates.lasso import FOLDS, EbLasso
 from bvs_stan.estimates.likelihood import MaximumLikelihood
 
-Page = tuple[dict[str, str], list[pd.DataFrame], list[str]]
+
+def estimate_page(estimate: Estimate) -> Page:
+    """What an estimate prints."""
+    if isinstance(estimate, MaximumLikelihood):
+        return _likelihood_page(estimate)
+    assert isinstance(estimate, EbLasso)
+    return _lasso_page(estimate)
 
 
-def likelihood_page(estimate: MaximumLikelihood) -> Page:
-    """The facts, table and remarks that present a maximum-likelihood estimate."""
+def _likelihood_page(estimate: MaximumLikelihood) -> Page:
     summary = estimate.summary()
-    table = text.rounded(summary).assign(
+    table = rounded(summary).assign(
         z=summary["z"].map("{:z.2f}".format),
         p_value=[f"{p:.4f}" if p >= 1e-4 else "<0.0001" for p in summary["p_value"]],
     )
@@ -29,14 +36,14 @@ def likelihood_page(estimate: MaximumLikelihood) -> Page:
     return _page(estimate, {"method": "maximum likelihood"}, table, remarks)
 
 
-def lasso_page(estimate: EbLasso) -> Page:
-    """The same for the empirical-Bayes Lasso. Of many columns, those that are in are listed."""
+def _lasso_page(estimate: EbLasso) -> Page:
+    """Of many columns, only those that are in are listed."""
     prior = f"a = {estimate.a:g}, b = {estimate.b:g}"
     if estimate.cross_validation is not None:
         prior += f", by {FOLDS}-fold cross-validation with seed {estimate.seed}"
     method = "empirical-Bayes Lasso (BLasso-NEG)" + ", columns not centred" * (not estimate.center)
     values = estimate.coefficients
-    if len(values) > text.MOST_ROWS:
+    if len(values) > MOST_ROWS:
         values = values[values != 0]
     table = pd.DataFrame({"estimate": [f"{v:.4g}" if v else "out" for v in values]}, values.index)
     remarks = [
@@ -53,4 +60,4 @@ def _page(
 ) -> Page:
     notes = [f"Note: {note}" for note in estimate.observations.design.notes]
     warnings = [f"Warning: {problem}" for problem in estimate.problems]
-    return text.data_facts(estimate.observations) | facts, [table], remarks + notes + warnings
+    return Page(data_facts(estimate.observations) | facts, [table], remarks + notes + warnings)

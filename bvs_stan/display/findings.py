@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bvs_stan import selection
@@ -16,8 +15,7 @@ from bvs_stan.criteria.loo import loo
 from bvs_stan.criteria.performance import Classification
 from bvs_stan.display import tables
 from bvs_stan.display.plots import left_out
-from bvs_stan.display.plots.subsets import inclusion_by_parameter
-from bvs_stan.display.text import number_text
+from bvs_stan.display.rounding import number_text, percent, rounded
 from bvs_stan.errors import DataWarning, UnavailableError
 from bvs_stan.observations import Observations
 from bvs_stan.posterior import Fitted
@@ -49,7 +47,7 @@ def verdict(fit: Fitted) -> list[str]:
     above, below = ends.index[ends["lower"] > 0], ends.index[ends["upper"] < 0]
     signs = _after(". Positive: ", above) + _after(". Negative: ", below)
     return [
-        f"The central {tables.percent(PROB)} interval excludes zero for {len(above) + len(below)} "
+        f"The central {percent(PROB)} interval excludes zero for {len(above) + len(below)} "
         f"of the {len(columns):,} slopes{signs}."
     ]
 
@@ -85,26 +83,22 @@ def estimates(fit: Fitted, most: int) -> dict[str, pd.DataFrame]:
     parts = {f"{source} summary{', averaged over models' * fit.model.selects}": summary}
     if fit.model.family.link == "logit" and fit.model.design.columns:
         caption = f"Odds ratios{', given inclusion' * fit.model.selects}: medians and central "
-        parts[f"{caption}{tables.percent(PROB)} intervals"] = _odds_text(fit)
+        parts[f"{caption}{percent(PROB)} intervals"] = _odds_text(fit)
     if fit.model.selects and len(summary) > most:
-        pip = pd.Series(inclusion_by_parameter(fit), summary.index).fillna(np.inf)
-        order = pip.sort_values(ascending=False, kind="stable").index
-        return {
-            name: part.loc[order.intersection(part.index, sort=False)]
-            for name, part in parts.items()
-        }
+        return {caption: tables.likeliest_first(fit, part) for caption, part in parts.items()}
     return parts
 
 
 def selected(fit: Fitted) -> dict[str, pd.DataFrame]:
     """A selection's tables, by caption."""
     inclusion = selection.inclusion(fit.model, fit.posterior)
+    inclusion = inclusion.sort_values("pip", ascending=False, kind="stable")
     models = selection.top_models(fit.model, fit.posterior)
+    names = [" + ".join(terms) or "(no terms)" for terms in models["terms"]]
     return {
-        "Inclusion probabilities": inclusion.sort_values("pip", ascending=False, kind="stable"),
-        "The most probable models": models.assign(
-            terms=[" + ".join(terms) or "(no terms)" for terms in models["terms"]]
-        ),
+        # An enumeration has no chains, and so no R-hat.
+        "Inclusion probabilities": rounded(inclusion.dropna(axis=1, how="all"), decimals=4),
+        "The most probable models": rounded(models.drop(columns="terms").set_axis(names), 4),
     }
 
 
@@ -156,20 +150,17 @@ def _dic(fit: Fitted) -> tuple[Any, str]:
 
 def _evidence(fit: Fitted) -> tuple[Any, str]:
     result = bridge_sampler(fit)
-    return (
-        result,
-        f"log marginal likelihood {result.log_ml:.2f} (Monte Carlo error {result.mcse:.2g})",
-    )
+    error = f"Monte Carlo error {result.mcse:.2g}"
+    return result, f"log marginal likelihood {result.log_ml:.2f} ({error})"
 
 
 def _prediction(fit: Fitted) -> tuple[Any, str]:
     result, note = left_out.scores(fit)
     if isinstance(result, Classification):
-        return (
-            result,
-            f"AUC {result.auc:.3f}, Brier score {result.brier:.3g}, leave-one-out. {note}",
-        )
-    return result, f"RMSE {result.rmse:.4g}, R² {result.r2:.3f}, leave-one-out. {note}"
+        scores = f"AUC {result.auc:.3f}, Brier score {result.brier:.3g}"
+    else:
+        scores = f"RMSE {result.rmse:.4g}, R² {result.r2:.3f}"
+    return result, f"{scores}, leave-one-out. {note}"
 
 
 _MEASURES = {"LOO": _loo, "DIC": _dic, "evidence": _evidence, "prediction": _prediction}

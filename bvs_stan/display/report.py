@@ -4,7 +4,7 @@ import base64
 import io
 import platform
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import metadata, resources
@@ -15,13 +15,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bvs_stan import __version__
-from bvs_stan.comparison.table import Candidate, Compared, observations_of
-from bvs_stan.display import findings, html, tables, text
-from bvs_stan.display.estimates import lasso_page, likelihood_page
+from bvs_stan.comparison.candidates import Candidate, observations_of
+from bvs_stan.comparison.table import Compared
+from bvs_stan.display import findings, printing, tables, text
+from bvs_stan.display.estimates import estimate_page
 from bvs_stan.display.plots import plot_comparison, plot_fit
-from bvs_stan.display.plots.comparison import PANELS
+from bvs_stan.display.plots.comparison import HEADINGS
 from bvs_stan.errors import UnavailableError
-from bvs_stan.estimates.lasso import EbLasso
 from bvs_stan.posterior import Fitted
 
 MOST_ROWS = 250
@@ -46,7 +46,7 @@ class Section:
 
     title: str
     facts: dict[str, str] = field(default_factory=dict)
-    remarks: list[str] = field(default_factory=list)
+    remarks: Sequence[str] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     pictures: list[Picture | str] = field(default_factory=list)
 
@@ -65,23 +65,19 @@ def render(result: Fitted | Compared) -> str:
         title=title,
         subject=subject,
         sections=[*sections, Section("Versions", _versions())],
-        facts_html=html.facts_html,
-        table_html=partial(html.table_html, most_rows=MOST_ROWS),
+        facts_html=printing.facts_html,
+        table_html=partial(printing.table_html, most_rows=MOST_ROWS),
     )
 
 
 def _fit_sections(fit: Fitted) -> list[Section]:
     model = fit.model
-    data, priors = text.data_facts(model.observations), text.prior_facts(model)
-    sampler = {
-        name: fact for name, fact in text.fit_facts(fit).items() if name not in data | priors
-    }
-    remarks = text.fit_remarks(fit)
+    sampling = text.sampler_facts(fit) | findings.diagnostics(fit)
     scores, doubts, confusion = findings.criteria(fit)
     checks = ["ppc", "residuals", "pareto_k", *["calibration", "roc"] * model.family.has_events]
     return [
-        Section("Verdict", remarks=[*findings.verdict(fit), *remarks[1:]]),
-        Section("Data", data | findings.missing_facts(model.observations)),
+        Section("Verdict", remarks=[*findings.verdict(fit), *text.trust_remarks(fit)]),
+        Section("Data", _data_facts(fit)),
         *([_selection(fit)] if model.selects else []),
         Section(
             "Estimates",
@@ -90,15 +86,13 @@ def _fit_sections(fit: Fitted) -> list[Section]:
         ),
         Section(
             "Priors",
-            priors,
+            text.prior_facts(model),
             tables={"Each parameter's prior, in the data's units": tables.prior_summary(model)},
             pictures=_pictures(fit, ["prior_posterior"]),
         ),
-        Section(
-            "Sampling", sampler | findings.diagnostics(fit), pictures=_pictures(fit, ["trace"])
-        ),
+        Section("Sampling", sampling, pictures=_pictures(fit, ["trace"])),
         Section("Criteria", scores, doubts, confusion),
-        Section("Checks", remarks=remarks[:1], pictures=_pictures(fit, checks)),
+        Section("Checks", remarks=[text.ppd_remark(fit)], pictures=_pictures(fit, checks)),
     ]
 
 
@@ -108,13 +102,12 @@ def _selection(fit: Fitted) -> Section:
 
 
 def _comparison_sections(compared: Compared) -> list[Section]:
-    remarks = text.comparison_remarks(compared)
-    table = text.rounded(compared.table, decimals=1)
+    parts = {HEADINGS[key]: table for key, table in text.criterion_tables(compared).items()}
     picture = _picture("comparison", partial(plot_comparison, compared))
     return [
-        Section("Verdict", remarks=remarks),
+        Section("Verdict", remarks=text.comparison_remarks(compared)),
         Section("Data", text.comparison_facts(compared)),
-        Section("Criteria", tables=_by_criterion(table), pictures=[picture]),
+        Section("Criteria", tables=parts, pictures=[picture]),
         *(
             _candidate(name, compared.models[name], rank < MOST_MODELS_PLOTTED)
             for rank, name in enumerate(compared.table.index)
@@ -122,29 +115,21 @@ def _comparison_sections(compared: Compared) -> list[Section]:
     ]
 
 
-def _by_criterion(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The table cut at each criterion's first column, because all of it is wider than paper."""
-    titles = {panel.column: panel.title for panel in PANELS.values()}
-    owners = pd.Series(table.columns.map(titles), table.columns).ffill()
-    return {title: table.loc[:, owners == title] for title in owners.unique()}
-
-
 def _candidate(name: str, model: Candidate, plotted: bool) -> Section:
-    title, missing = f"Model: {name}", findings.missing_facts(observations_of(model))
+    title, data = f"Model: {name}", _data_facts(model)
     if not isinstance(model, Fitted):
-        present = lasso_page if isinstance(model, EbLasso) else likelihood_page
-        facts, (table,), remarks = present(model)  # type: ignore[arg-type]
-        return Section(title, facts | missing, remarks, {"Estimates": table})
-    facts = text.fit_facts(model) | missing | findings.diagnostics(model)
+        page = estimate_page(model)
+        return Section(title, {**data, **page.facts}, page.remarks, {"Estimates": page.tables[0]})
+    facts = data | text.fit_facts(model) | findings.diagnostics(model)
     parts = findings.selected(model) if model.model.selects else {}
+    parts |= findings.estimates(model, MOST_ROWS)
     pictures = _pictures(model, ["intervals"] * plotted)
-    return Section(
-        title,
-        facts,
-        text.fit_remarks(model),
-        parts | findings.estimates(model, MOST_ROWS),
-        pictures,
-    )
+    return Section(title, facts, text.fit_remarks(model), parts, pictures)
+
+
+def _data_facts(model: Candidate) -> dict[str, str]:
+    observations = observations_of(model)
+    return text.data_facts(observations) | findings.missing_facts(observations)
 
 
 def _pictures(fit: Fitted, kinds: Iterable[str]) -> list[Picture | str]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.same_data import align
-from bvs_stan.comparison.table import Candidate, observations_of
 from bvs_stan.design import INTERCEPT
 from bvs_stan.display import tables
 from bvs_stan.errors import ComparisonError
@@ -27,11 +27,10 @@ def coefficient_table(results: Mapping[str, Candidate]) -> pd.DataFrame:
 def named_by_method(results: Sequence[Candidate]) -> dict[str, Candidate]:
     """The results by method or prior, with the formula if those differ, and numbered if alike."""
     formulas = [observations_of(result).design.formula for result in results]
-    names = pd.Series([_method(result) for result in results])
+    names = [_method(result) for result in results]
     if len(set(formulas)) > 1:
-        names += [f": {formula}" for formula in formulas]
-    names += [f" ({seen + 1})" if seen else "" for seen in names.groupby(names).cumcount()]
-    return dict(zip(names, results, strict=True))
+        names = [f"{name}: {formula}" for name, formula in zip(names, formulas, strict=True)]
+    return dict(zip(numbered(names), results, strict=True))
 
 
 def point_estimates(result: Candidate) -> pd.Series:
@@ -61,10 +60,9 @@ def table_cautions(results: Mapping[str, Candidate]) -> list[str]:
                 "coefficients do not estimate the same thing."
             )
     for name, result in results.items():
-        own = cautions_of(result) if isinstance(result, Fitted) else result.problems
-        cautions += [f"{name}: {caution}" for caution in own]
+        cautions += [f"{name!r}: {caution}" for caution in cautions_of(result)]
         if isinstance(result, Fitted) and without_mean(result.model):
-            cautions.append(f"{name}: medians stand in for means that do not exist.")
+            cautions.append(f"{name!r}: medians stand in for means that do not exist.")
     return cautions
 
 

@@ -6,9 +6,11 @@ import pandas as pd
 from bvs_stan import selection
 from bvs_stan.arrays import FloatArray
 from bvs_stan.checks import number, one_of
+from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
 from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.selection.results import found
 
 SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
 # An interval from fewer draws than this would be noise.
@@ -91,5 +93,18 @@ def model_matrix(model: Model) -> pd.DataFrame:
     return pd.DataFrame(x, design.response.index, list(model.layout.labels), copy=False)
 
 
-def percent(prob: float) -> str:
-    return f"{100 * prob:g}%"
+def inclusion_by_parameter(fit: Fitted, prior: bool = False) -> FloatArray:
+    """The inclusion probability of each parameter's term; NaN where that is not in question."""
+    by_parameter = np.full(len(fit.posterior.labels), np.nan)
+    if fit.model.selects:
+        terms, result = found(fit.model, fit.posterior)
+        by_term = terms.prior.inclusion() if prior else result.pip
+        first = int(fit.model.design.intercept)
+        by_parameter[first : first + len(terms.owners)] = by_term[terms.owners]
+    return by_parameter
+
+
+def likeliest_first(fit: Fitted, table: pd.DataFrame) -> pd.DataFrame:
+    """A table by parameter, in order of inclusion, after those that are in every model."""
+    pip = pd.Series(inclusion_by_parameter(fit), fit.posterior.labels).reindex(table.index)
+    return table.iloc[np.argsort(-pip.fillna(np.inf).to_numpy(), kind="stable")]

@@ -1,6 +1,5 @@
 """Fits and comparisons in words."""
 
-import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -9,9 +8,13 @@ import pandas as pd
 
 from bvs_stan import selection
 from bvs_stan.checks import listing
+from bvs_stan.comparison.candidates import observations_of
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.rankings import Verdict
-from bvs_stan.comparison.table import CRITERIA, Compared, observations_of
+from bvs_stan.comparison.table import CRITERIA, Compared
+from bvs_stan.display.printing import MOST_ROWS, WIDTH, Page, table_text
+from bvs_stan.display.rounding import number_text, rounded
+from bvs_stan.display.tables import likeliest_first
 from bvs_stan.model import Model, model_notes
 from bvs_stan.observations import Observations
 from bvs_stan.posterior import Fitted
@@ -19,35 +22,49 @@ from bvs_stan.posterior.diagnostics import HIGHEST_R_HAT, LOWEST_ESS
 from bvs_stan.posterior.prediction import mean_ppd
 from bvs_stan.priors import Independent
 
-WIDTH = 100
-MOST_ROWS = 60
-
 _SAMPLERS = {
     "nuts": "NUTS",
     "independence": "independence Metropolis-Hastings",
+    "hmc": "Hamiltonian Monte Carlo",
     "metropolis": "random-walk Metropolis-Hastings",
     "gibbs": "Gibbs",
     "quadrature": "enumeration of the models, by quadrature",
     "importance": "enumeration of the models, by importance sampling",
 }
-_DECIMALS = {"ess_bulk": 0, "ess_tail": 0, "r_hat": 3, "pip": 3, "weight": 2, "post_prob": 3}
-_DECIMALS |= {"log_ml": 2, "log_bf": 2, "log_ml_mcse": 3}
+# These ask which model is the more probable. The other criteria ask which predicts best.
+_STERN = ("evidence", "bic")
 
 
-def fit_page(
-    fit: Fitted, summary: pd.DataFrame
-) -> tuple[dict[str, str], list[pd.DataFrame], list[str]]:
-    """The facts, tables and remarks that present a fit. Of many terms, the likeliest come first."""
+def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
+    """What a fit prints. Of many terms, the likeliest come first."""
     tables = [summary]
     if fit.model.selects:
         inclusion = selection.inclusion(fit.model, fit.posterior)
         if len(summary) > MOST_ROWS:
-            inclusion = inclusion.sort_values("pip", ascending=False)
-            kept = fit.posterior.parameters().astype(bool).mean(axis=(0, 1))
-            share = pd.Series(kept, fit.posterior.labels).reindex(summary.index)
-            summary = summary.iloc[np.argsort(-share.to_numpy(), kind="stable")]
-        tables = [inclusion, summary]
-    return fit_facts(fit), tables, fit_remarks(fit)
+            inclusion = inclusion.sort_values("pip", ascending=False, kind="stable")
+            summary = likeliest_first(fit, summary)
+        tables = [rounded(inclusion, decimals=4), summary]
+    return Page(fit_facts(fit), tables, fit_remarks(fit))
+
+
+def comparison_page(compared: Compared) -> Page:
+    """What a comparison prints. A table too wide for a terminal is cut between criteria."""
+    tables: list[pd.DataFrame] = []
+    for part in criterion_tables(compared).values():
+        joined = pd.concat([*tables[-1:], part], axis=1)
+        if tables and table_text(joined).index("\n") <= WIDTH:
+            tables[-1] = joined
+        else:
+            tables.append(part)
+    return Page(comparison_facts(compared), tables, comparison_remarks(compared))
+
+
+def criterion_tables(compared: Compared) -> dict[str, pd.DataFrame]:
+    """Each criterion's columns of the table, as text, by its key."""
+    table = rounded(compared.table, decimals=1)
+    keys = {criterion.column: key for key, criterion in CRITERIA.items()}
+    owners = pd.Series(table.columns.map(keys), table.columns).ffill()
+    return {key: table.loc[:, owners == key] for key in owners.unique()}
 
 
 def data_facts(observations: Observations) -> dict[str, str]:
@@ -73,8 +90,8 @@ def prior_facts(model: Model) -> dict[str, str]:
     return facts | ({"sigma prior": priors.sigma.describe()} if priors.sigma else {})
 
 
-def fit_facts(fit: Fitted) -> dict[str, str]:
-    """What was fitted, and how."""
+def sampler_facts(fit: Fitted) -> dict[str, str]:
+    """How the draws were made."""
     posterior, (chains, draws) = fit.posterior, fit.posterior.shape
     sampler = _SAMPLERS.get(posterior.algorithm, posterior.algorithm)
     if posterior.engine:
@@ -82,22 +99,33 @@ def fit_facts(fit: Fitted) -> dict[str, str]:
     if "acceptance_rate" in posterior.tuning:
         sampler += f", acceptance rate {posterior.tuning['acceptance_rate']:.2f}"
     source = " of the prior alone" * fit.model.prior_only
-    return {
-        **data_facts(fit.model.observations),
-        **prior_facts(fit.model),
-        "sampler": sampler,
-        "draws": f"{chains} chains of {draws}{source}, seed {fit.settings.seed}",
-    }
+    run = f"{chains} chain{'s' * (chains > 1)} of {draws}{source}, seed {fit.settings.seed}"
+    return {"sampler": sampler, "draws": run}
+
+
+def fit_facts(fit: Fitted) -> dict[str, str]:
+    """What was fitted, and how."""
+    return data_facts(fit.model.observations) | prior_facts(fit.model) | sampler_facts(fit)
 
 
 def fit_remarks(fit: Fitted) -> list[str]:
-    """The sentences that follow a fit's table: mean_PPD, notes on the data, and diagnostics."""
-    model, posterior, ppd = fit.model, fit.posterior, mean_ppd(fit)
-    observed = number_text(model.observations.y.mean(), ppd.std())
-    remarks = [
+    """The sentences that follow a fit's table."""
+    return [ppd_remark(fit), *trust_remarks(fit)]
+
+
+def ppd_remark(fit: Fitted) -> str:
+    """The mean of simulated responses, beside the observed one."""
+    ppd = mean_ppd(fit)
+    observed = number_text(fit.model.observations.y.mean(), ppd.std())
+    return (
         f"mean_PPD {number_text(ppd.mean(), ppd.std())} (SD {ppd.std():.2g}): the mean of "
         f"simulated responses, against {observed} observed."
-    ]
+    )
+
+
+def trust_remarks(fit: Fitted) -> list[str]:
+    """How far the fit can be trusted: its diagnostics, and notes on the data."""
+    model, posterior, remarks = fit.model, fit.posterior, []
     if model.selects:
         remarks += selection.describe(model, posterior)
     elif not posterior.problems:
@@ -125,59 +153,14 @@ def comparison_facts(compared: Compared) -> dict[str, str]:
 def comparison_remarks(compared: Compared) -> list[str]:
     """The verdict: what each criterion prefers, whether they agree, and what not to trust."""
     remarks = [
-        f"{CRITERIA[key].title} prefers {verdict.model}{verdict.reason}."
+        _sentence(f"{CRITERIA[key].title} prefers {verdict.model!r}, {verdict.reason}")
         for key, verdict in compared.verdicts.items()
     ]
     remarks.append(_overall(compared.verdicts))
     remarks += _by_reason("Not available for", compared.unavailable)
-    if "post_prob" in compared.table and 1 < compared.table["post_prob"].count() < len(
-        compared.table
-    ):
+    if "evidence" in compared.verdicts and compared.table["post_prob"].hasnans:
         remarks.append("post_prob is shared among the models that have an evidence.")
     return remarks + _by_reason("Do not trust, for", compared.cautions)
-
-
-def page(facts: Mapping[str, str], tables: Iterable[str], remarks: Iterable[str]) -> str:
-    """Facts, tables and remarks, laid out for a terminal."""
-    indent = max(map(len, facts), default=0) + 2
-    head = (_wrap(f"{name + ':':<{indent}}{fact}", indent) for name, fact in facts.items())
-    parts = ["\n".join(head), *tables, "\n".join(_wrap(remark, 2) for remark in remarks)]
-    return "\n\n".join(part for part in parts if part)
-
-
-def table_text(table: pd.DataFrame, decimals: int | None = None) -> str:
-    """The rounded table, cut short if it is long."""
-    shown = rounded(table.head(MOST_ROWS), decimals).rename_axis(None).to_string()
-    more = len(table) - MOST_ROWS
-    return f"{shown}\n... and {more} more rows" if more > 0 else shown
-
-
-def rounded(table: pd.DataFrame, decimals: int | None = None) -> pd.DataFrame:
-    """The table as text, to these decimals or else to what each row's `sd` or `se` warrants."""
-    spread = next((table[name] for name in ("sd", "se") if name in table), None)
-
-    def cell(column: str, row: int) -> str:
-        value = table[column].iloc[row]
-        if not isinstance(value, float):
-            return str(value)
-        if (places := _DECIMALS.get(column, decimals)) is not None and np.isfinite(value):
-            return f"{value:z.{places}f}"
-        if column == "mcse":
-            return f"{value:.2g}" if np.isfinite(value) else "-"
-        return number_text(value, np.nan if spread is None else spread.iloc[row])
-
-    cells = {column: [cell(column, row) for row in range(len(table))] for column in table}
-    return pd.DataFrame(cells, table.index)
-
-
-def number_text(value: float, spread: float = np.nan) -> str:
-    """The value, down to the second digit of its spread, or else to four digits."""
-    if np.isnan(value):
-        return "-"
-    if not (spread > 0 and np.isfinite(spread)):
-        return f"{value:.4g}"
-    places = max(0, 1 - int(np.floor(np.log10(spread))))
-    return f"{value:z.{places}f}" if places <= 7 and spread < 1e9 else f"{value:.3g}"
 
 
 def _slope_prior(model: Model) -> str:
@@ -195,36 +178,52 @@ def _overall(verdicts: Mapping[str, Verdict]) -> str:
         return "Verdict: none, because no criterion could measure two of the models."
     backers: dict[str, list[str]] = {}
     for key, verdict in verdicts.items():
-        backers.setdefault(verdict.model, []).append(CRITERIA[key].title.replace("The", "the"))
+        backers.setdefault(verdict.model, []).append(key)
     # A criterion that cannot tell a model from its own choice does not dissent from it.
-    unopposed = [model for model in backers if all(model in v.tied for v in verdicts.values())]
-    if unopposed:
-        size = {verdict.model: round(verdict.size) for verdict in verdicts.values()}
-        model = min(unopposed, key=size.__getitem__)
-        titles, others = backers.pop(model), [title for rest in backers.values() for title in rest]
-        words = f"{_and(titles)} {'agree on' if len(titles) > 1 else 'chooses'} {model}"
-        if all(verdict.near_tie for verdict in verdicts.values()):
-            words += ", though only in a near tie"
-        if others:
-            words += f"; {_and(others)} cannot tell it from {_and(list(backers))}"
-        return f"Verdict: {words}."
-    sides = "; ".join(f"{_and(titles)} for {model}" for model, titles in backers.items())
-    stern = [verdicts[key].size for key in ("evidence", "bic") if key in verdicts]
-    usual = stern and min(stern) < max(verdict.size for verdict in verdicts.values())
-    why = (
-        " LOO, DIC and AIC ask which model predicts best. The evidence and BIC ask which is the "
-        "more probable; they punish extra terms harder, the evidence more so under wide priors."
+    unopposed = [
+        verdict
+        for verdict in verdicts.values()
+        if all(verdict.model in other.tied for other in verdicts.values())
+    ]
+    if not unopposed:
+        sides = "; ".join(f"{_titles(keys)} for {model!r}" for model, keys in backers.items())
+        return f"Verdict: the criteria disagree ({sides}).{_usual_reason(verdicts)}"
+    model = min(unopposed, key=lambda verdict: round(verdict.size)).model
+    keys = backers.pop(model)
+    words = f"{_titles(keys)} {'agree on' if len(keys) > 1 else 'chooses'} {model!r}"
+    if all(verdict.near_tie for verdict in verdicts.values()):
+        words += ", though only in a near tie"
+    if backers:
+        others = _titles(key for key in verdicts if key not in keys)
+        words += f"; {others} cannot tell it from {_and(map(repr, backers))}"
+    return f"Verdict: {words}."
+
+
+def _usual_reason(verdicts: Mapping[str, Verdict]) -> str:
+    """Why criteria disagree, if a stern one chose a smaller model than a lenient one did."""
+    stern = {key: verdict.size for key, verdict in verdicts.items() if key in _STERN}
+    lenient = {key: verdict.size for key, verdict in verdicts.items() if key not in _STERN}
+    if not (stern and lenient and min(stern.values()) < max(lenient.values())):
+        return ""
+    wide = ", the more so under wide priors" * ("evidence" in stern)
+    return (
+        f" To predict, follow {_titles(lenient)}. To ask which model is the more probable, follow "
+        f"{_titles(stern)}: that question charges more for extra terms{wide}."
     )
-    return f"Verdict: the criteria disagree ({sides}).{why if usual else ''}"
 
 
 def _by_reason(lead: str, notes: Mapping[str, list[str]]) -> list[str]:
-    return [f"{lead} {_and(names)}: {reason}" for reason, names in notes.items()]
+    return [f"{lead} {_and(map(repr, names))}: {reason}" for reason, names in notes.items()]
 
 
-def _and(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def _titles(keys: Iterable[str]) -> str:
+    return _and(CRITERIA[key].title for key in keys)
 
 
-def _wrap(text: str, indent: int) -> str:
-    return textwrap.fill(text, WIDTH, subsequent_indent=" " * indent, break_on_hyphens=False)
+def _and(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."

@@ -12,7 +12,7 @@ import pandas as pd
 from bvs_stan.api.estimating import mle
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
-from bvs_stan.checks import one_of
+from bvs_stan.comparison.table import criteria_among
 from bvs_stan.design import INTERCEPT, Design
 from bvs_stan.errors import OptionError
 from bvs_stan.priors import Prior
@@ -101,11 +101,7 @@ def checked_rivals(models: Mapping[str, str] | Sequence[str] | None, truth: Trut
 
 
 def checked_criteria(criteria: str | Sequence[str] | None) -> tuple[str, ...]:
-    if criteria is None:
-        return CRITERIA
-    given = criteria if isinstance(criteria, list | tuple | set) else [criteria]
-    chosen = {one_of("criteria", name, CRITERIA) for name in given}
-    return tuple(name for name in CRITERIA if name in chosen)
+    return CRITERIA if criteria is None else tuple(criteria_among(criteria, CRITERIA))
 
 
 def _columns(design: Design) -> frozenset[str]:

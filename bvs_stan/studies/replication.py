@@ -14,7 +14,7 @@ from bvs_stan.api.criteria import bridge_sampler, dic, loo
 from bvs_stan.api.estimating import lr_test
 from bvs_stan.arrays import FloatArray
 from bvs_stan.checks import listing
-from bvs_stan.comparison.table import Candidate, observations_of
+from bvs_stan.comparison.candidates import Candidate, observations_of
 from bvs_stan.display import tables
 from bvs_stan.display.side_by_side import point_estimates
 from bvs_stan.errors import ComparisonError, OptionError
@@ -22,7 +22,6 @@ from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.model.defaults import default_settings
 from bvs_stan.posterior import Fitted
-from bvs_stan.selection.results import found
 from bvs_stan.studies.plan import Plan, generator
 from bvs_stan.studies.truth import FULL_MODEL
 
@@ -112,8 +111,7 @@ class _Trial:
             # A copy, so that a method which changes its data cannot reach the next.
             result = self.plan.methods[self.method](formula, self.data.copy(), self.seed)
             if not isinstance(result, Candidate):
-                kind = type(result).__name__
-                raise OptionError(f"A method must return a fit or an estimate, not a {kind}.")
+                raise OptionError("A method must return a fit or an estimate.")
             self.fits[formula] = result
         return self.fits[formula]
 
@@ -157,8 +155,8 @@ def _measures(result: Candidate, plan: Plan) -> FloatArray:
     has_intervals = not np.isnan(lower).all()
     selected = (lower > 0) | (upper < 0) if has_intervals else estimate != 0
     if isinstance(result, Fitted) and result.model.selects:
-        terms, selection = found(result.model, result.posterior)
-        selected[int(result.model.design.intercept) :] = selection.pip[terms.owners] > 0.5
+        pip = tables.inclusion_by_parameter(result)[: len(own)]
+        selected = np.where(np.isnan(pip), selected, pip > 0.5)
     absent = 0.0 if has_intervals else np.nan
     measures = np.tile([0.0, absent, absent, np.nan, 0.0], (len(labels), 1))
     measures[labels.get_indexer(own)] = np.column_stack([estimate, lower, upper, p_value, selected])

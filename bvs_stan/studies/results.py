@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bvs_stan.api.estimating import Printed
-from bvs_stan.display import text
-from bvs_stan.display.estimates import Page
+from bvs_stan.display.printing import Page, Printed
+from bvs_stan.display.rounding import number_text, percent
 from bvs_stan.studies.plan import CRITERIA, Plan, Rivals
 from bvs_stan.studies.replication import FIT, MEASURES, Outcome
 
@@ -164,7 +163,8 @@ class Study(Printed):
         ]
         if len(self.failures):
             remarks.append("Figures leave out the failed fits, which are seldom a random sample.")
-        return self.facts, tables, remarks + [f"Warning: {trouble}" for trouble in self.troubles()]
+        remarks += [f"Warning: {trouble}" for trouble in self.troubles()]
+        return Page(self.facts, tables, remarks)
 
 
 def _rate_error(rate: pd.Series, n: pd.Series) -> pd.Series:
@@ -178,12 +178,12 @@ def _facts(plan: Plan, count: int) -> dict[str, str]:
         "study": f"{count} replications, seed {plan.seed}",
         "family": truth.family.name + (f", sigma {truth.sigma:g}" if truth.sigma else ""),
         "design": design + ", centred" * truth.center,
-        "intervals": f"{100 * plan.prob:g}%: Wald's, or the posterior's {plan.interval}",
+        "intervals": f"{percent(plan.prob)}: Wald's, or the posterior's {plan.interval}",
         **{f"model {name}": formula for name, formula in formulas.items() if len(formulas) > 1},
     }
 
 
-def _percent(rate: float, mcse: float) -> str:
+def _rate_text(rate: float, mcse: float) -> str:
     return "-" if np.isnan(rate) else f"{100 * rate:.1f} ({100 * mcse:.1f})"
 
 
@@ -193,9 +193,9 @@ def _method_table(method: str, rows: pd.DataFrame) -> pd.DataFrame:
     def cells(name: str) -> list[str]:
         pairs = zip(rows[name], rows[f"{name}_mcse"], strict=True)
         if name in _RATES:
-            return [_percent(*pair) for pair in pairs]
+            return [_rate_text(*pair) for pair in pairs]
         if name == "bias":
-            return [f"{text.number_text(v, e)} ({text.number_text(e, e)})" for v, e in pairs]
+            return [f"{number_text(v, e)} ({number_text(e, e)})" for v, e in pairs]
         return [f"{value:#.3g}" for value, _ in pairs]
 
     shown = ("bias", "rmse", "width", "coverage", "covers_zero", "selected")
@@ -204,5 +204,5 @@ def _method_table(method: str, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rate_table(rates: pd.DataFrame, title: str) -> pd.DataFrame:
-    cells = list(map(_percent, rates["rate"], rates["mcse"]))
+    cells = list(map(_rate_text, rates["rate"], rates["mcse"]))
     return pd.DataFrame({title: cells, "failed": rates["failed"].astype(str)}, rates.index)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bvs_stan.display import html, text
+from bvs_stan.display.printing import Page, remark_html
 from bvs_stan.studies.results import Study
 
 
@@ -30,11 +30,12 @@ class Section:
         keys.iloc[:, 0] = first.mask(first == first.shift(), "")
         return keys.assign(**figures)
 
-    def labelled(self) -> pd.DataFrame:
-        """The cells, with the index as one label of aligned parts."""
+    def page(self) -> Page:
+        """The cells, with the index as one label of aligned parts, over the note."""
         cells, depth = self.cells(), self.table.index.nlevels
         keys = [key.str.ljust(key.str.len().max()) for _, key in cells.iloc[:, :depth].items()]
-        return cells.iloc[:, depth:].set_axis(["  ".join(row) for row in zip(*keys, strict=True)])
+        labels = ["  ".join(row) for row in zip(*keys, strict=True)]
+        return Page({}, [cells.iloc[:, depth:].set_axis(labels)], [self.note])
 
     def markdown(self) -> str:
         cells, depth = self.cells(), self.table.index.nlevels
@@ -72,24 +73,19 @@ class Reproduction:
         return {section.title: section.note for section in self.sections}
 
     def __repr__(self) -> str:
-        parts = [
-            text.page({}, [one.title, one.labelled().to_string()], [one.note])
-            for one in self.sections
-        ]
-        return "\n\n\n".join([f"{self.title}\n\n{text.page(self.facts, [], [])}", *parts])
+        return "\n\n\n".join(f"{title}\n\n{page.text()}" for title, page in self._pages().items())
 
     def _repr_html_(self) -> str:
-        parts = [
-            html.remark_html(one.title) + html.page({}, [one.labelled()], [one.note])
-            for one in self.sections
-        ]
-        return "\n".join([html.remark_html(self.title), html.page(self.facts, [], []), *parts])
+        return "\n".join(remark_html(title) + page.html() for title, page in self._pages().items())
 
     def markdown(self) -> str:
         """The tables and notes as a second-level section of a Markdown page."""
         facts = "\n".join(f"- **{name}**: {fact}" for name, fact in self.facts.items())
         parts = [f"## {self.title}", facts, *(section.markdown() for section in self.sections)]
         return "\n\n".join(parts) + "\n"
+
+    def _pages(self) -> dict[str, Page]:
+        return {self.title: Page(self.facts)} | {one.title: one.page() for one in self.sections}
 
 
 def beside(published: pd.DataFrame, **ours: pd.DataFrame) -> pd.DataFrame:

@@ -46,13 +46,44 @@ def test_a_list_is_named_by_formula_and_criteria_choose_columns(fits):
     assert list(table) == ["dic", "p_d"]
 
 
+def test_models_can_be_given_one_by_one(fits):
+    one, two = fits["one"], fits["two"]
+    pd.testing.assert_frame_equal(bvs.compare(one, two).table, bvs.compare([one, two]).table)
+    slips = {
+        "data by name": (list(FORMULAS.values()), DATA),
+        "Model 2 is not a fit": (one, bvs.loo(two)),
+        "Model 1 is not a fit": ([one, two], "loo"),
+        "at least two": (one,),
+    }
+    for words, arguments in slips.items():
+        with pytest.raises(bvs.BvsError, match=words):
+            bvs.compare(*arguments)
+
+
+@pytest.mark.parametrize(("letters", "firsts"), [(1, "elpd_loo"), (20, "elpd_loo log_ml")])
+def test_a_wide_table_is_printed_in_parts_cut_between_criteria(fits, letters, firsts):
+    printed = str(bvs.compare({"a" * letters: fits["one"], "b": fits["two"]}))
+    heads = [part.splitlines()[0].split() for part in printed.split("\n\n")[1:-1]]
+    assert max(map(len, printed.splitlines())) <= 100
+    assert [head[0] for head in heads] == firsts.split()
+    assert [column for head in heads for column in head] == COLUMNS.split()
+
+
+def test_estimates_that_no_criterion_suits_get_reasons():
+    lassos = [bvs.eb_lasso(formula, DATA, a=0, b=0.1) for formula in FORMULAS.values()]
+    result = bvs.compare(lassos)
+    assert result.table.isna().all(axis=None) and len(result.unavailable) == 2
+    assert "Verdict: none" in str(result)
+
+
 def test_a_near_tie_goes_to_the_simpler_model_and_disagreement_is_said():
     formulas = {"full": "default ~ .", "small": "default ~ account + months + history + purpose"}
     result = bvs.compare(formulas, data=bvs.datasets.german_credit(), seed=1)
     assert result.table.index[0] == "full"
     words = " ".join(str(result).split())
-    assert "LOO prefers small, the simpler in a near tie with full" in words
-    assert "disagree (LOO and the evidence for small; DIC for full)" in words
+    assert "LOO prefers 'small', the simpler in a near tie with 'full'" in words
+    assert "disagree (LOO and the evidence for 'small'; DIC for 'full')" in words
+    assert "To predict, follow LOO and DIC." in words and "BIC" not in words
 
 
 def test_a_huge_bayes_factor_is_printed_from_its_log():
@@ -65,7 +96,7 @@ def test_a_huge_bayes_factor_is_printed_from_its_log():
     factor = bvs.bayes_factor(big, null)
     assert factor.log_bf == pytest.approx(truth[0] - truth[1], abs=0.05) and factor.log_bf > 4500
     for result in (factor, bvs.posterior_odds(null, big, 3), bvs.compare([big, null])):
-        assert "inf" not in str(result) and "very strong" in str(result)
+        assert "inf" not in str(result) and "very strong" in " ".join(str(result).split())
 
 
 def test_posterior_odds_multiply_in_the_prior_odds(fits):
@@ -129,9 +160,9 @@ def test_missing_and_doubtful_numbers_come_with_reasons(fits):
     result = bvs.compare({"flat": flat, "short": short, "good": fits["two"]})
     assert result.table.loc["flat"].isna().sum() == 4
     words = " ".join(str(result).split())
-    assert "Not available for flat: The evidence is undefined, because the prior of 'x0'" in words
-    assert "Do not trust, for short: 160 draws are too few" in words
-    assert "for good" not in words
+    assert "available for 'flat': The evidence is undefined, because the prior of 'x0'" in words
+    assert "Do not trust, for 'short': 160 draws are too few" in words
+    assert "'good':" not in words
 
 
 @pytest.mark.parametrize(
@@ -154,7 +185,7 @@ def test_a_near_tie_is_no_dissent_and_prior_probabilities_are_not_called_evidenc
     x, noise = np.random.default_rng(1).normal(size=(2, 100))
     options = {"data": pd.DataFrame({"x": x, "y": 0.4 * x + noise}), "seed": 1}
     words = " ".join(str(bvs.compare(["y ~ 1", "y ~ x"], **options)).split())
-    assert "DIC and the evidence agree on y ~ x; LOO cannot tell it from y ~ 1." in words
+    assert "DIC and the evidence agree on 'y ~ x'; LOO cannot tell it from 'y ~ 1'." in words
     sceptic = bvs.compare(["y ~ 1", "y ~ x"], prior_probs=[0.9999, 0.0001], **options)
     assert sceptic.verdicts["evidence"].model == "y ~ 1"
-    assert "the data alone favours y ~ x" in sceptic.verdicts["evidence"].reason
+    assert "the data alone favours 'y ~ x'" in sceptic.verdicts["evidence"].reason

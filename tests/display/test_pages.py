@@ -12,7 +12,7 @@ from matplotlib.image import imread
 
 import bvs_stan as bvs
 from bvs_stan.display import report as reports
-from bvs_stan.display.html import page
+from bvs_stan.display.printing import Page
 from bvs_stan.errors import OptionError, StorageError
 
 SCRIPT = "<script>document.title='run'</script>"
@@ -58,7 +58,7 @@ def chromium(tmp_path):
 
 def test_a_notebook_fragment_escapes_rounds_and_cuts_short():
     table = pd.DataFrame({"mean": 1.23456, "sd": 0.25, SCRIPT: SCRIPT}, [SCRIPT, *range(99)])
-    markup = page({SCRIPT: SCRIPT}, [table], [SCRIPT])
+    markup = Page({SCRIPT: SCRIPT}, [table], [SCRIPT]).html()
     assert "<script" not in markup
     assert markup.count(escape(SCRIPT)) == 2 + 1 + 1 + 60 + 1
     assert f"{SCRIPT} 1.23 0.25" in words(markup)
@@ -114,8 +114,8 @@ def test_a_comparisons_report_has_the_verdict_every_column_and_each_models_seed(
     compared = bvs.compare({SCRIPT: fits("lesson"), "flat": fits("flat"), "ml": estimate})
     markup = written(compared, tmp_path)
     assert "<script" not in markup
-    assert f"agree on {SCRIPT}" in words(markup)
-    assert "Not available for flat: The evidence is undefined" in words(markup)
+    assert f"agree on {SCRIPT!r}" in words(markup)
+    assert "Not available for 'flat': The evidence is undefined" in words(markup)
     assert all(f">{column}</th>" in markup for column in compared.table)
     assert f"flat {compared.table.loc['flat', 'dic']:.1f}" in words(markup)
     assert markup.count("seed 1") == 2
@@ -141,7 +141,7 @@ def test_a_bad_call_is_refused_before_any_work(fits, tmp_path, monkeypatch):
         bvs.report(fits("lesson"), tmp_path / "absent" / "page.html")
     with pytest.raises(OptionError, match=r"must end in \.html"):
         bvs.report(fits("lesson"), tmp_path / "data.csv")
-    with pytest.raises(OptionError, match="not a str"):
+    with pytest.raises(OptionError, match="and then a path"):
         bvs.report("page.html", fits("lesson"))
     assert list(tmp_path.iterdir()) == []
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import MUTED, Plot
 from bvs_stan.display.plots.subsets import PANELS, Shown, choose_parameters
-from bvs_stan.display.tables import percent
+from bvs_stan.display.rounding import percent
 from bvs_stan.posterior import Fitted, arviz
 
 LAGS = 30

@@ -1,55 +1,42 @@
 """Each criterion's differences between models."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bvs_stan.comparison.table import Compared
+from bvs_stan.comparison.table import CRITERIA, Compared
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import ROWS
 
-
-@dataclass(frozen=True)
-class Panel:
-    """A criterion's column of the table, the sign that makes higher better, and its error."""
-
-    title: str
-    column: str
-    sign: int
-    error: str | None = None
-
-
-PANELS = {
-    "loo": Panel("ELPD, by LOO", "elpd_loo", 1, "se_diff"),
-    "kfold": Panel("ELPD, by K-fold", "elpd_kfold", 1, "se_diff_kfold"),
-    "dic": Panel("DIC", "dic", -1),
-    "evidence": Panel("Log evidence", "log_ml", 1),
-    "aic": Panel("AIC", "aic", -1),
-    "bic": Panel("BIC", "bic", -1),
+HEADINGS = {
+    "loo": "ELPD, by LOO",
+    "kfold": "ELPD, by k-fold",
+    "dic": "DIC",
+    "evidence": "Log evidence",
+    "aic": "AIC",
+    "bic": "BIC",
 }
+_ERRORS = {"loo": "se_diff", "kfold": "se_diff_kfold"}
 
 
 def plot_comparison(compared: Compared) -> Plot:
     """A panel for each criterion, with each model's difference from its best."""
     table = compared.table
-    keys = [key for key, panel in PANELS.items() if panel.column in table]
+    keys = [key for key, criterion in CRITERIA.items() if criterion.column in table]
     shown = table.index[: ROWS[0]]
     names = canvas.shortened(shown, 28)
     height = (canvas.row_height(names) + 0.12) * len(names) + 0.4
     plot = canvas.new_plot("Differences from the best model", height, max(8, 2 + 1.7 * len(keys)))
     grid = canvas.add_axes(plot, columns=len(keys))
     for axes, key in zip(grid, keys, strict=True):
-        verdict = compared.verdicts.get(key)
-        _draw(axes, PANELS[key], table, shown, verdict.model if verdict else None)
+        _draw(axes, compared, key, shown)
         canvas.name_rows(axes, names if axes is grid[0] else [""] * len(names))
     canvas.add_notes(
         plot,
         "Further right is better. A diamond marks each criterion's choice, which in a near tie is "
         "the simpler model.",
-        "Bars: two standard errors of the difference." * any(PANELS[key].error for key in keys),
+        "Bars: two standard errors of the difference." * any(key in _ERRORS for key in keys),
         f"Showing the first {len(shown)} of {len(table)} models." * (len(shown) < len(table)),
         "Warning: some of these numbers are unreliable; print the comparison."
         * bool(compared.cautions),
@@ -57,14 +44,14 @@ def plot_comparison(compared: Compared) -> Plot:
     return plot
 
 
-def _draw(
-    axes: Axes, panel: Panel, table: pd.DataFrame, shown: pd.Index, choice: str | None
-) -> None:
-    values = table[panel.column].astype(float)
-    best = values.max() if panel.sign > 0 else values.min()
+def _draw(axes: Axes, compared: Compared, key: str, shown: pd.Index) -> None:
+    table, criterion = compared.table, CRITERIA[key]
+    choice = compared.verdicts[key].model if key in compared.verdicts else None
+    values = table[criterion.column].astype(float)
+    best = values.max() if criterion.sign > 0 else values.min()
     difference, rows = (values[shown] - best).to_numpy(), np.arange(len(shown))
-    if panel.error:
-        error = 2 * table.loc[shown, panel.error].to_numpy(float)
+    if key in _ERRORS:
+        error = 2 * table.loc[shown, _ERRORS[key]].to_numpy(float)
         axes.hlines(rows, difference - error, difference + error, color=MAIN, label="error")
     axes.plot(difference, rows, "o", color=MAIN, ms=5, label="difference")
     axes.plot(difference[shown == choice], rows[shown == choice], "D", color=ACCENT, label="choice")
@@ -78,5 +65,5 @@ def _draw(
             axes.annotate(
                 f"{gap:+.1f}", (gap, row), (0, 5), "data", "offset points", ha="center", size=7
             )
-    axes.set_title(panel.title, fontsize=9)
-    axes.xaxis.set_inverted(panel.sign < 0)
+    axes.set_title(HEADINGS[key], fontsize=9)
+    axes.xaxis.set_inverted(criterion.sign < 0)

@@ -13,7 +13,7 @@ from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, REFERENCE, Plot
 from bvs_stan.display.plots.residuals import binned
 from bvs_stan.display.plots.subsets import random_rows, rows_note, with_draws, with_rows
-from bvs_stan.display.tables import percent
+from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of, log_likelihoods

@@ -7,8 +7,9 @@ from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, REFERENCE, Plot, probability_text
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, prior_marginals
-from bvs_stan.display.plots.subsets import PANELS, ROWS, choose_parameters, inclusion_by_parameter
-from bvs_stan.display.tables import interval_ends, percent
+from bvs_stan.display.plots.subsets import PANELS, ROWS, choose_parameters
+from bvs_stan.display.rounding import percent
+from bvs_stan.display.tables import inclusion_by_parameter, interval_ends
 from bvs_stan.posterior import Fitted
 
 # Parameters share an axis while their sizes are within this ratio of each other.

@@ -8,7 +8,8 @@ from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, Plot
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, smoothed
 from bvs_stan.display.plots.subsets import random_rows, rows_note, with_draws
-from bvs_stan.display.tables import interval_ends, percent
+from bvs_stan.display.rounding import percent
+from bvs_stan.display.tables import interval_ends
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of, predictive_draws
 

@@ -10,7 +10,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import random_rows, with_draws
-from bvs_stan.display.tables import percent
+from bvs_stan.display.rounding import percent
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of, mean_response
 

@@ -27,13 +27,15 @@ def inclusion(fit: Fitted, pars: object) -> Plot:
     )
     error = 2 * table["mcse"].to_numpy()
     axes.hlines(rows, *np.clip([pip - error, pip + error], 0, 1), color="black", linewidth=1)
-    axes.plot(table["prior"], rows, "|", color=ACCENT, ms=9, mew=2, label="prior", clip_on=False)
+    axes.plot(
+        table["prior"], rows, "D", color=ACCENT, ms=4.5, mec="white", label="prior", clip_on=False
+    )
     axes.axvline(0.5, **REFERENCE)
     for row, one in enumerate(pip):
         axes.text(1.015, row, canvas.probability_text(one), va="center", size=8)
     canvas.name_rows(axes, names)
     axes.set(xlim=(0, 1), xlabel="Probability that the term is in the model")
-    key = "Ticks: the prior probability. Black lines, where visible: two Monte Carlo errors."
+    key = "Diamonds: the prior probability. Black lines, where visible: two Monte Carlo errors."
     canvas.add_notes(plot, key, note)
     return plot
 
@@ -90,8 +92,8 @@ def plot_sensitivity(result: selection.Sensitivity, most: int = ROWS[0]) -> Plot
     cells = np.arange(len(priors) + 1) - 0.5, np.arange(len(table) + 1) - 0.5
     axes.pcolormesh(*cells, table.to_numpy(), cmap="Blues", vmin=0, vmax=1)
     for (row, column), pip in np.ndenumerate(table.to_numpy()):
-        colour = "white" if pip > 0.6 else "black"
-        axes.text(column, row, f"{pip:.2f}", ha="center", va="center", size=8, color=colour)
+        share, colour = canvas.probability_text(pip), "white" if pip > 0.6 else "black"
+        axes.text(column, row, share, ha="center", va="center", size=8, color=colour)
         if priors[column] in flips.get(table.index[row], ()):
             axes.bar(column, 0.9, 0.96, row - 0.45, fill=False, edgecolor=ACCENT, linewidth=2)
     canvas.name_rows(axes, names)

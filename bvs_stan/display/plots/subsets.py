@@ -7,6 +7,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.checks import suggestion
+from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.errors import OptionError
 from bvs_stan.posterior import Fitted
 from bvs_stan.selection.results import found
@@ -67,19 +68,6 @@ def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
     pip = selection.pip
     places, note = _choose(len(pip), "terms", pars, names, ROWS, lambda: (pip, "the likeliest"))
     return places[np.argsort(-pip[places], kind="stable")] if pars is None else places, note
-
-
-def inclusion_by_parameter(fit: Fitted, prior: bool = False) -> FloatArray:
-    """The inclusion probability of each parameter's term; NaN where that is not in question."""
-    by_parameter = np.full(len(fit.posterior.labels), np.nan)
-    if fit.model.selects:
-        terms, selection = found(fit.model, fit.posterior)
-        first, by_term = (
-            int(fit.model.design.intercept),
-            terms.prior.inclusion() if prior else selection.pip,
-        )
-        by_parameter[first : first + len(terms.owners)] = by_term[terms.owners]
-    return by_parameter
 
 
 def random_rows(fit: Fitted, most: int) -> IntArray:

@@ -1,0 +1,33 @@
+"""What can be compared: a Bayesian fit or a point estimate."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from bvs_stan.estimates import Estimate
+from bvs_stan.observations import Observations
+from bvs_stan.posterior import Fitted
+
+Candidate = Fitted | Estimate
+
+
+def observations_of(model: Candidate) -> Observations:
+    return model.model.observations if isinstance(model, Fitted) else model.observations
+
+
+def size_of(model: Candidate) -> float:
+    """The number of coefficients that are in the model, on average."""
+    if isinstance(model, Fitted):
+        return np.count_nonzero(model.posterior.theta) / model.posterior.size
+    return float(np.count_nonzero(model.coefficients))
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """The names, with each repeat numbered from 2."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return distinct
