@@ -1,17 +1,19 @@
 """Maximum likelihood, with Wald's tests and intervals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
+from scipy.linalg import solve_triangular
 
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.checks import listing, number
 from bvs_stan.errors import DataError, UnavailableError
 from bvs_stan.estimates.estimate import Estimate
-from bvs_stan.observations import Observations, aliased_columns
+from bvs_stan.observations import Observations
+from bvs_stan.observations.separation import independent_columns
 from bvs_stan.posterior.prediction import Cases
 
 _NO_ESTIMATE = "No estimate exists by maximum likelihood"
@@ -103,11 +105,26 @@ class MaximumLikelihood(Estimate):
 
 def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
     """The estimate, or an error that says why there is none."""
-    _check_existence(observations)
+    _check_size(observations)
+    family, data = observations.family, observations.reduced
+    # On orthonormal columns, neither units nor collinearity cost digits.
+    back = _from_orthonormal(observations)
+    if family.has_sigma and data.fits_exactly:
+        raise DataError(
+            f"{_NO_ESTIMATE}: the predictors give {observations.design.response.name!r} exactly, "
+            "so the likelihood rises for ever as sigma shrinks. Is a copy of it among them?"
+        )
     from bvs_stan.estimates.solver import solve
 
-    family, data = observations.family, observations.reduced
-    theta, root = solve(family, data)
+    found = solve(family, replace(data, x=data.x @ back))
+    if not (found and found.rules_out_separation):
+        _check_separation(observations)
+    if not found:
+        raise DataError(
+            "The likelihood is too flat for its maximum to be found: the data is close to "
+            "separation, or the offset is extreme. Use stan_glm."
+        )
+    theta, root = back @ found.coefficients, back @ found.root
     sigma = at_maximum = None
     if family.has_sigma:
         sigma = math.sqrt(data.removed_rss / data.removed_rows)
@@ -121,7 +138,7 @@ def _informative_rows(observations: Observations) -> int:
     return int(np.count_nonzero(observations.trials))
 
 
-def _check_existence(observations: Observations) -> None:
+def _check_size(observations: Observations) -> None:
     labels, family = observations.labels, observations.family
     if not labels:
         raise DataError("The model has no coefficients: it needs an intercept or a predictor.")
@@ -130,21 +147,25 @@ def _check_existence(observations: Observations) -> None:
             f"{_NO_ESTIMATE}: {rows} rows cannot determine {len(labels) + family.has_sigma} "
             "parameters. Drop terms, or use eb_lasso, select or stan_glm."
         )
-    data = observations.reduced
-    if len(aliased := aliased_columns(data.x[data.trials > 0])):
+
+
+def _from_orthonormal(observations: Observations) -> FloatArray:
+    """The map to `theta` from coefficients of columns that are orthonormal over the trials."""
+    data, labels = observations.reduced, observations.labels
+    kept, factor = independent_columns(data.x * np.sqrt(data.trials / data.trials.sum())[:, None])
+    if aliased := [labels[j] for j in np.setdiff1d(range(len(labels)), kept)]:
         raise DataError(
-            f"{_NO_ESTIMATE}: {listing(labels[j] for j in aliased)} is constant or determined by "
-            "other columns. Drop it, or use stan_glm, whose prior tells them apart."
+            f"{_NO_ESTIMATE}: {listing(aliased)} is constant or determined by other columns. "
+            "Drop it, or use stan_glm, whose prior tells them apart."
         )
+    return solve_triangular(factor, np.eye(len(kept)))[np.argsort(kept)]
+
+
+def _check_separation(observations: Observations) -> None:
     if separating := observations.separating:
         slopes = [label for label in separating if label in observations.design.columns]
         raise DataError(
             f"{_NO_ESTIMATE}, because of separation: {listing(slopes or separating)} can predict "
             "some rows perfectly, so the likelihood rises for ever. Use stan_glm, whose prior "
             "keeps the coefficients finite."
-        )
-    if family.has_sigma and data.fits_exactly:
-        raise DataError(
-            f"{_NO_ESTIMATE}: the predictors give {observations.design.response.name!r} exactly, "
-            "so the likelihood rises for ever as sigma shrinks. Is a copy of it among them?"
         )

@@ -7,6 +7,7 @@ single best change at each step (Huang, Xu and Cai 2013).
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -62,6 +63,7 @@ class Problem:
         rows = int(observations.trials.sum())
         return cls(observations.family, scaled, norms, design.intercept, rows)
 
+    @cached_property
     def empty(self) -> Peak:
         """The peak with every slope out."""
         variances = np.zeros(len(self.norms))
@@ -69,32 +71,11 @@ class Problem:
         return self.peak(variances, np.zeros(len(variances)))
 
     def peak(self, variances: FloatArray, start: FloatArray) -> Peak:
-        """Newton's method from `start`, with steps halved where they would lose."""
+        """The mode at these variances, sought from `start`."""
         data, active = self.data, np.flatnonzero(variances)
-        x, precision, mode = data.x[:, active], 1 / variances[active], start[active]
-
-        def height(at: FloatArray) -> float:
-            kernel = self.family.log_kernel(data.y, data.trials, data.offset + x @ at, np.ones(1))
-            return kernel.sum() - precision @ at**2 / 2
-
-        for count in range(_MOST_NEWTON_STEPS):
-            eta = data.offset + x @ mode
-            score, weight = self.family.score_and_weight(data.y, data.trials, eta)
-            if not (count and self.family.linear):
-                floored = np.maximum(weight, 1e-12 * data.trials)
-                factor = np.linalg.cholesky((x.T * floored) @ x + np.diag(precision))
-                root = np.linalg.inv(factor).T
-            whitened = (score @ x - precision * mode) @ root
-            length, step = whitened @ whitened, root @ whitened
-            if count if self.family.linear else length < 1e-12:
-                break
-            if length > 1e-3 and not self.family.linear:
-                before = height(mode)
-                while height(mode + step) < before:
-                    step /= 2
-            mode = mode + step
-
-        noise, fit = 1.0, height(mode)
+        x, precision = data.x[:, active], 1 / variances[active]
+        mode, root, score, weight = self._newton(x, precision, start[active])
+        noise, fit = 1.0, self._height(x, precision, mode)
         if self.family.has_sigma:
             free_rows = self.rows - self.intercept
             noise = max((data.removed_rss - 2 * fit) / free_rows, 1e-300)
@@ -116,16 +97,43 @@ class Problem:
         known = s > 1e-12 * alone
         return np.where(known, s, 1.0), np.where(known, q**2 / peak.noise, 0.0)
 
+    def _newton(
+        self, x: FloatArray, precision: FloatArray, mode: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+        """The mode, a root of its covariance, and the rows' scores and weights there."""
+        data, prior = self.data, np.diag(precision)
+        for _ in range(_MOST_NEWTON_STEPS):
+            eta = data.offset + x @ mode
+            score, weight = self.family.score_and_weight(data.y, data.trials, eta)
+            floored = np.maximum(weight, 1e-12 * data.trials)
+            root = np.linalg.inv(np.linalg.cholesky((x.T * floored) @ x + prior)).T
+            whitened = (score @ x - precision * mode) @ root
+            length, step = whitened @ whitened, root @ whitened
+            if self.family.linear:
+                return mode + step, root, score - weight * (x @ step), weight
+            if length < 1e-12:
+                break
+            if length > 1e-3:
+                before = self._height(x, precision, mode)
+                while self._height(x, precision, mode + step) < before:
+                    step /= 2
+            mode = mode + step
+        return mode, root, score, weight
+
+    def _height(self, x: FloatArray, precision: FloatArray, at: FloatArray) -> float:
+        data = self.data
+        kernel = self.family.log_kernel(data.y, data.trials, data.offset + x @ at, np.ones(1))
+        return kernel.sum() - precision @ at**2 / 2
+
 
 def climb(problem: Problem, a: float, b: float, settled: float = SETTLED) -> tuple[Peak, bool]:
     """The peak at which no single change gains, and whether it was reached."""
 
     def objective(at: Peak) -> float:
-        return (
-            at.log_evidence - (a + 1) * np.log1p(at.variances[int(problem.intercept) :] / b).sum()
-        )
+        slopes = at.variances[int(problem.intercept) :]
+        return at.log_evidence - (a + 1) * np.log1p(slopes / b).sum()
 
-    peak, held = problem.empty(), np.zeros(len(problem.norms), bool)
+    peak, held = problem.empty, np.zeros(len(problem.norms), bool)
     for _ in range(_STEPS_PER_COLUMN * min(len(held), problem.rows)):
         proposed, gains = _changes(problem, peak, held, a, b)
         best = int(gains.argmax())

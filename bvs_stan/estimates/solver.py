@@ -1,63 +1,93 @@
 """The maximum of a likelihood, found by statsmodels."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from statsmodels.base.model import LikelihoodModel
 
-from bvs_stan.arrays import FloatArray, tall_blocks, triangular_factor
-from bvs_stan.errors import DataError
+from bvs_stan.arrays import FloatArray
 from bvs_stan.families import Family, Reduced
+from bvs_stan.observations.separation import BOUNDED_MOVE, curvature
 
 # The distance that may remain to the maximum, in standard errors.
 _SETTLED = 1e-4
+# Past this condition number of the curvature, a short Newton step may be rounding.
+_WELL_CONDITIONED = 1e6
 _QUIETLY = {"disp": False, "skip_hessian": True, "warn_convergence": False}
 
 
-def solve(family: Family, data: Reduced) -> tuple[FloatArray, FloatArray]:
-    """The coefficients, and a square root of their covariance with sigma at 1.
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    """`root @ root.T` is the coefficients' covariance, with sigma at 1.
 
-    statsmodels gets orthonormal columns, so that neither units nor collinearity cost digits.
+    `rules_out_separation` is the test of `separating_columns`, made where it costs nothing more.
     """
-    share = np.sqrt(data.trials / data.trials.sum())[:, None]
-    factor = triangular_factor(data.x[rows] * share[rows] for rows in tall_blocks(*data.x.shape))
-    back = solve_triangular(factor, np.eye(len(factor)))
-    model, found = _Model(family, replace(data, x=data.x @ back)), np.zeros(len(back))
+
+    coefficients: FloatArray
+    root: FloatArray
+    rules_out_separation: bool
+
+
+def solve(family: Family, data: Reduced) -> Maximum | None:
+    """Where the likelihood levels off, if that can be found. The columns must be orthonormal."""
+    model, found = _Model(family, data), np.zeros(data.x.shape[1])
     try:
         if not family.linear:
             # Newton's method alone overshoots where a few rows have extreme predictors or offsets.
             options = {"min_method": "trust-exact", "gtol": 1e-9, "maxiter": 500}
             found = model.fit(found, method="minimize", **options, **_QUIETLY).params
         found = model.fit(found, method="newton", maxiter=2, ridge_factor=0, **_QUIETLY).params
-        root = np.linalg.inv(np.linalg.cholesky(-model.hessian(found))).T
-        if family.linear or np.linalg.norm(model.score(found) @ root) < _SETTLED:
-            return back @ found, back @ root
+        information = -model.hessian(found)
+        root = np.linalg.inv(np.linalg.cholesky(information)).T
     except np.linalg.LinAlgError:
-        pass
-    raise DataError(
-        "The likelihood is too flat for its maximum to be found: the data is close to separation, "
-        "or the offset is extreme. Use stan_glm."
-    )
+        return None
+    if family.linear:
+        return Maximum(found, root, rules_out_separation=True)
+    whitened = model.score(found) @ root
+    if not np.linalg.norm(whitened) < _SETTLED:
+        return None
+    still = np.abs(data.x @ (root @ whitened)).max() < BOUNDED_MOVE
+    return Maximum(found, root, bool(still and np.linalg.cond(information) < _WELL_CONDITIONED))
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """The likelihood at one linear predictor. Each pass over the rows is made once, if at all."""
+
+    family: Family
+    data: Reduced
+    eta: FloatArray
+
+    @cached_property
+    def score_and_weight(self) -> tuple[FloatArray, FloatArray]:
+        return self.family.score_and_weight(self.data.y, self.data.trials, self.eta)
+
+    @cached_property
+    def curvature(self) -> FloatArray:
+        return curvature(self.data.x, self.score_and_weight[1])
 
 
 class _Model(LikelihoodModel):
     """Our family's likelihood. That of statsmodels' GLM clips probabilities near 0 and 1."""
 
-    def __init__(self, family: Family, reduced: Reduced) -> None:
-        super().__init__(reduced.y, reduced.x, hasconst=False)
-        self.family, self.reduced = family, reduced
+    def __init__(self, family: Family, data: Reduced) -> None:
+        super().__init__(data.y, data.x, hasconst=False)
+        self._params, self._point = np.zeros(data.x.shape[1]), _Point(family, data, data.offset)
 
     def loglike(self, params: FloatArray) -> float:
-        return float(self.family.log_kernel(*self._rows(params), np.ones(1)).sum())
+        at = self._at(params)
+        return float(at.family.log_kernel(at.data.y, at.data.trials, at.eta, np.ones(1)).sum())
 
     def score(self, params: FloatArray) -> FloatArray:
-        return self.family.score_and_weight(*self._rows(params))[0] @ self.exog
+        return self._at(params).score_and_weight[0] @ self.exog
 
     def hessian(self, params: FloatArray) -> FloatArray:
-        weight = self.family.score_and_weight(*self._rows(params))[1]
-        scaled = self.exog * np.sqrt(weight)[:, None]
-        return -(scaled.T @ scaled)
+        return -self._at(params).curvature
 
-    def _rows(self, params: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        return self.reduced.y, self.reduced.trials, self.reduced.offset + self.exog @ params
+    def _at(self, params: FloatArray) -> _Point:
+        """The optimisers ask for each point several times over, so the last one is kept."""
+        if not np.array_equal(params, self._params):
+            eta = self._point.data.offset + self.exog @ params
+            self._params, self._point = params.copy(), replace(self._point, eta=eta)
+        return self._point

@@ -126,6 +126,14 @@ def test_says_when_no_estimate_exists(columns, message):
         bvs.mle("y ~ .", pd.DataFrame(columns))
 
 
+@pytest.mark.parametrize("offset", [0, -30, -60, -800])
+def test_an_offset_that_saturates_the_separated_rows_does_not_hide_them(data, offset):
+    empty = data["g"] == "r"
+    frame = data.assign(event=data["event"] * ~empty, far=empty * float(offset))
+    with pytest.raises(DataError, match=r"separation: 'g\[r\]'"):
+        bvs.mle("event ~ a + g", frame, offset="far")
+
+
 def test_prediction_keeps_every_row_in_its_place(data):
     fit = bvs.mle("event ~ a + g", data)
     new = pd.DataFrame({"a": [1.0, np.nan, 0.0], "g": ["q", "p", "new"]}, index=[9, 4, 4])
