@@ -117,11 +117,14 @@ def _outcomes(
     left = sorted(set(range(replications)) - {outcome.replication for outcome in outcomes})
     with progress_bar(replications, "Replications", progress) as bar:
         bar.update(len(outcomes))
-        for outcome in in_parallel(partial(replicate, plan), left, workers):
+
+        def keep(outcome: Outcome) -> None:
             if journal:
                 journal.write(outcome)
             outcomes.append(outcome)
             bar.update()
+
+        in_parallel(partial(replicate, plan), left, workers, keep)
     return sorted(outcomes, key=lambda outcome: outcome.replication)
 
 

@@ -1,22 +1,58 @@
 """Running a function on joblib's workers."""
 
 import pickle
-from collections.abc import Callable, Iterator
+import signal
+import sys
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from multiprocessing import resource_tracker
 from typing import Any
 
 import cloudpickle
 from joblib import Parallel, delayed
 
 
-def in_parallel(function: Callable[[int], Any], numbers: list[int], workers: int) -> Iterator[Any]:
-    """The function of each number, singly and in any order, so that no finished result waits."""
-    if numbers:
-        task = delayed(_Parcel(function))
-        yield from Parallel(workers, batch_size=1, return_as="generator_unordered")(
-            map(task, numbers)
-        )
+def in_parallel(
+    function: Callable[[int], Any], numbers: list[int], workers: int, keep: Callable[[Any], None]
+) -> None:
+    """`keep` the function of each number, singly and in any order, so that no result waits."""
+    run = Parallel(workers, batch_size=1, return_as="generator_unordered")
+    with ExitStack() as stack:
+        with _interrupts_held():
+            results = run(map(delayed(_Parcel(function)), numbers))
+            stack.enter_context(_cancelled_by_errors(results))
+        for result in results:
+            keep(result)
+
+
+@contextmanager
+def _cancelled_by_errors(results: Generator[Any, None, None]) -> Iterator[None]:
+    """Tell joblib of an error on our side, or its workers would go on with the remaining tasks."""
+    try:
+        yield
+    except BaseException as error:
+        results.throw(error)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put off Ctrl-C until the block ends. Processes that start within it never see one.
+
+    A terminal sends Ctrl-C to the workers too, and one that is starting or idle would print a
+    traceback. They need not hear it, because joblib kills them when this process does.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    # Starting the tracker, as the first worker does, would let interrupts through again.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,6 +102,19 @@ def test_a_killed_study_resumes_to_the_same_result(tmp_path):
     assert len(seeds) == 5
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signal masks")
+def test_workers_never_hear_ctrl_c_and_the_caller_still_does():
+    script = """
+import signal
+from bvs_stan.studies.workers import in_parallel
+
+in_parallel(lambda _: signal.raise_signal(signal.SIGINT), [0, 1], 2, print)
+print(signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["None", "None", "False"], "")
+
+
 def test_a_study_can_be_lengthened_or_shortened_and_remembers_its_seed(tmp_path):
     seed = run(seed=None, path=tmp_path / "new" / "folder").seed
     for count in (6, 2):
