@@ -1,10 +1,12 @@
 """`fit`, `select`, `compare`, `report` and `demo`: from a file or saved fits to a result."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import pandas as pd
 
 import bvs_stan as bvs
 from bvs_stan.cli import options
@@ -14,7 +16,7 @@ from bvs_stan.cli.options import given
 from bvs_stan.cli.outcome import Outcome
 from bvs_stan.cli.pages import result_text
 from bvs_stan.cli.priors import with_priors
-from bvs_stan.comparison.table import checked_criteria, checked_prior_probs
+from bvs_stan.comparison.table import Compared, checked_criteria, checked_prior_probs
 from bvs_stan.errors import ComparisonError, OptionError, SamplingWarning, warn
 from bvs_stan.tables.paths import file_path
 
@@ -50,8 +52,9 @@ def demo(args: Namespace) -> Outcome:
     settings: dict[str, Any] = {"seed": DEMO_SEED, "engine": "embedded"} | given(
         args, options.SEED, options.PROGRESS
     )
-    result = bvs.compare(DEMO_MODELS, data=bvs.datasets.german_credit(), **settings)
-    return _outcome(result, saves, args)
+    data, index = _numbered_rows("example:credit", args)
+    result = bvs.compare(DEMO_MODELS, data=data, **settings)
+    return _outcome(result, args, _saving(result, saves, index))
 
 
 def load_fit(name: str, args: Namespace) -> Any:
@@ -87,16 +90,17 @@ def _from_data(file: str, formulas: list[str], args: Namespace) -> Outcome:
     comparing = _comparison_options(args, formulas)
     settings = _model_options(args, len(formulas))
     saves = _checked_saves(args, len(formulas), [file])
-    data = read_data(file, args)
+    data, index = _numbered_rows(file, args)
     mle, names = settings.pop("mle", False), comparing.pop("names", None)
+    result: Any
     if len(formulas) == 1:
         method = bvs.mle if mle else bvs.select if args.select else bvs.stan_glm
-        return _outcome(method(formulas[0], data, **settings), saves, args)
-    if mle:
+        result = method(formulas[0], data, **settings)
+    elif mle:
         result = bvs.compare(_named(names, _estimates(formulas, data, settings)), **comparing)
     else:
         result = bvs.compare(_named(names, formulas), data=data, **comparing, **settings)
-    return _outcome(result, saves, args)
+    return _outcome(result, args, _saving(result, saves, index))
 
 
 def _from_saved(files: list[str], args: Namespace) -> Outcome:
@@ -106,9 +110,9 @@ def _from_saved(files: list[str], args: Namespace) -> Outcome:
     check_outputs([args.report], files)
     fits = [load_fit(file, args) for file in files]
     if len(fits) == 1:
-        return _outcome(fits[0], [], args)
+        return _outcome(fits[0], args)
     names = comparing.pop("names", files)
-    return _outcome(bvs.compare(_named(names, fits), **comparing), [], args)
+    return _outcome(bvs.compare(_named(names, fits), **comparing), args)
 
 
 def _model_options(args: Namespace, count: int) -> dict[str, Any]:
@@ -162,10 +166,25 @@ def _checked_saves(args: Namespace, count: int, inputs: list[str]) -> list[str]:
     return saves
 
 
-def _outcome(result: Any, saves: list[str], args: Namespace) -> Outcome:
-    fits = getattr(result, "models", {"": result}).values()
-    files = [partial(one.save, name) for one, name in zip(fits, saves, strict=False)]
-    if args.report is not None:
-        files.append(partial(bvs.report, result, args.report))
+def _numbered_rows(file: str, args: Namespace) -> tuple[pd.DataFrame, pd.Index]:
+    """The data labelled as its file shows it, for messages; and the index of `read_table`."""
+    table = read_data(file, args)
+    frame = table.frame
+    return frame if table.has_row_names else frame.set_axis(table.lines), frame.index
+
+
+def _saving(result: Any, saves: list[str], index: pd.Index) -> list[Callable[[], None]]:
+    fits = result.models.values() if isinstance(result, Compared) else [result]
+    return [partial(_save, one, name, index) for one, name in zip(fits, saves, strict=False)]
+
+
+def _save(fit: Any, name: str, index: pd.Index) -> None:
+    # Rows are matched by label, and a fit made in Python from the same file must match this one.
+    observations = replace(fit.model.observations, design=fit.model.design.relabelled(index))
+    replace(fit, model=replace(fit.model, observations=observations)).save(name)
+
+
+def _outcome(result: Any, args: Namespace, saving: Sequence[Callable[[], None]] = ()) -> Outcome:
+    reporting = [] if args.report is None else [partial(bvs.report, result, args.report)]
     text = partial(result_text, result, args.odds_ratios)
-    return Outcome(text, partial(result_document, result), files)
+    return Outcome(text, partial(result_document, result), [*saving, *reporting])

@@ -13,8 +13,10 @@ from bvs_stan import datasets
 from bvs_stan.checks import suggestion
 from bvs_stan.cli.options import READING, flag, given
 from bvs_stan.errors import DataError, OptionError
-from bvs_stan.tables import atomic_write, read_table
+from bvs_stan.tables import atomic_write
+from bvs_stan.tables.frames import Table
 from bvs_stan.tables.paths import file_path
+from bvs_stan.tables.reading import read_file
 
 EXAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
     "example:credit": datasets.german_credit,
@@ -23,19 +25,14 @@ EXAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
 }
 
 
-def read_data(name: str, args: Namespace) -> pd.DataFrame:
-    """The table in a file or a bundled one."""
-    if not is_example(name):
-        return read_table(name, **given(args, READING))
+def read_data(name: str, args: Namespace) -> Table:
+    """The table in a file or, if there is no file of that name, a bundled one."""
+    if not name.startswith("example:") or os.path.lexists(name):
+        return read_file(name, **given(args, READING))
     if name not in EXAMPLES:
         raise DataError(f"There is no file or example {name!r}. {suggestion(name, EXAMPLES)}")
     refuse(given(args, READING), "the bundled data")
-    return EXAMPLES[name]()
-
-
-def is_example(name: str) -> bool:
-    """Whether the name asks for bundled data. A file of that name comes first."""
-    return name.startswith("example:") and not os.path.lexists(name)
+    return Table.of(EXAMPLES[name]())
 
 
 def refuse(keywords: Iterable[str], subject: str) -> None:

@@ -4,75 +4,44 @@ Values alone lose too much: an id of 007 becomes 7, and so does the level 07 of 
 levels are not in this file. And a row whose every cell is missing must still get its row of output.
 """
 
-import warnings
-from argparse import Namespace
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
-from bvs_stan.cli.files import is_example, read_data
 from bvs_stan.design import Design
-from bvs_stan.tables.grid import Grid
-from bvs_stan.tables.header import split_header
-from bvs_stan.tables.numbers import MISSING, Numbers, read_numbers
-from bvs_stan.tables.reading import header_line, read_cells
+from bvs_stan.tables.columns import Column
+from bvs_stan.tables.frames import Table
 
 
-@dataclass(frozen=True, eq=False)
-class NewRows:
-    """Frames of one shape, indexed by line where the file has lines, and any row names."""
-
-    values: pd.DataFrame
-    written: pd.DataFrame
-    names: pd.Series | None
-
-
-def read_new_rows(name: str, args: Namespace, design: Design) -> NewRows:
-    """A file's rows. A predictor that was text when the model was fitted is text in `values`."""
-    values = read_data(name, args)
-    names = None if isinstance(values.index, pd.RangeIndex) else values.index.to_series()
-    found = None if is_example(name) else read_cells(name, args.sheet, args.sep, args.encoding)
-    if found is None:
-        return NewRows(values, values, names)
-    grid, sep = found
-    filled = grid.without_empty_rows()
-    with warnings.catch_warnings(action="ignore"):  # The first reading gave them.
-        header, body = split_header(filled, header_line(args.header))
-    body = body.take(np.arange(len(values)))  # Notes and totals come last.
-    values = values.reset_index(drop=True)
-    cells = dict(zip(header, body.columns, strict=True))
-    text = {name: one.where(~one.is_in(MISSING)).to_series() for name, one in cells.items()}
-    written = pd.DataFrame({name: text.get(name, values[name]) for name in values})
-    numbers = dict(zip(header, read_numbers(body, args.decimal, sep == ","), strict=True))
-    for column, known in _fitted_labels(design).items():
-        if column in text:
-            values[column] = _as_labels(text[column], numbers[column], known)
-    lines = np.union1d(body.lines, _empty_rows(grid, filled, body))
-    return NewRows(
-        values.set_axis(body.lines).reindex(lines),
-        written.set_axis(body.lines).reindex(lines),
-        None if names is None else names.astype(object).set_axis(body.lines).reindex(lines),
-    )
+def as_values(table: Table, design: Design) -> pd.DataFrame:
+    """The rows for the model: a predictor that was text when it was fitted is text."""
+    values = table.frame.reset_index(drop=True)
+    for name in table.columns.keys() & design.coding.inputs(response=False, trials=False):
+        fitted = design.data[name]
+        known = [] if fitted.dtype.kind in "biuf" else list(fitted.dropna().unique())
+        if any(isinstance(label, str) for label in known):
+            values[name] = _as_labels(table.columns[name], known)
+    return _by_line(values, table)
 
 
-def _fitted_labels(design: Design) -> dict[str, list[str]]:
-    """The values of each predictor that was text."""
-    inputs = design.coding.inputs(response=False, trials=False)
-    found = {name: list(design.data[name].dropna().unique()) for name in inputs}
-    return {name: seen for name, seen in found.items() if any(isinstance(v, str) for v in seen)}
+def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
+    """These columns as the file has them, after any row names, which are headed `row_names`."""
+    rows = table.frame[names].reset_index(drop=True)
+    for name in table.columns.keys() & names:
+        rows[name] = table.columns[name].written()
+    if table.has_row_names:
+        rows.insert(0, row_names, table.frame.index.to_numpy(dtype=object))
+    return _by_line(rows, table)
 
 
-def _as_labels(written: pd.Series, numbers: Numbers | None, known: list[str]) -> pd.Series:
+def _by_line(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """The rows labelled by their lines, with the file's empty rows among them."""
+    return rows.set_axis(table.lines).reindex(np.sort(np.r_[table.lines, table.empty_lines]))
+
+
+def _as_labels(column: Column, known: list[str]) -> pd.Series:
     """The cells as written, or as the reader respelled those of the fitted file: 1,5 as 1.5."""
-    if numbers is None:
+    written = column.written()
+    if column.numbers is None:
         return written
-    respelled = numbers.text.to_series()
+    respelled = column.numbers.text.to_series()
     return written.mask(respelled.isin(known) & ~written.isin(known), respelled)
-
-
-def _empty_rows(grid: Grid, filled: Grid, body: Grid) -> np.ndarray:
-    """The lines of the empty rows between the header and the last row of data."""
-    top = filled.lines[filled.lines < body.lines[0]].max(initial=0)
-    inside = (grid.lines > top) & (grid.lines < body.lines[-1])
-    return np.setdiff1d(grid.lines[inside], filled.lines)

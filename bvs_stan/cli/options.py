@@ -127,7 +127,7 @@ SAMPLER = Group(
         "adapt_delta": _value("P", "NUTS's target acceptance rate", float),
         "max_treedepth": _value("N", "NUTS's deepest tree", int),
         "engine": _choice("auto cmdstan embedded", "what runs NUTS"),
-        "algorithm": _choice("auto nuts independence metropolis gibbs", "auto by default"),
+        "algorithm": _choice("auto nuts independence hmc metropolis gibbs", "auto by default"),
     },
 )
 COMPARISON = Group(

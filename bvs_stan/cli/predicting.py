@@ -2,6 +2,7 @@
 
 import io
 from argparse import Namespace
+from collections.abc import Container
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,8 @@ import pandas as pd
 from bvs_stan.checks import suggestion
 from bvs_stan.cli.analyses import load_fit
 from bvs_stan.cli.documents import describe_data, plain
-from bvs_stan.cli.files import check_outputs
-from bvs_stan.cli.new_rows import read_new_rows
+from bvs_stan.cli.files import check_outputs, read_data
+from bvs_stan.cli.new_rows import as_values, as_written
 from bvs_stan.cli.options import PREDICTION, given
 from bvs_stan.cli.outcome import Outcome
 from bvs_stan.errors import OptionError
@@ -23,13 +24,10 @@ EVERY_COLUMN = "."
 def predict(args: Namespace) -> Outcome:
     check_outputs([args.output], [args.saved, args.file])
     fit = load_fit(args.saved, args)
-    new = read_new_rows(args.file, args, fit.model.design)
-    kept = new.written[_kept_columns(args.keep or [], new.written)].copy()
-    if new.names is not None:
-        kept.insert(0, _unused("row", kept), new.names.array)
-    options = given(args, PREDICTION)
-    options.pop("keep", None)
-    table = _joined(kept, fit.predict(new.values, **options))
+    new, options = read_data(args.file, args), given(args, PREDICTION)
+    names = _kept_columns(options.pop("keep", []), new.frame)
+    kept = as_written(new, names, row_names=_unused("row", names))
+    table = _joined(kept, fit.predict(as_values(new, fit.model.design), **options))
 
     def document() -> dict[str, Any]:
         model = describe_data(fit.model.observations)
@@ -56,8 +54,8 @@ def _joined(kept: pd.DataFrame, predicted: pd.Series | pd.DataFrame) -> pd.DataF
     return kept.assign(**{_unused(name, kept): values for name, values in named})
 
 
-def _unused(name: str, table: pd.DataFrame) -> str:
-    return _unused(f"{name}_", table) if name in table else name
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def _csv(table: pd.DataFrame) -> str:

@@ -1,6 +1,6 @@
 """From a formula and a data frame to a model matrix, and the same coding for new rows."""
 
-from bvs_stan.design.build import build_design, build_designs
+from bvs_stan.design.build import build_designs
 from bvs_stan.design.coding import INTERCEPT, Term
 from bvs_stan.design.design import Design, restore_design
 from bvs_stan.design.missing import Dropped
@@ -12,7 +12,6 @@ __all__ = [
     "Dropped",
     "Rows",
     "Term",
-    "build_design",
     "build_designs",
     "restore_design",
 ]

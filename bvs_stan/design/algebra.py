@@ -1,22 +1,25 @@
 """The expansion of sums, products and powers of terms, within a bounded amount of work."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from bvs_stan.design.expressions import Expression
 from bvs_stan.design.limits import MAX_EXPANSION_STEPS, MAX_ORDER, check_size
-from bvs_stan.design.wilkinson import Chain
 from bvs_stan.errors import FormulaError, LimitError
 
 Atom: TypeAlias = Expression | float | Literal["."]
+# The number of an atom, a binary operator or a parenthesis.
+Symbol: TypeAlias = int | str
 Product: TypeAlias = tuple[Expression, ...]
 # a:b and b:a are one term, which keeps the order in which it was first written.
 _Terms: TypeAlias = dict[frozenset[int], tuple[int, ...]]
+_PRECEDENCE = {")": 0, "+": 1, "-": 1, "*": 2, "/": 2, ":": 3, "^": 4}
 
 
 def expand(
-    tree: Chain, atoms: Sequence[Atom], dot: Sequence[Expression]
+    symbols: Sequence[Symbol], atoms: Sequence[Atom], dot: Sequence[Expression]
 ) -> tuple[list[Product], bool]:
     """The terms of a sum that starts with 1, lowest order first, and whether the 1 survives."""
     variables = list(dict.fromkeys([*(a for a in atoms if isinstance(a, Expression)), *dot]))
@@ -24,7 +27,7 @@ def expand(
     expansion = _Expansion(atoms, numbers, [numbers[column] for column in dot], "." in atoms)
     terms: _Terms = {}
     intercept = True
-    for sign, operand in tree.steps:
+    for sign, operand in _chain(deque(symbols)).steps:
         atom = None if operand.steps else atoms[operand.first]
         if atom in (0.0, 1.0):
             intercept = (atom == 1) == (sign == "+")
@@ -35,6 +38,26 @@ def expand(
     return [tuple(variables[i] for i in term) for term in ordered], intercept
 
 
+class _Chain(NamedTuple):
+    """Operations applied from left to right to the atom numbered `first`."""
+
+    first: int
+    steps: list[tuple[str, "_Chain"]]
+
+
+def _chain(rest: deque[Any], above: int = 0) -> _Chain:
+    """Take from well-formed symbols as far as their operators bind more tightly than `above`."""
+    if (first := rest.popleft()) == "(":
+        chain = _chain(rest)
+        rest.popleft()
+    else:
+        chain = _Chain(first, [])
+    while rest and _PRECEDENCE[rest[0]] > above:
+        sign = rest.popleft()
+        chain.steps.append((sign, _chain(rest, _PRECEDENCE[sign])))
+    return chain
+
+
 @dataclass
 class _Expansion:
     atoms: Sequence[Atom]
@@ -43,7 +66,7 @@ class _Expansion:
     has_dot: bool
     steps: int = 0
 
-    def terms(self, chain: Chain) -> _Terms:
+    def terms(self, chain: _Chain) -> _Terms:
         terms = self.atom(self.atoms[chain.first])
         for sign, operand in chain.steps:
             if sign == "^" and len(terms) == 1 and self.atoms[chain.first] != ".":
@@ -68,7 +91,7 @@ class _Expansion:
         self.spend(len(members))
         return {frozenset([i]): (i,) for i in members}
 
-    def apply(self, left: _Terms, sign: str, operand: Chain) -> _Terms:
+    def apply(self, left: _Terms, sign: str, operand: _Chain) -> _Terms:
         if sign == "^":
             return self.power(left, None if operand.steps else self.atoms[operand.first])
         right = self.terms(operand)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bvs_stan.arrays import BoolArray
 from bvs_stan.design.coding import Coding
-from bvs_stan.design.columns import as_frame, check_not_identifier
+from bvs_stan.design.columns import as_frame
 from bvs_stan.design.contrasts import term_cells
 from bvs_stan.design.design import Design
 from bvs_stan.design.expressions import column_expression
@@ -15,33 +15,10 @@ from bvs_stan.design.formula import Formula, parse_formula
 from bvs_stan.design.limits import check_size
 from bvs_stan.design.missing import Dropped, find_gaps, rows_to_keep
 from bvs_stan.design.rows import column_values
+from bvs_stan.design.suspects import check_not_identifier
 from bvs_stan.design.transforms import Columns, width
 from bvs_stan.design.variables import Variable, learn_response, learn_variable, response_values
 from bvs_stan.errors import DataError
-
-
-def build_design(
-    formula: str,
-    data: object,
-    *,
-    trials: str | None = None,
-    offset: str | None = None,
-    missing: str | None = None,
-) -> Design:
-    """Build the model matrix of a formula.
-
-    Parameters
-    ----------
-    formula : str
-        Such as ``"y ~ log(x) + a * b"``.
-    data : DataFrame or dict of columns
-    trials, offset : str, optional
-        Names of columns.
-    missing : {None, "drop", "indicator"}
-        By default incomplete rows are dropped with a warning, unless they are over 10% of all.
-        "drop" drops any number. "indicator" fills the predictors and marks where it did.
-    """
-    return build_designs([formula], data, trials=trials, offset=offset, missing=missing)[0]
 
 
 def build_designs(
@@ -52,33 +29,47 @@ def build_designs(
     offset: str | None = None,
     missing: str | None = None,
 ) -> list[Design]:
-    """The design of each formula, on the rows that all of them can use."""
+    """The design of each formula, on the rows that all of them can use.
+
+    Parameters
+    ----------
+    formulas : sequence of str
+        Such as ``"y ~ log(x) + a * b"``.
+    data : DataFrame or dict of columns
+    trials, offset : str, optional
+        Names of columns.
+    missing : {None, "drop", "indicator"}
+        By default incomplete rows are dropped with a warning, unless they are over 10% of all.
+        "drop" drops any number. "indicator" fills the predictors and marks where it did.
+    """
     frame, parsed = _read(formulas, data, trials, offset)
     keep, gaps = rows_to_keep(frame, {name for one in parsed for name in one.essential}, missing)
     positions = np.flatnonzero(keep)
     for one in parsed:
         check_size(len(positions), max(len(one.terms), sum(width(v.root) for v in one.variables)))
-    common, lost = frame.take(positions) if gaps else frame.copy(), frame.loc[~keep]
+    common = frame.take(positions) if gaps else frame.copy()
+    columns = dict(common.items())
+    _check_identifiers(parsed, frame if gaps else columns)
+    lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
-    by_column = {name: int(gap.sum()) for name, gap in gaps.items()}
 
     def design(formula: str, one: Formula) -> Design:
         kept = common if len(parsed) == 1 else common.loc[:, common.columns.isin(one.columns)]
-        columns = dict(kept.items())
         coding, values = _learn(one, columns, find_gaps(kept) if missing == "indicator" else {})
-        lost_columns = dict(lost[list(one.response.columns)].dropna().items())
-        lost_responses = response_values(coding.response, lost_columns, strict=False)
+        response = response_values(coding.response, columns)
         return Design(
             formula=formula,
             coding=coding,
             x=coding.matrix(values, kept.index),
-            response=response_values(coding.response, columns),
+            response=response,
             trials=column_values(columns, one.trials),
             offset=column_values(columns, one.offset),
             missing=missing,
             data=kept,
             positions=positions,
-            dropped=Dropped(len(lost), by_column, lost_responses),
+            dropped=Dropped(0, {}, response.iloc[:0])
+            if lost is None
+            else _dropped(lost, gaps, coding),
         )
 
     return [design(*pair) for pair in zip(formulas, parsed, strict=True)]
@@ -93,11 +84,22 @@ def _read(
         raise DataError(f"The data is empty: {len(frame)} rows and {frame.shape[1]} columns.")
     names = frame.columns.tolist()
     parsed = [parse_formula(formula, names, trials, offset) for formula in formulas]
-    for one in parsed:
-        for name in one.implied:
-            check_not_identifier(frame[name], alone=len(one.variables) == 1)
     used = {name for one in parsed for name in one.columns}
-    return frame[[name for name in names if name in used]], parsed
+    if len(used) < len(names):
+        frame = frame.take([j for j, name in enumerate(names) if name in used], axis=1)
+    return frame, parsed
+
+
+def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFrame) -> None:
+    for formula in formulas:
+        for name in formula.implied:
+            check_not_identifier(every_row[name], alone=len(formula.variables) == 1)
+
+
+def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> Dropped:
+    known = dict(lost[list(coding.response.expression.columns)].dropna().items())
+    counts = {name: int(gap.sum()) for name, gap in gaps.items()}
+    return Dropped(len(lost), counts, response_values(coding.response, known, strict=False))
 
 
 def _learn(

@@ -1,7 +1,7 @@
 """Reading the columns of a user's frame as numbers or as levels."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -15,16 +15,6 @@ from bvs_stan.errors import DataError
 
 _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
-_NUMBER_TEXT = re.compile(r"\s*+[-+]?[$€£]?[.,]?\d[\d.,]*+([eE][-+]?\d+)?%?\s*+")
-_DATE_TEXT = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?")
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|idx|rowid|rownames?|row([\W_]?(number|num|no))?"
-    r"|unnamed: \d+|)|.*[a-z](Id|ID)"
-)
-# Whole numbers held as text, repeating no more values than this, are taken for a factor's codes.
-_MOST_CODES = 20
-# In fewer rows, 1..n is as likely a dose or a toy predictor as a row number.
-_COUNTER_ROWS = 50
 
 
 def as_frame(data: object) -> pd.DataFrame:
@@ -39,15 +29,26 @@ def as_frame(data: object) -> pd.DataFrame:
             f"The data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}. "
             "Convert it with pandas.DataFrame, or read a file with read_table."
         )
-    names = pd.Index([str(name) for name in data.columns.tolist()])
-    if names.has_duplicates:
+    names = list(map(str, data.columns.tolist()))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
-            f"The data has more than one column named {listing(names[names.duplicated()].unique())}"
-            ". Rename or drop the repeats."
+            f"The data has more than one column named {listing(repeated)}. "
+            "Rename or drop the repeats."
         )
     frame = data.copy(deep=False)
-    frame.columns = names
+    frame.columns = pd.Index(names)
     return frame
+
+
+def as_cases(new: object, inputs: Sequence[str]) -> pd.DataFrame:
+    """New data as a frame, given the columns that a model reads. Single values are one case."""
+    if isinstance(new, pd.Series):
+        if new.name in inputs and new.name not in new.index:
+            return new.to_frame()
+        new = pd.DataFrame([new.tolist()], None if new.name is None else [new.name], new.index)
+    elif isinstance(new, Mapping) and not any(map(pd.api.types.is_list_like, new.values())):
+        new = pd.DataFrame([dict(new)])
+    return as_frame(new)
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -56,7 +57,7 @@ def is_numeric(column: pd.Series) -> bool:
         return True
     kind = pd.api.types.infer_dtype(column)
     if kind in _DATES or column.dtype.kind in "mM":
-        raise _dates_error(column)
+        raise dates_error(column)
     if kind == "complex":
         raise DataError(f"The column {column.name!r} holds complex numbers. Use a real part of it.")
     return kind in _NUMERIC
@@ -81,21 +82,18 @@ def numbers(column: pd.Series) -> np.ndarray:
 
 
 def levels(column: pd.Series) -> tuple[IntArray, list[str]]:
-    """Each row's level, and the labels in use: in a categorical's order, or else sorted.
+    """Each row's level (-1 if missing), and the labels in use: sorted, or a categorical's order.
 
     Levels are matched by label, so 2, 2.0 and "2" are one level however the column is stored.
     """
-    try:
-        codes, found = pd.factorize(column)
-    except (TypeError, NotImplementedError):
-        raise DataError(f"The column {column.name!r} must hold single values, not lists.") from None
-    labels = [level_label(value) for value in found]
     if isinstance(column.dtype, pd.CategoricalDtype):
-        keys = found.codes.tolist()
+        codes, values = column.array.codes, list(column.dtype.categories)
+        order = sorted(set(pd.unique(codes).tolist()) - {-1})
     else:
-        keys = list(found) if all(isinstance(value, Real) for value in found) else labels
-    ordered = dict.fromkeys(labels[i] for i in sorted(range(len(labels)), key=keys.__getitem__))
-    return positions_in(list(ordered), labels)[codes], list(ordered)
+        codes, values, order = _factorized(column)
+    labels = list(map(level_label, values))
+    ordered = list(dict.fromkeys(labels[i] for i in order))
+    return np.append(positions_in(ordered, labels), -1)[codes], ordered
 
 
 def level_label(value: Any) -> str:
@@ -122,67 +120,21 @@ def check_finite(values: np.ndarray, what: str, index: pd.Index) -> None:
         )
 
 
-def check_text(column: pd.Series, codes: IntArray, labels: list[str]) -> None:
-    """Refuse text that looks like numbers or dates, which would otherwise become a factor."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return
-    if all(_DATE_TEXT.fullmatch(label) for label in labels):
-        raise _dates_error(column)
-    numeric = np.array([bool(_NUMBER_TEXT.fullmatch(label)) for label in labels])
-    mostly = numeric[codes].mean() > 0.5 or (numeric.mean() > 0.5 and numeric.sum() > _MOST_CODES)
-    if not mostly or (are_codes(labels) and len(labels) <= min(_MOST_CODES, len(codes) / 2)):
-        return
-    cure = f"If it is a factor, write C({quote(str(column.name))}) in its place."
-    if numeric.all():
-        raise DataError(
-            f"The column {column.name!r} holds numbers as text, such as {labels[0]!r}. Convert it "
-            f"with pandas.to_numeric, or read the file with the right decimal=. {cure}"
-        )
-    words = [label for label, number in zip(labels, numeric, strict=True) if not number]
-    raise DataError(
-        f"The column {column.name!r} is mostly numbers, but has {listing(words)} (first in row "
-        f"{listing(column.index[~numeric[codes]][:1])}). Correct those values or mark them as "
-        f"missing, and convert the column with pandas.to_numeric. {cure}"
-    )
-
-
-def are_codes(labels: Iterable[str]) -> bool:
-    """Whether every label is a run of digits."""
-    return all(label.isdigit() for label in labels)
-
-
-def check_not_identifier(column: pd.Series, alone: bool) -> None:
-    """Refuse a column that `.` brought in, if it only tells the rows apart."""
-    if reason := _identifies(column, alone):
-        name = quote(str(column.name))
-        raise DataError(
-            f"The column {column.name!r} looks like an identifier: {reason}. Leave it out with "
-            f"'. - {name}', or keep it as a predictor with '. + {name}'."
-        )
-
-
-def _identifies(column: pd.Series, alone: bool) -> str | None:
-    if len(column) < 4:
-        return None
-    if not is_numeric(column):
-        codes, labels = levels(column := column.dropna())
-        if len(labels) < max(4, 0.95 * len(column)):
-            return None
-        check_text(column, codes, labels)
-        return f"it has {len(labels)} different labels in {len(column)} rows"
-    if _ID_NAME.fullmatch(str(column.name)):
-        values = numbers(column.dropna())
-        if values.size >= 4 and (values % 1 == 0).all() and pd.Index(values).is_unique:
-            return "it has a different whole number in each row"
-    if len(column) >= _COUNTER_ROWS and not alone:
-        values = column.to_numpy() if column.dtype.kind in "iuf" else np.zeros(2)
-        if values[0] in (0, 1) and values[1] == values[0] + 1 and (np.diff(values) == 1).all():
-            return "it counts the rows"
-    return None
-
-
-def _dates_error(column: pd.Series) -> DataError:
+def dates_error(column: pd.Series) -> DataError:
+    """The refusal of a column of dates."""
     return DataError(
         f"The column {column.name!r} holds dates or times. Turn it into a number, such as days "
         f"since a start, use C({quote(str(column.name))}) for one level a date, or leave it out."
     )
+
+
+def _factorized(column: pd.Series) -> tuple[IntArray, list[Any], list[int]]:
+    """Each row's code, the codes' values, and their order: as numbers if all are, else as text."""
+    try:
+        codes, found = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise DataError(f"The column {column.name!r} must hold single values, not lists.") from None
+    values = list(found)
+    numeric = all(isinstance(value, Real) for value in values)
+    keys = values if numeric else list(map(level_label, values))
+    return codes, values, sorted(range(len(keys)), key=keys.__getitem__)

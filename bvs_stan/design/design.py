@@ -1,5 +1,6 @@
 """A model matrix, with the rows that it came from and the coding that made it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.checks import listing, one_of
 from bvs_stan.design.coding import Coding, Term
-from bvs_stan.design.columns import as_frame
+from bvs_stan.design.columns import as_cases, as_frame
 from bvs_stan.design.missing import POLICIES, Dropped
 from bvs_stan.design.notes import describe_columns
 from bvs_stan.design.recipe import VERSION, read_coding, typed, write_coding
 from bvs_stan.design.rows import Rows, code_rows
-from bvs_stan.errors import DataWarning, OptionError, StorageError, warn
+from bvs_stan.errors import DataWarning, StorageError, warn
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,9 +96,9 @@ class Design:
         """Sentences on constant columns, empty cells and filled values."""
         return describe_columns(self.coding, self.x, self.data)
 
-    def take(self, rows: ArrayLike) -> "Design":
+    def take(self, rows: IntArray | BoolArray) -> "Design":
         """These rows, by position or mask, with the same coding and learnt state."""
-        chosen = _positions("rows", rows, len(self.x))
+        chosen = np.arange(len(self.x))[rows]
         return replace(
             self,
             x=np.take(self.x.T, chosen, axis=1).T,
@@ -108,11 +109,9 @@ class Design:
             positions=self.positions[chosen],
         )
 
-    def keep_columns(self, indices: ArrayLike) -> "Design":
+    def keep_columns(self, indices: Iterable[int]) -> "Design":
         """The submodel of these columns of `x`, in the order given, on the same rows."""
-        chosen = _positions("indices", indices, len(self.columns)).tolist()
-        if len(set(chosen)) < len(chosen):
-            raise OptionError("indices must not repeat a column.")
+        chosen = list(map(int, indices))
         coding = self.coding.keep(chosen)
         used = set(coding.inputs(response=True, trials=True))
         return replace(
@@ -123,25 +122,27 @@ class Design:
             data=self.data[[name for name in self.data.columns if name in used]],
         )
 
-    def rows(self) -> Rows:
-        """The fitted rows."""
-        complete = np.ones(len(self.x), dtype=bool)
-        return Rows(self.x, self.offset, self.trials, self.response, complete, self.data.index)
+    def relabelled(self, index: pd.Index) -> "Design":
+        """The same design, had the user's frame had this index."""
+        kept = index.take(self.positions) if self.dropped.count else index
+        return replace(self, response=self.response.set_axis(kept), data=self.data.set_axis(kept))
 
     def encode(self, new: object, *, unseen: str = "error", with_response: bool = False) -> Rows:
         """Code new rows as the fitted ones were, neither dropping nor reordering any.
 
         Parameters
         ----------
-        new : DataFrame or dict of columns
+        new : DataFrame, dict or Series
+            A dict of single values, or a row of a frame, is one case.
         unseen : {"error", "nan"}
             What a level that the fitted rows lacked gives.
         with_response : bool
             Whether to read the response too. A row without one is then incomplete.
         """
         allow = one_of("unseen", unseen, ("error", "nan")) == "nan"
+        frame = as_cases(new, self.coding.inputs(response=False, trials=False))
         rows, reasons = code_rows(
-            self.coding, as_frame(new), allow_unseen=allow, with_response=with_response
+            self.coding, frame, allow_unseen=allow, with_response=with_response
         )
         if reasons:
             lost = rows.index[~rows.complete]
@@ -188,7 +189,7 @@ def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) 
         raise ValueError("its data is incomplete")
     if positions.shape != (len(data),) or positions.dtype.kind not in "iu":
         raise ValueError("its positions do not match its rows")
-    counts = typed(recipe["dropped"]["by_column"], dict)
+    missing, counts = recipe["missing"], typed(recipe["dropped"]["by_column"], dict)
     return Design(
         formula=typed(recipe["formula"], str),
         coding=coding,
@@ -196,9 +197,7 @@ def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) 
         response=rows.response,
         trials=rows.trials,
         offset=rows.offset,
-        missing=None
-        if recipe["missing"] is None
-        else one_of("missing", recipe["missing"], POLICIES),
+        missing=None if missing is None else one_of("missing", missing, POLICIES),
         data=data,
         positions=positions.astype(np.int64),
         dropped=Dropped(
@@ -207,13 +206,3 @@ def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) 
             rows.response.iloc[:0],
         ),
     )
-
-
-def _positions(name: str, chosen: ArrayLike, size: int) -> IntArray:
-    array = np.asarray(chosen)
-    if array.dtype == bool and array.shape == (size,):
-        return np.flatnonzero(array)
-    whole = array.ndim == 1 and (array.dtype.kind in "iu" or not array.size)
-    if not whole or ((array < 0) | (array >= size)).any():
-        raise OptionError(f"{name} must be positions from 0 to {size - 1}, or a mask of {size}.")
-    return array.astype(np.int64)

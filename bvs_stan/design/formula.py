@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from bvs_stan.checks import suggestion
-from bvs_stan.design.algebra import Atom, expand
+from bvs_stan.design.algebra import Atom, Symbol, expand
 from bvs_stan.design.expressions import Expression, column_expression, parse_expression
 from bvs_stan.design.tokens import Token, spell, tokenize
-from bvs_stan.design.wilkinson import Symbol, parse_terms
 from bvs_stan.errors import FormulaError, OptionError
 
 _OPERATORS = {"+": "+", "-": "-", "*": "*", "/": "/", ":": ":", "^": "^", "**": "^"}
@@ -28,7 +27,8 @@ class Formula:
     @property
     def essential(self) -> set[str]:
         """The columns whose missing values can never be filled."""
-        return {*self.response.columns, *({self.trials, self.offset} - {None})}  # type: ignore[arg-type]
+        names = (*self.response.columns, self.trials, self.offset)
+        return {name for name in names if name is not None}
 
     @property
     def columns(self) -> set[str]:
@@ -52,15 +52,10 @@ def parse_formula(
         raise FormulaError(f"The column {offset!r} cannot be both the response and the offset.")
     rest = [name for name in names if name not in reserved and name != offset]
     dot = [column_expression(name) for name in rest] if "." in atoms else []
-    terms, intercept = expand(parse_terms(symbols), atoms, dot)
+    terms, intercept = expand(symbols, atoms, dot)
     numbers: dict[Expression, int] = {}
     numbered = [tuple(numbers.setdefault(part, len(numbers)) for part in term) for term in terms]
-    for variable in numbers:
-        if set(response.columns) <= set(variable.columns):
-            raise FormulaError(
-                f"The response {response.label} is also among the predictors, as "
-                f"{variable.label}. Remove it from the right of the ~."
-            )
+    _check_not_circular(response, numbers)
     if not terms and not intercept:
         raise FormulaError("The formula has neither a term nor an intercept: nothing to estimate.")
     implied = (numbers.keys() & dot) - set(named)
@@ -154,6 +149,15 @@ def _check_known(expressions: Sequence[Expression], names: Collection[str]) -> N
         for name in expression.columns:
             if name not in names:
                 raise FormulaError(f"The data has no column {name!r}. {suggestion(name, names)}")
+
+
+def _check_not_circular(response: Expression, variables: Collection[Expression]) -> None:
+    for variable in variables:
+        if set(response.columns) <= set(variable.columns):
+            raise FormulaError(
+                f"The response {response.label} is also among the predictors, as "
+                f"{variable.label}. Remove it from the right of the ~."
+            )
 
 
 def _reserved(response: Expression, names: Collection[str], **options: str | None) -> set[str]:

@@ -8,8 +8,8 @@ import pandas as pd
 from bvs_stan.arrays import FloatArray
 from bvs_stan.checks import listing
 from bvs_stan.design.coding import Coding
-from bvs_stan.design.columns import are_codes
 from bvs_stan.design.missing import describe_gaps, find_gaps
+from bvs_stan.design.suspects import are_quantities
 from bvs_stan.design.variables import MISSING_LEVEL, Variable
 
 
@@ -33,9 +33,9 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
             f"Empty cells of interactions: {listing(cells, most=20)}. Only the prior determines "
             "the effect in such a cell."
         )
-    if coded := [v.label for v in coding.variables if _holds_codes(v, data)]:
+    if coded := [v.label for v in coding.variables if _holds_numbers(v, data)]:
         notes.append(
-            f"Digits held as text were read as the levels of a factor: {listing(coded)}. "
+            f"Numbers held as text were read as the levels of a factor: {listing(coded)}. "
             "For a slope instead, convert the column with pandas.to_numeric."
         )
     if alike := [labels for variable in coding.variables for labels in _lookalikes(variable)]:
@@ -51,11 +51,13 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
     return tuple(notes)
 
 
-def _holds_codes(variable: Variable, data: pd.DataFrame) -> bool:
+def _holds_numbers(variable: Variable, data: pd.DataFrame) -> bool:
     if variable.levels is None or not variable.expression.is_column:
         return False
-    declared = isinstance(data[variable.label].dtype, pd.CategoricalDtype)
-    return not declared and are_codes(set(variable.levels) - {MISSING_LEVEL})
+    labels = [level for level in variable.levels if level != MISSING_LEVEL]
+    if 2 * are_quantities(labels).sum() <= len(labels):
+        return False
+    return not isinstance(data[variable.label].dtype, pd.CategoricalDtype)
 
 
 def _lookalikes(variable: Variable) -> list[list[str]]:

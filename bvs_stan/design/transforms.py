@@ -9,7 +9,7 @@ import pandas as pd
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.checks import suggestion
-from bvs_stan.design import wilkinson
+from bvs_stan.design import bases
 from bvs_stan.design.columns import check_finite, level_label, levels, numbers
 from bvs_stan.design.expressions import Expression, Node
 from bvs_stan.design.functions import ARITHMETIC, LOGICAL, undefined_where
@@ -107,9 +107,9 @@ class _Evaluation:
         learnt = self.state[self.used]
         self.used += 1
         if node.op == "poly":
-            return wilkinson.polynomial(x, degree, learnt)
+            return bases.polynomial(x, degree, learnt)
         if node.op == "bs":
-            return wilkinson.spline(x, degree, learnt)
+            return bases.spline(x, degree, learnt)
         return (x - learnt[0]) / learnt[1]
 
     def learn(self, node: Node, x: FloatArray, degree: int, options: dict[str, Any]) -> Any:
@@ -121,7 +121,7 @@ class _Evaluation:
                 f"the data has {distinct}. Ask for fewer columns."
             )
         if node.op == "poly":
-            return wilkinson.learn_polynomial(x, degree)
+            return bases.learn_polynomial(x, degree)
         if "knots" in options:
             knots = np.array([x.min(), *options["knots"], x.max()])
         else:

@@ -1,5 +1,6 @@
 """A variable: an expression with the levels, state and filling learnt from the fitted rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,16 +8,11 @@ import pandas as pd
 
 from bvs_stan.arrays import BoolArray, IntArray
 from bvs_stan.checks import listing, suggestion
-from bvs_stan.design.columns import (
-    check_text,
-    is_numeric,
-    level_label,
-    levels,
-    numbers,
-    positions_in,
-)
+from bvs_stan.design.columns import is_numeric, level_label, levels, numbers, positions_in
 from bvs_stan.design.expressions import Expression, Node
 from bvs_stan.design.limits import check_size
+from bvs_stan.design.missing import without_gaps
+from bvs_stan.design.suspects import check_text
 from bvs_stan.design.transforms import Columns, State, evaluate, is_logical, width
 from bvs_stan.errors import DataError
 
@@ -54,15 +50,14 @@ class Variable:
 
         `gaps` marks the missing rows of each column that has any.
         """
-        present, known = _present(self.expression, columns, gaps)
         if self.indicator:
             return columns[self.expression.label].isna().to_numpy()[:, None]
+        present, known = _present(self.expression, columns, gaps)
         if self.levels is None:
             values = evaluate(self.expression, known, self.state)[0].reshape(-1, self.size)
             return _spread(values, present, self.fill or np.nan)
         codes, labels = levels(_factor_column(self.expression, known, self.state)[0])
-        found = positions_in(self.levels, [*labels, MISSING_LEVEL])
-        return _spread(found[codes], present, found[-1])
+        return _level_numbers(self.levels, labels, codes, present)
 
     def unseen(self, columns: Columns, rows: BoolArray) -> list[str]:
         """The labels that a factor has in these rows."""
@@ -77,43 +72,26 @@ def learn_variable(
     present, known = _present(expression, columns, gaps)
     if present is not None and not present.any():
         raise DataError(f"{expression.label} is missing in every row. Leave it out of the formula.")
-    is_text = expression.is_column and not is_numeric(known[expression.label])
-    if not is_text and expression.root.op != "C":
-        values, state = evaluate(expression, known, None)
-        values = values.reshape(len(values), -1)
-        fill = None if present is None else tuple(values.mean(axis=0, dtype=float).tolist())
-        return Variable(expression, state=state, fill=fill), _spread(values, present, fill)
-    column, state = _factor_column(expression, known, None)
-    if column.dtype.kind in "iuf":
-        check_size(0, column.nunique() - 1)  # before a label is made for each of a million values
-    codes, labels = levels(column)
-    if is_text:
-        check_text(column, codes, labels)
-    order = _reorder(expression, expression.root, labels)
-    if present is not None and MISSING_LEVEL not in order:
-        order = [*order, MISSING_LEVEL]
-    if len(order) < 2:
-        raise DataError(
-            f"The factor {expression.label} has only one level, {order[0]!r}, in the rows used, "
-            f"so it can explain nothing. Leave it out, as in 'y ~ . - {expression.source}'."
-        )
-    found: IntArray = positions_in(order, [*labels, MISSING_LEVEL])
-    return Variable(expression, tuple(order), state), _spread(found[codes], present, found[-1])
+    if expression.root.op == "C" or _is_text(expression, known):
+        return _learn_factor(expression, known, present)
+    values, state = evaluate(expression, known, None)
+    values = values.reshape(len(values), -1)
+    fill = None if present is None else tuple(values.mean(axis=0, dtype=float).tolist())
+    return Variable(expression, state=state, fill=fill), _spread(values, present, fill)
 
 
 def learn_response(expression: Expression, columns: Columns) -> Variable:
     """The response, which is checked and left uncoded."""
-    variable = Variable(expression)
     if expression.root.op == "C":
         column, state = _factor_column(expression, columns, None)
         order = _reorder(expression, expression.root, levels(column)[1])
         return Variable(expression, tuple(order), state)
-    if expression.is_column and not is_numeric(column := columns[expression.label]):
-        codes, labels = levels(column)
+    if _is_text(expression, columns):
+        codes, labels = levels(column := columns[expression.label])
         if len(labels) > 2:
             check_text(column, codes, labels)
-        return variable
-    return replace(variable, state=evaluate(expression, columns, None)[1])
+        return Variable(expression)
+    return Variable(expression, state=evaluate(expression, columns, None)[1])
 
 
 def response_values(response: Variable, columns: Columns, *, strict: bool = True) -> pd.Series:
@@ -137,6 +115,38 @@ def response_values(response: Variable, columns: Columns, *, strict: bool = True
     return series.astype(bool) if is_logical(expression.root) else series
 
 
+def _is_text(expression: Expression, columns: Columns) -> bool:
+    return expression.is_column and not is_numeric(columns[expression.label])
+
+
+def _learn_factor(
+    expression: Expression, known: Columns, present: BoolArray | None
+) -> tuple[Variable, IntArray]:
+    column, state = _factor_column(expression, known, None)
+    if column.dtype.kind in "iuf":
+        check_size(0, column.nunique() - 1)  # before a label is made for each of a million values
+    codes, labels = levels(column)
+    if expression.is_column:
+        check_text(column, codes, labels)
+    order = _reorder(expression, expression.root, labels)
+    if present is not None and MISSING_LEVEL not in order:
+        order = [*order, MISSING_LEVEL]
+    if len(order) < 2:
+        raise DataError(
+            f"The factor {expression.label} has only one level, {order[0]!r}, in the rows used, "
+            f"so it can explain nothing. Leave it out, as in 'y ~ . - {expression.source}'."
+        )
+    return Variable(expression, tuple(order), state), _level_numbers(order, labels, codes, present)
+
+
+def _level_numbers(
+    order: Sequence[str], labels: list[str], codes: IntArray, present: BoolArray | None
+) -> IntArray:
+    """Each row's place in `order`, or -1, given the codes and labels of the rows present."""
+    found = positions_in(order, [*labels, MISSING_LEVEL])
+    return _spread(found[codes], present, found[-1])
+
+
 def _present(
     expression: Expression, columns: Columns, gaps: dict[str, BoolArray]
 ) -> tuple[BoolArray | None, Columns]:
@@ -144,7 +154,7 @@ def _present(
     absent = [gaps[name] for name in expression.columns if name in gaps]
     if not absent:
         return None, columns
-    present = ~np.any(absent, axis=0)
+    present = without_gaps(absent, len(absent[0]))
     return present, {name: columns[name][present] for name in expression.columns}
 
 

@@ -33,8 +33,8 @@ def decode(data: bytes, encoding: str | None) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def split(text: str, sep: str | None) -> tuple[Grid, str]:
-    """The cells of the text, and the separator that divides them."""
+def split(text: str, sep: str | None) -> Grid:
+    """The cells of the text."""
     if declared := _SEP_LINE.match(text):
         sep, text = sep or declared[1], text[declared.end() :]
     sample = list(islice(filter(str.strip, io.StringIO(text[:_SAMPLE_CHARACTERS])), _SAMPLE_LINES))
@@ -54,7 +54,7 @@ def split(text: str, sep: str | None) -> tuple[Grid, str]:
         shapes: list[tuple[int, int]] = []
         columns = arrow.transpose(_evened(text, sep, width, shapes), width)
         lines, fields = np.array(shapes).T
-    return Grid(columns, lines, fields, np.zeros((len(lines), width), bool)), sep
+    return Grid(columns, lines, fields, np.zeros((len(lines), width), bool), sep)
 
 
 def _detected(data: bytes) -> str:

@@ -26,8 +26,8 @@ def without_notes(body: Grid) -> Grid:
     return _cut(body, end, "notes")
 
 
-def without_totals(body: Grid, numbers: list[Numbers | None]) -> Grid:
-    """The rows above any that sum or average the others."""
+def without_totals(body: Grid, numbers: list[Numbers | None]) -> tuple[Grid, list[Numbers | None]]:
+    """The rows above any that sum or average the others, and their numbers."""
     height = end = len(body.lines)
     while end > max(1, height - _MOST_ROWS) and _summary_label(body, end - 1) is not None:
         end -= 1
@@ -40,7 +40,9 @@ def without_totals(body: Grid, numbers: list[Numbers | None]) -> Grid:
         end += 1
     if end == height and _is_bare_total(body, numbers):
         end -= 1
-    return _cut(body, end, "totals")
+    if end < height:
+        numbers = [column and column.head(end) for column in numbers]
+    return _cut(body, end, "totals"), numbers
 
 
 def _cut(body: Grid, end: int, what: str) -> Grid:

@@ -2,45 +2,67 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bvs_stan.checks import listing
 from bvs_stan.errors import DataError, DataWarning, warn
-from bvs_stan.tables.arrow import Cells
+from bvs_stan.tables.columns import Column
 from bvs_stan.tables.footer import without_notes, without_totals
 from bvs_stan.tables.grid import Grid
 from bvs_stan.tables.header import split_header
-from bvs_stan.tables.numbers import MISSING, Numbers, read_numbers
+from bvs_stan.tables.numbers import read_numbers
 
-_TRUE, _FALSE = ("TRUE", "True", "true"), ("FALSE", "False", "false")
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
-# What pandas calls an unnamed index, once it has read the file and written it again.
-_PLACEHOLDER = re.compile(r"Unnamed: 0(\.\d+)?")
+# pandas calls an unnamed index "Unnamed: 0", once it has read the file and written it again.
+_UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?")
 
 
-def to_frame(grid: Grid, header: int | None, decimal: str | None, sep: str | None) -> pd.DataFrame:
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A frame, with what else its file showed.
+
+    Attributes
+    ----------
+    lines, empty_lines : ndarray
+        Where each row starts in the file, and where there are empty rows among them.
+    columns : dict
+        The text behind each column of the frame; none if the source keeps its own types.
+    """
+
+    frame: pd.DataFrame
+    lines: np.ndarray
+    empty_lines: np.ndarray
+    columns: dict[str, Column]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Table":
+        """A frame that was never text, with its rows counted from 1."""
+        return cls(frame, np.arange(1, len(frame) + 1), np.arange(0), {})
+
+    @property
+    def has_row_names(self) -> bool:
+        """Whether the index holds the file's own labels."""
+        return not isinstance(self.frame.index, pd.RangeIndex)
+
+
+def to_table(grid: Grid, header: int | None, decimal: str | None) -> Table:
     """The table in the grid, without whatever surrounds it."""
-    grid = grid.without_empty_rows()
-    if not len(grid.lines):
+    filled = grid.without_empty_rows()
+    if not len(filled.lines):
         raise DataError("The file is empty.")
-    names, body = split_header(grid, header)
+    names, body = split_header(filled, header)
     if not len(body.lines):
         raise DataError("The file has a header but no rows of data.")
     body = without_notes(body)
     _check_fields(body, names)
-    numbers = read_numbers(body, decimal, comma_separated=sep == ",")
-    body = without_totals(body, numbers)
-    columns = [
-        (position, name, _typed(cells, column))
-        for position, (name, cells, column) in enumerate(
-            zip(names, body.columns, numbers, strict=True)
-        )
-        if name or cells.is_filled().any()
-    ]
-    return _assemble(columns)
+    body, numbers = without_totals(body, read_numbers(body, decimal))
+    index, columns = _labelled(names, list(map(Column, body.columns, numbers)))
+    frame = pd.DataFrame({name: column.values() for name, column in columns.items()})
+    if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
+        frame.index = index
+    return Table(frame, body.lines, _empty_lines(grid.lines, filled.lines, body.lines), columns)
 
 
 def check_names(names: list[str]) -> None:
@@ -65,46 +87,23 @@ def _check_fields(body: Grid, names: list[str]) -> None:
         )
 
 
-def _typed(cells: Cells, numbers: Numbers | None) -> np.ndarray | pd.Series:
-    if numbers is None:
-        return _not_numbers(cells)
-    height = len(cells)
-    values, text = numbers.values[:height], numbers.text.take(np.arange(height))
-    if numbers.words[:height].any():
-        # Left as text, spelled so that a formula that uses it can tell numbers from strays.
-        return text.to_series()
-    whole = text.to_numbers("int64") if (values == np.floor(values)).all() else None
-    return values if whole is None else whole
-
-
-def _not_numbers(cells: Cells) -> np.ndarray | pd.Series:
-    present = ~cells.is_in(MISSING)
-    if not present.any():
-        return np.full(len(cells), np.nan)
-    first, text = cells[int(present.argmax())], cells.where(present).to_series()
-    if first in _TRUE + _FALSE and (cells.is_in(_TRUE + _FALSE) == present).all():
-        truth = cells.is_in(_TRUE)
-        return truth if present.all() else pd.Series(pd.arrays.BooleanArray(truth, ~present))
-    if re.fullmatch(_ISO_DATE, first) and (cells.matches(_ISO_DATE) == present).all():
-        with suppress(ValueError):
-            return pd.to_datetime(text, format="ISO8601")
-    return text
-
-
-def _assemble(columns: list[tuple[int, str, np.ndarray | pd.Series]]) -> pd.DataFrame:
+def _labelled(names: list[str], columns: list[Column]) -> tuple[pd.Index | None, dict[str, Column]]:
+    """Any row names, and the other columns by name, without the empty ones that have none."""
+    used = [j for j, name in enumerate(names) if name or columns[j].cells.is_filled().any()]
     index = None
-    while len(columns) > 1 and _holds_row_names(*columns[0][1:]):
-        index = pd.Index(columns.pop(0)[2]).rename(None)
-    names = [name or f"column{position + 1}" for position, name, _ in columns]
-    if unnamed := [new for new, (_, name, _) in zip(names, columns, strict=True) if not name]:
+    while len(used) > 1 and _UNNAMED.fullmatch(names[used[0]]):
+        labels = pd.Index(columns[used[0]].values()).rename(None)
+        if labels.dtype.kind == "f" or not labels.is_unique:
+            break
+        index, used = labels, used[1:]
+    given = {j: names[j] or f"column{j + 1}" for j in used}
+    if unnamed := [given[j] for j in used if not names[j]]:
         warn(f"Columns with no name in the header were named {listing(unnamed)}.", DataWarning)
-    check_names(names)
-    frame = pd.DataFrame(dict(zip(names, (values for *_, values in columns), strict=True)))
-    if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
-        frame.index = index
-    return frame
+    check_names(list(given.values()))
+    return index, {name: columns[j] for j, name in given.items()}
 
 
-def _holds_row_names(name: str, values: np.ndarray | pd.Series) -> bool:
-    unnamed = not name or bool(_PLACEHOLDER.fullmatch(name))
-    return unnamed and values.dtype.kind != "f" and pd.Index(values).is_unique
+def _empty_lines(every: np.ndarray, filled: np.ndarray, body: np.ndarray) -> np.ndarray:
+    """The lines of the empty rows between the header and the last row of data."""
+    top = filled[filled < body[0]].max(initial=0)
+    return np.setdiff1d(every[(every > top) & (every < body[-1])], body, assume_unique=True)

@@ -1,7 +1,7 @@
 """A file's cells, before anything is known of their meaning."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,13 +21,16 @@ class Grid:
     """How many fields each row had before it was padded or cut to the common width."""
     stored: np.ndarray
     """Rows by columns: the cells that a workbook holds as numbers, which no locale affects."""
+    sep: str | None = None
+    """What divides the fields of a text file."""
 
     def row(self, position: int) -> list[str]:
         return [column[position] for column in self.columns]
 
     def take(self, rows: np.ndarray) -> "Grid":
         columns = [column.take(rows) for column in self.columns]
-        return Grid(columns, self.lines[rows], self.fields[rows], self.stored[rows])
+        lines, fields, stored = self.lines[rows], self.fields[rows], self.stored[rows]
+        return replace(self, columns=columns, lines=lines, fields=fields, stored=stored)
 
     def without_empty_rows(self) -> "Grid":
         filled = self.fields > len(self.columns)

@@ -41,6 +41,9 @@ class Numbers:
     text: Cells
     """Numbers in Python's spelling, words as they were, and no value where a cell is missing."""
 
+    def head(self, rows: int) -> "Numbers":
+        return Numbers(self.values[:rows], self.words[:rows], self.text.take(np.arange(rows)))
+
 
 @dataclass(frozen=True)
 class _Reading:
@@ -58,27 +61,22 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(_SYMBOL.sub("", cell).replace("\u2212", "-").strip()))
 
 
-def read_numbers(grid: Grid, decimal: str | None, comma_separated: bool) -> list[Numbers | None]:
+def read_numbers(grid: Grid, decimal: str | None) -> list[Numbers | None]:
     """The numbers of each column, or None for a column of text.
 
     Without `decimal`, a cell such as 1,234 follows the rest of its column, or else of its file.
     """
     columns = list(zip(grid.columns, grid.stored.T, strict=True))
-    plain_marks = "." if comma_separated else ".,"
     readings = [
-        _read_plain(cells, stored, decimal, plain_marks) or _read_any(cells, stored, decimal)
+        _read_plain(cells, stored, decimal, grid.sep) or _read_any(cells, stored, decimal)
         for cells, stored in columns
     ]
     in_file = frozenset().union(*(reading.marks for reading in readings if reading))
     for position, reading in enumerate(readings):
         if reading is None or reading.doubt is None:
             continue
-        value, marks = grid.columns[position][reading.doubt], reading.marks or in_file
-        # Commas seldom serve as both separator and decimal mark, so that takes a clear case.
-        if comma_separated and marks != {","} and "." in value:
-            marks = frozenset(".")
-        elif comma_separated and marks == {","} and ("." in value or "." in in_file):
-            marks = frozenset()
+        value = grid.columns[position][reading.doubt]
+        marks = _likely_marks(value, reading.marks, in_file, grid.sep)
         if len(marks) != 1:
             raise DataError(
                 f"Line {grid.lines[reading.doubt]}, column {position + 1}: {value!r} could have a "
@@ -90,12 +88,25 @@ def read_numbers(grid: Grid, decimal: str | None, comma_separated: bool) -> list
     return [reading.numbers if reading else None for reading in readings]
 
 
+def _likely_marks(
+    value: str, in_column: frozenset[str], in_file: frozenset[str], sep: str | None
+) -> frozenset[str]:
+    """The decimal marks that a doubtful value may have. It is settled if there is just one."""
+    marks = in_column or in_file
+    if sep != ",":
+        return marks
+    # Commas seldom serve as both separator and decimal mark, so that takes a clear case.
+    if marks == {","}:
+        return frozenset() if "." in value or "." in in_file else marks
+    return frozenset(".") if "." in value else marks
+
+
 def _read_plain(
-    cells: Cells, stored: np.ndarray, decimal: str | None, marks: str
+    cells: Cells, stored: np.ndarray, decimal: str | None, sep: str | None
 ) -> _Reading | None:
     """The usual column, without patterns: only numbers, no thousands, and no room for doubt."""
     text, mark = cells, "."
-    if "," in marks and cells.contains(",") and not (stored.any() or cells.contains(".")):
+    if sep != "," and cells.contains(",") and not (stored.any() or cells.contains(".")):
         text, mark = cells.replace(",", "."), ","
     if (values := text.to_numbers()) is None:
         text = text.where(~cells.is_in(_MISSING_AMONG_NUMBERS))

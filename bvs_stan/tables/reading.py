@@ -8,8 +8,7 @@ import pandas as pd
 from bvs_stan.checks import one_of, whole_number
 from bvs_stan.errors import DataError, LimitError, OptionError
 from bvs_stan.tables import arrow, delimited, limits, workbook
-from bvs_stan.tables.frames import check_names, to_frame
-from bvs_stan.tables.grid import Grid
+from bvs_stan.tables.frames import Table, check_names, to_table
 from bvs_stan.tables.paths import file_path
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -58,36 +57,49 @@ def read_table(
     LimitError
         Past 1 GB, 50 million cells (10 million in a workbook) or 100,000 columns.
     """
-    file, line = file_path(path), header_line(header)
+    return read_file(
+        path, sheet=sheet, sep=sep, decimal=decimal, encoding=encoding, header=header
+    ).frame
+
+
+def read_file(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: int | bool | None = None,
+) -> Table:
+    """The frame of `read_table`, with the lines and the text that it came from."""
+    file, line, sep = file_path(path), _header_line(header), _separator(sep)
     if decimal is not None:
         one_of("decimal", decimal, [".", ","])
     try:
-        if cells := read_cells(file, sheet, sep, encoding):
-            return to_frame(cells[0], line, decimal, cells[1])
-        _refuse_options("a Parquet file", decimal=decimal, header=header)
-        frame = arrow.read_parquet(_content(file)).rename(columns=str)
-        check_names(list(frame))
-        return frame
+        data = _content(file)
+        if data.startswith(_PARQUET):
+            _refuse_options(
+                "a Parquet file",
+                sheet=sheet,
+                sep=sep,
+                decimal=decimal,
+                encoding=encoding,
+                header=header,
+            )
+            frame = arrow.read_parquet(data).rename(columns=str)
+            check_names(list(frame))
+            return Table.of(frame)
+        if data.startswith(_WORKBOOK):
+            _refuse_options("a workbook", sep=sep, encoding=encoding)
+            return to_table(workbook.read_sheet(data, sheet), line, decimal)
+        _refuse_options("a text file", sheet=sheet)
+        text = delimited.decode(data, encoding)
+        del data  # Each form of a large file is freed as soon as the next exists.
+        grid = delimited.split(text, sep)
+        del text
+        return to_table(grid, line, decimal)
     except (DataError, LimitError) as error:
         raise type(error)(f"{file}: {error}") from error.__cause__
-
-
-def read_cells(
-    path: str | os.PathLike[str], sheet: str | None, sep: str | None, encoding: str | None
-) -> tuple[Grid, str | None] | None:
-    """The cells as written, and their separator; None for Parquet, which keeps its own types."""
-    sep = _separator(sep)
-    data = _content(file_path(path))
-    if data.startswith(_PARQUET):
-        _refuse_options("a Parquet file", sheet=sheet, sep=sep, encoding=encoding)
-        return None
-    if data.startswith(_WORKBOOK):
-        _refuse_options("a workbook", sep=sep, encoding=encoding)
-        return workbook.read_sheet(data, sheet), None
-    _refuse_options("a text file", sheet=sheet)
-    text = delimited.decode(data, encoding)
-    del data  # Each form of a large file is freed as soon as the next exists.
-    return delimited.split(text, sep)
 
 
 def _content(file: Path) -> bytes:
@@ -100,13 +112,13 @@ def _content(file: Path) -> bytes:
         raise DataError(f"{error.strerror}. Check the name and the folder.") from error
 
 
-def header_line(header: int | bool | None) -> int | None:
+def _header_line(header: int | bool | None) -> int | None:
     """The checked `header` option as a line number, 0 for none."""
     if header is None:
         return None
-    return (
-        int(header) if isinstance(header, bool) else whole_number("header (a line number)", header)
-    )
+    if isinstance(header, bool):
+        return int(header)
+    return whole_number("header (a line number)", header)
 
 
 def _separator(sep: str | None) -> str | None:

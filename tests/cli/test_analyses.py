@@ -107,7 +107,7 @@ def test_a_report_of_a_saved_fit_and_one_straight_from_data():
     assert run("report", "fit.nc", "--output", "fit.html").status == 0
     assert "424242" in Path("fit.html").read_text(encoding="utf-8")
     assert run("report", "loans.csv", "y ~ x", "y ~ z", "--mle", "-o", "two.html").status == 0
-    assert "AIC prefers y ~ x" in Path("two.html").read_text(encoding="utf-8")
+    assert "AIC prefers &#39;y ~ x&#39;" in Path("two.html").read_text(encoding="utf-8")
 
 
 def test_warnings_are_single_lines_that_name_options():

@@ -120,3 +120,20 @@ def test_a_level_is_not_taken_for_another_of_the_same_value(loans):
     assert float(cells(predict("g,k\n1.1,2.0\n"))["prediction"][0]) == pytest.approx(
         bvs.load("fit.nc").predict({"g": ["1.1"], "k": [2]})[0]
     )
+
+
+def test_errors_and_warnings_number_rows_as_the_file_does(fit):
+    text = "New loans\n\nx,y,city\n1,2,東京\n\n{},3,東京\n3,1,東京\n"
+    assert "in row 6" in predict(text.format("inf")).error
+    assert "have no prediction (row 5, 6)" in predict(text.format("")).err
+    Path("new.csv").write_text(text.format(0), encoding="utf-8")
+    assert "log(x) is infinite in row 6" in run("fit", "new.csv", "y ~ log(x)").error
+    pd.DataFrame({"x": [1, 0, 3], "y": [2, 3, 1]}).to_parquet("new.parquet")
+    assert "in row 2" in run("fit", "new.parquet", "y ~ log(x)").error
+
+
+def test_a_saved_fit_labels_its_rows_as_one_made_in_python(loans):
+    loans.loc[3, "x"] = np.nan
+    loans.to_csv("gap.csv", index=False)
+    run("fit", "gap.csv", "y ~ x", "--seed", 1, "--save", "fit.nc")
+    assert bvs.load("fit.nc").fitted().index.equals(loans.index.drop(3))

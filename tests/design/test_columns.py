@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from one_design import build_design
 
-from bvs_stan.design import build_design
 from bvs_stan.errors import DataError
 
 
@@ -103,6 +103,58 @@ def test_the_response_is_checked_too():
         build_design("y ~ 1", {"y": [1, np.inf]})
     with pytest.raises(DataError, match="'oops'"):
         build_design("y ~ 1", {"y": ["1.2", "3", "oops"]})
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("{:.0f} kg", "{:.1f}kg", "({:.2f})", "{:.2f}-", "${:,.0f}", "-R$ {:.2f}", "USD {:.2f}"),
+        *("{:.0f}%", "{:.1f} %", "{:.0f} €", "<{:.0f}", "{:.0f} years old", "{:.0f} m2", "{:.1f}k"),
+    ],
+)
+@pytest.mark.parametrize(("distinct", "repeats"), [(25, 8), (8, 1)])
+def test_measurements_held_as_text_never_become_a_factor(form, distinct, repeats):
+    column = [form.format(990 + 7.25 * i) for i in range(distinct)] * repeats
+    for right in ("v", "."):
+        with pytest.raises(DataError, match=r"'v' holds numbers .*such as '.*\d.*C\(v\)"):
+            design_of(column, right)
+    assert len(design_of(column, "C(v)").columns) == distinct - 1
+
+
+def test_measurements_among_other_text_are_refused():
+    losses = [f"({i}.25)" if i % 3 else f"{i}.5" for i in range(30)]
+    with pytest.raises(DataError, match=r"such as '\(1\.25\)'.* 30 levels"):
+        design_of(losses)
+    with pytest.raises(DataError, match="such as '0 kg'"):
+        design_of(["unknown"] * 60 + [f"{i} {'kg' if i < 20 else 'g'}" for i in range(30)])
+    with pytest.raises(DataError, match="dates"):
+        design_of(["never"] + [f"2024-01-{day}" for day in range(1, 29)])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["1st class", "2nd class", "3rd class"],
+        ["inf", "sup", "inf"],
+        [f"{i}th district" for i in range(4, 40)],
+        [f"{i}-{i + 1} years" for i in range(0, 60, 2)],
+        [f"{i}{seat}" for i in range(15) for seat in "AB"],
+        [f"A{i}" for i in range(30)],
+        [f"{year} Q{quarter}" for year in range(2015, 2024) for quarter in range(1, 5)],
+        [f"{i} {street} Street" for i, street in enumerate("GHIJKLMNOPQRSTUVWXYZghijkl")],
+    ],
+)
+def test_labels_with_digits_are_a_factor(labels):
+    design = design_of(labels * 3)
+    assert len(design.columns) == len(set(labels)) - 1
+    assert design.notes == ()
+
+
+@pytest.mark.parametrize("repeats", [1, 20])
+def test_a_few_quantities_are_a_factor_with_a_note(repeats):
+    design = design_of(["1 room", "2 rooms", "3+ rooms"] * repeats)
+    assert design.columns == ("v[2 rooms]", "v[3+ rooms]")
+    assert "levels of a factor: 'v'" in design.notes[0]
 
 
 def test_c_settles_a_stray_word():

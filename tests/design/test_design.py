@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from one_design import build_design
 
-from bvs_stan.design import Term, build_design, restore_design
-from bvs_stan.errors import DataWarning, OptionError, StorageError
+from bvs_stan.design import Term, restore_design
+from bvs_stan.errors import DataWarning, StorageError
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -46,8 +47,24 @@ def test_take_keeps_the_coding(rich):
     assert_array_equal(part.x, rich.x[[30, 8, 8]])
     assert_array_equal(part.positions, [31, 9, 9])
     assert_array_equal(part.offset, part.data.o)
-    assert list(part.response.index) == list(part.rows().index) == ["r31", "r9", "r9"]
+    assert list(part.response.index) == ["r31", "r9", "r9"]
     assert_array_equal(part.encode(rich.data).x, rich.x)
+
+
+def test_one_case_may_be_single_values_or_a_row(frame):
+    design = build_design("y ~ a * x", frame)
+    row = design.encode(frame.iloc[4])
+    assert_array_equal(row.x, design.x[[4]])
+    assert list(row.index) == ["r4"]
+    assert_array_equal(design.encode({"x": 2.5, "a": "v"}).x, [[1, 0, 2.5, 2.5, 0]])
+    assert_array_equal(design.encode(pd.Series({"a": "w", "x": 2})).x, [[0, 1, 2, 0, 2]])
+    with pytest.warns(DataWarning, match="1 in 'x'"):
+        assert not design.encode({"x": None, "a": "v"}).complete.any()
+
+
+def test_a_series_named_as_the_predictor_is_its_column(frame):
+    design = build_design("y ~ log(x)", frame)
+    assert_array_equal(design.encode(frame["x"]).x, design.x)
 
 
 def test_a_submodel_is_a_slice_and_needs_only_its_own_columns(frame):
@@ -61,12 +78,6 @@ def test_a_submodel_is_a_slice_and_needs_only_its_own_columns(frame):
     assert full.keep_columns([0, 2]).formula == "y ~ z + a[w]"
     assert full.keep_columns([]).formula == "y ~ 1"
     assert full.keep_columns([]).encode(frame[[]]).x.shape == (60, 0)
-
-
-@pytest.mark.parametrize("indices", [[0, 0], [99], [-1], [0.5]])
-def test_bad_indices(rich, indices):
-    with pytest.raises(OptionError):
-        rich.keep_columns(indices)
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from one_design import build_design
 from scipy import special
 from scipy.interpolate import BSpline
 
-from bvs_stan.design import Term, build_design
+from bvs_stan.design import Term
 
 
 @pytest.mark.parametrize(

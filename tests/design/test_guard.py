@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from one_design import build_design
 
-from bvs_stan.design import build_design, restore_design
+from bvs_stan.design import restore_design
 from bvs_stan.errors import BvsError, DataError, FormulaError, LimitError, OptionError
 
 

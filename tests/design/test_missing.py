@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from one_design import build_design
 
-from bvs_stan.design import build_design, build_designs
+from bvs_stan.design import build_designs
 from bvs_stan.errors import DataError, DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error")

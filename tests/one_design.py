@@ -1,0 +1,7 @@
+"""The design of a single formula."""
+
+from bvs_stan.design import build_designs
+
+
+def build_design(formula, data, **options):
+    return build_designs([formula], data, **options)[0]
