@@ -23,10 +23,21 @@ def result_document(result: Any) -> dict[str, Any]:
     return plain(_comparison(result) if isinstance(result, Compared) else _model(result))
 
 
-def records(table: pd.DataFrame, label: str) -> list[dict[str, Any]]:
-    """An object for each row, in which `label` holds the row's name."""
-    rows = table.to_dict("records")
-    return [{label: name, **row} for name, row in zip(table.index, rows, strict=True)]
+def describe_data(observations: Observations) -> dict[str, Any]:
+    """What a model was fitted to."""
+    design = observations.design
+    return {
+        "formula": design.formula,
+        "family": observations.family.name,
+        "event": getattr(observations.family, "event", None),
+        "trials": design.trials_name,
+        "offset": design.offset_name,
+        "rows": {
+            "used": observations.n,
+            "dropped": design.dropped.count,
+            "missing": design.dropped.by_column,
+        },
+    }
 
 
 def plain(value: Any) -> Any:
@@ -50,7 +61,7 @@ def _comparison(compared: Compared) -> dict[str, Any]:
     return {
         "kind": "comparison",
         "seed": seeds.pop() if len(seeds) == 1 else None,
-        "table": records(compared.table, "model"),
+        "table": _records(compared.table, "model"),
         "preferred": {
             criterion: {"model": verdict.model, "near_tie": verdict.near_tie}
             for criterion, verdict in compared.verdicts.items()
@@ -67,26 +78,10 @@ def _model(result: Any) -> dict[str, Any]:
         observations, parts = result.model.observations, _fit(result)
     else:
         observations, parts = result.observations, _estimate(result)
-    parts["summary"] = records(result.summary(), "parameter")
+    parts["summary"] = _records(result.summary(), "parameter")
     if observations.family.link == "logit":
-        parts["odds_ratios"] = records(result.odds_ratios(ODDS_PROB), "parameter")
+        parts["odds_ratios"] = _records(result.odds_ratios(ODDS_PROB), "parameter")
     return describe_data(observations) | parts
-
-
-def describe_data(observations: Observations) -> dict[str, Any]:
-    design = observations.design
-    return {
-        "formula": design.formula,
-        "family": observations.family.name,
-        "event": getattr(observations.family, "event", None),
-        "trials": design.trials_name,
-        "offset": design.offset_name,
-        "rows": {
-            "used": observations.n,
-            "dropped": design.dropped.count,
-            "missing": design.dropped.by_column,
-        },
-    }
 
 
 def _fit(fit: Any) -> dict[str, Any]:
@@ -101,15 +96,15 @@ def _fit(fit: Any) -> dict[str, Any]:
             "draws": draws,
             "prior_only": fit.model.prior_only,
         },
-        "priors": records(fit.prior_summary(), "parameter"),
+        "priors": _records(fit.prior_summary(), "parameter"),
         "mean_ppd": mean_ppd(fit).mean(),
         "notes": list(map(in_options, model_notes(fit.model))),
         "problems": list(map(in_options, cautions_of(fit))),
         "verdict": list(map(in_options, text.fit_remarks(fit))),
     }
     if fit.model.selects:
-        document["inclusion"] = records(fit.inclusion(), "term")
-        document["top_models"] = records(fit.top_models(), "rank")
+        document["inclusion"] = _records(fit.inclusion(), "term")
+        document["top_models"] = _records(fit.top_models(), "rank")
         document["median_model"] = fit.median_model()
     return document
 
@@ -122,6 +117,12 @@ def _estimate(estimate: Any) -> dict[str, Any]:
         "notes": list(map(in_options, estimate.observations.design.notes)),
         "problems": list(map(in_options, estimate.problems)),
     }
+
+
+def _records(table: pd.DataFrame, label: str) -> list[dict[str, Any]]:
+    """An object for each row, in which `label` holds the row's name."""
+    rows = table.to_dict("records")
+    return [{label: name, **row} for name, row in zip(table.index, rows, strict=True)]
 
 
 def _reasons(reasons: Mapping[str, list[str]]) -> list[dict[str, Any]]:

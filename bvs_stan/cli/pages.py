@@ -4,7 +4,7 @@ from typing import Any
 
 from bvs_stan.cli.wording import in_options
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display import text
+from bvs_stan.display.printing import table_text
 from bvs_stan.errors import BvsWarning, UnavailableError, warn
 from bvs_stan.posterior import Fitted
 
@@ -51,7 +51,7 @@ def _odds_ratios(result: Any) -> list[str]:
         warn(str(reason), BvsWarning)
         return []
     given = ", given inclusion" * ("draws_included" in table)
-    return [f"Odds ratios with {ODDS_PROB:.0%} intervals{given}:\n{text.table_text(table)}"]
+    return [f"Odds ratios with {ODDS_PROB:.0%} intervals{given}:\n{table_text(table)}"]
 
 
 def _sum(terms: Any) -> str:

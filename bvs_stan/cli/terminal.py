@@ -14,6 +14,9 @@ from bvs_stan import __version__
 from bvs_stan.cli.wording import in_options
 from bvs_stan.errors import BvsError, BvsWarning, StorageError
 
+# A level or a name from a file must not be able to move the cursor or set colours.
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(11, 32), *range(127, 160))}
+
 
 class Terminal:
     """The two streams, and a record of what went wrong."""
@@ -43,7 +46,8 @@ class Terminal:
             if isinstance(stream, io.TextIOWrapper):
                 encoding = "utf-8" if data and not stream.isatty() else None
                 stream.reconfigure(encoding=encoding, errors="backslashreplace")
-            print(text, end="" if data or not text else "\n", flush=True)
+            shown = text if data else text.translate(_CONTROLS)
+            print(shown, end="" if data or not text else "\n", flush=True)
         except OSError as error:
             _discard(stream)
             if isinstance(error, BrokenPipeError):

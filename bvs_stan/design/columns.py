@@ -75,7 +75,8 @@ def numbers(column: pd.Series) -> np.ndarray:
         if (words := np.flatnonzero(np.isnan(values))).size:
             raise DataError(
                 f"The column {column.name!r} must hold numbers, but has {labels[codes[words[0]]]!r}"
-                f" in row {listing([column.index[words[0]]])}."
+                f" in row {listing(column.index[words[:1]])}. Write it as a plain number, or mark "
+                "it as missing."
             )
     check_finite(values, f"The column {column.name!r}", column.index)
     return values

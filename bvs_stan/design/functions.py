@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
 from bvs_stan.design.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
 
 _UNARY: dict[str, Callable[..., Any]] = {
@@ -72,14 +71,10 @@ FUNCTIONS: dict[str, tuple[int, tuple[str, ...]]] = dict.fromkeys(_UNARY, (1, ()
     "offset": (1, ()),
 }
 ALIASES = {"factor": "C", "as.factor": "C", "relevel": "C"}
+SPLINE_DEGREE = 3
 
 # These give several columns or none, so nothing more can be computed from them.
 WHOLE_TERM = ("poly", "bs", "C", "offset")
-
-
-def undefined_where(result: Any, *operands: FloatArray) -> FloatArray:
-    """A test's result as 0 or 1, but NaN where an operand is: NumPy would answer false there."""
-    return np.where(reduce(np.logical_or, map(np.isnan, operands)), np.nan, result)
 
 
 def checked_options(
@@ -95,8 +90,8 @@ def checked_options(
             raise error(f"{name} must be {wanted}")
     if {"df", "knots"} <= options.keys():
         raise error("give df or knots, not both")
-    if function == "bs" and options.get("df", math.inf) < options.get("degree", 3):
-        raise error("df must be at least the degree, which is 3 unless given")
+    if function == "bs" and options.get("df", math.inf) < options.get("degree", SPLINE_DEGREE):
+        raise error(f"df must be at least the degree, which is {SPLINE_DEGREE} unless given")
     return tuple(sorted(options.items()))
 
 

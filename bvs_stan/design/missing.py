@@ -11,6 +11,7 @@ from bvs_stan.checks import one_of
 from bvs_stan.errors import DataError, DataWarning, warn
 
 POLICIES = ("drop", "indicator")
+_MOST_LOST = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +54,11 @@ def rows_to_keep(
                 f"Every row has a missing value ({describe_gaps(gaps)}). Leave out the empty "
                 'columns, or fill the predictors with missing="indicator".'
             )
-        if missing is None and 10 * count > len(frame):
+        if missing is None and count / len(frame) > _MOST_LOST:
             raise DataError(
-                f"{loss} have missing values ({describe_gaps(gaps)}), which is over 10%. Pass "
-                'missing="drop" to drop them, or missing="indicator" to fill the predictors and '
-                "mark where they were missing."
+                f"{loss} have missing values ({describe_gaps(gaps)}), which is over "
+                f'{_MOST_LOST:.0%}. Pass missing="drop" to drop them, or missing="indicator" to '
+                "fill the predictors and mark where they were missing."
             )
         warn(f"Dropped {loss} with missing values ({describe_gaps(gaps)}).", DataWarning)
     return keep, gaps

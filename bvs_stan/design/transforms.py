@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from bvs_stan.checks import suggestion
 from bvs_stan.design import bases
 from bvs_stan.design.columns import check_finite, level_label, levels, numbers
 from bvs_stan.design.expressions import Expression, Node
-from bvs_stan.design.functions import ARITHMETIC, LOGICAL, undefined_where
+from bvs_stan.design.functions import ARITHMETIC, LOGICAL, SPLINE_DEGREE
 from bvs_stan.errors import DataError
 
 Columns: TypeAlias = Mapping[str, pd.Series]
@@ -40,8 +41,7 @@ def width(node: Node) -> int:
     if node.op not in ("poly", "bs"):
         return 1
     options = dict(node.value)
-    degree = options.get("degree", 1 if node.op == "poly" else 3)
-    return int(options.get("df", degree + len(options.get("knots", ()))))
+    return int(options.get("df", _degree(node) + len(options.get("knots", ()))))
 
 
 def is_logical(node: Node) -> bool:
@@ -80,9 +80,9 @@ class _Evaluation:
                 return self.stateful(node, self.finite(node.args[0]), dict(node.value))
         operands = [self.value(arg) for arg in node.args]
         if node.op == "among numbers":
-            return undefined_where(np.isin(operands[0], node.value), *operands)
+            return _undefined_where(np.isin(operands[0], node.value), *operands)
         if node.op in LOGICAL:
-            return undefined_where(LOGICAL[node.op](*operands), *operands)
+            return _undefined_where(LOGICAL[node.op](*operands), *operands)
         return ARITHMETIC[node.op](*operands, **dict(node.value or ()))
 
     def among_levels(self, column: pd.Series, values: tuple[object, ...]) -> FloatArray:
@@ -97,11 +97,11 @@ class _Evaluation:
         return np.array([label in wanted for label in labels], dtype=np.float64)[codes]
 
     def stateful(self, node: Node, x: FloatArray, options: dict[str, Any]) -> FloatArray:
-        degree = int(options.get("degree", 3 if node.op == "bs" else 1))
+        degree = _degree(node)
         if options.get("raw"):
             return x[:, None] ** np.arange(1, degree + 1)
         if self.learning:
-            self.state.append(tuple(map(float, self.learn(node, x, degree, options))))
+            self.state.append(tuple(map(float, self.learn(node, x, options))))
             if not np.isfinite(self.state[-1]).all():
                 raise DataError(f"{self.expression.label} overflows. Rescale its column.")
         learnt = self.state[self.used]
@@ -112,7 +112,7 @@ class _Evaluation:
             return bases.spline(x, degree, learnt)
         return (x - learnt[0]) / learnt[1]
 
-    def learn(self, node: Node, x: FloatArray, degree: int, options: dict[str, Any]) -> Any:
+    def learn(self, node: Node, x: FloatArray, options: dict[str, Any]) -> Any:
         if node.op in ("scale", "center"):
             return _location_and_scale(x, **({"scale": node.op == "scale"} | options))
         if (distinct := pd.unique(x).size) <= width(node):
@@ -121,17 +121,26 @@ class _Evaluation:
                 f"the data has {distinct}. Ask for fewer columns."
             )
         if node.op == "poly":
-            return bases.learn_polynomial(x, degree)
+            return bases.learn_polynomial(x, _degree(node))
         if "knots" in options:
             knots = np.array([x.min(), *options["knots"], x.max()])
         else:
-            knots = np.quantile(x, np.linspace(0, 1, width(node) - degree + 2))
+            knots = np.quantile(x, np.linspace(0, 1, width(node) - _degree(node) + 2))
         if knots[1] <= knots[0] or knots[-2] >= knots[-1]:
             raise DataError(
                 f"The knots of {self.expression.label} must lie strictly between {x.min():g} and "
                 f"{x.max():g}. Give such knots=, or a smaller df."
             )
         return knots
+
+
+def _undefined_where(result: Any, *operands: FloatArray) -> FloatArray:
+    """A test's result as 0 or 1, but NaN where an operand is: NumPy would answer false there."""
+    return np.where(reduce(np.logical_or, map(np.isnan, operands)), np.nan, result)
+
+
+def _degree(node: Node) -> int:
+    return int(dict(node.value).get("degree", SPLINE_DEGREE if node.op == "bs" else 1))
 
 
 def _location_and_scale(

@@ -110,3 +110,7 @@ class TestMishaps:
 
         assert rb"city[\u6771\u4eac]" in printed(*FIT, "--save", "fit.nc")
         assert "東京".encode() in printed("predict", "fit.nc", "loans.csv", "--keep", "city")
+
+    def test_control_codes_in_a_level_are_shown_as_text(self, loans):
+        loans.replace("東京", "z\x1b[2J").to_csv("loans.csv", index=False)
+        assert r"city[z\x1b[2J]" in run("fit", "loans.csv", "y ~ city", "--mle").out
