@@ -91,7 +91,8 @@ def compare_models(
     sizes = pd.Series({name: size_of(model) for name, model in models.items()})
     field, criteria = Field(sizes, order, prior_probs), criteria or _suited(models.values())
     doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
-    gaps, columns, verdicts = [], [], {}
+    gaps: list[tuple[str, str]] = []
+    columns, verdicts = [], {}
     for key in criteria:
         results, reasons = _measure(CRITERIA[key], models, k)
         doubts += [(name, doubt) for name, one in results.items() for doubt in one.problems]

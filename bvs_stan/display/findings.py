@@ -71,7 +71,7 @@ def diagnostics(fit: Fitted) -> dict[str, str]:
             "lowest ESS": f"{worst['ess_bulk'].min(skipna=False):.0f} in the bulk, "
             f"{worst['ess_tail'].min(skipna=False):.0f} in the tails",
         }
-    if posterior.algorithm == "nuts" and "diverging" in posterior.stats:
+    if posterior.algorithm in ("nuts", "hmc") and "diverging" in posterior.stats:
         facts["divergences"] = str(int(posterior.stats["diverging"].sum()))
     return facts
 
@@ -121,6 +121,15 @@ def criteria(fit: Fitted) -> tuple[dict[str, str], list[str], dict[str, pd.DataF
     return facts, [f"Warning: {doubt}" for doubt in doubts], confusion
 
 
+def loo_in_doubt(fit: Fitted) -> bool:
+    """Whether each row's Pareto k, which is slow to find, adds anything to LOO's own line."""
+    try:
+        check_quick(fit, "LOO")
+        return bool(loo(fit).problems)
+    except UnavailableError:
+        return True
+
+
 def check_quick(fit: Fitted, part: str) -> None:
     """Refuse a criterion or kind of plot that would hold up the report, and name its own call."""
     rows, columns = fit.model.design.x.shape
@@ -140,7 +149,8 @@ def check_quick(fit: Fitted, part: str) -> None:
 
 def _loo(fit: Fitted) -> tuple[Any, str]:
     result = loo(fit)
-    return result, f"elpd_loo {result.elpd:.1f} (SE {result.se:.1f}), p_loo {result.p_loo:.1f}"
+    words = f"elpd_loo {result.elpd:.1f} (SE {result.se:.1f}), p_loo {result.p_loo:.1f}"
+    return result, words + "; Pareto k flags no row" * (not result.problems)
 
 
 def _dic(fit: Fitted) -> tuple[Any, str]:

@@ -28,7 +28,15 @@ MOST_ROWS = 250
 MOST_MODELS_PLOTTED = 6
 LIBRARIES = ("numpy", "scipy", "pandas", "arviz-stats", "matplotlib", "stanli", "cmdstanpy")
 
-_IMAGE_DPI = 160
+_SAVING = {
+    # Text is left to the browser, whose fonts cover more scripts than matplotlib's.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bvs_stan",
+    "svg.image_inline": True,
+    "savefig.dpi": 160,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +82,8 @@ def _fit_sections(fit: Fitted) -> list[Section]:
     model = fit.model
     sampling = text.sampler_facts(fit) | findings.diagnostics(fit)
     scores, doubts, confusion = findings.criteria(fit)
-    checks = ["ppc", "residuals", "pareto_k", *["calibration", "roc"] * model.family.has_events]
+    checks = ["ppc", "residuals", *["pareto_k"] * findings.loo_in_doubt(fit)]
+    checks += ["calibration", "roc"] * model.family.has_events
     return [
         Section("Verdict", remarks=[*findings.verdict(fit), *text.trust_remarks(fit)]),
         Section("Data", _data_facts(fit)),
@@ -145,16 +154,21 @@ def _picture(kind: str, draw: Callable[[], Figure]) -> Picture | str:
         figure = draw()
     except UnavailableError as reason:
         return f"No {kind!r} plot. {reason}"
+    source = f"data:image/svg+xml;base64,{base64.b64encode(_svg(figure)).decode()}"
+    return Picture(figure.get_suptitle(), source, figure.get_figwidth())
+
+
+def _svg(figure: Figure) -> bytes:
     image = io.BytesIO()
-    # Text is left to the browser, whose fonts cover more scripts than matplotlib's.
-    svg = {"svg.fonttype": "none", "svg.hashsalt": "bvs_stan", "svg.image_inline": True}
-    with matplotlib.rc_context(svg), warnings.catch_warnings():
+    with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from|Matplotlib currently does not support"
         )
-        figure.savefig(image, format="svg", dpi=_IMAGE_DPI, metadata={"Date": None})
-    source = f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
-    return Picture(figure.get_suptitle(), source, figure.get_figwidth())
+        # A figure that still has a layout engine is drawn twice to be saved once.
+        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+        figure.set_layout_engine(None)
+        figure.savefig(image, format="svg", metadata={"Date": None})
+    return image.getvalue()
 
 
 def _versions() -> dict[str, str]:

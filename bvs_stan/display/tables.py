@@ -9,7 +9,7 @@ from bvs_stan.checks import number, one_of
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
-from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior import Fitted
 from bvs_stan.selection.results import found
 
 SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
@@ -48,7 +48,9 @@ def interval_ends(pooled: FloatArray, prob: float, kind: str) -> FloatArray:
     """The interval of each column of draws, one a row."""
     prob = number("prob", prob, 0, 1)
     if one_of("kind", kind, ("central", "hpd")) == "hpd":
-        return arviz.hpd(pooled, prob)
+        ordered, span = np.sort(pooled, axis=0), int(prob * len(pooled))
+        shortest = (ordered[span:] - ordered[: len(pooled) - span]).argmin(axis=0)
+        return np.take_along_axis(ordered.T, shortest[:, None] + [0, span], axis=1)
     return np.quantile(pooled, [(1 - prob) / 2, (1 + prob) / 2], axis=0).T
 
 

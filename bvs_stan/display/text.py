@@ -129,7 +129,7 @@ def trust_remarks(fit: Fitted) -> list[str]:
     if model.selects:
         remarks += selection.describe(model, posterior)
     elif not posterior.problems:
-        nuts = ", with no divergences" * (posterior.algorithm == "nuts")
+        nuts = ", with no divergences" * (posterior.algorithm in ("nuts", "hmc"))
         limits = f"every R-hat is at most {HIGHEST_R_HAT} and every ESS at least {LOWEST_ESS}"
         remarks.append(f"Converged: {limits}{nuts}.")
     remarks += [f"Note: {note}" for note in model_notes(model)]
@@ -207,8 +207,8 @@ def _usual_reason(verdicts: Mapping[str, Verdict]) -> str:
         return ""
     wide = ", the more so under wide priors" * ("evidence" in stern)
     return (
-        f" To predict, follow {_titles(lenient)}. To ask which model is the more probable, follow "
-        f"{_titles(stern)}: that question charges more for extra terms{wide}."
+        f" Which model predicts best ({_titles(lenient)}) and which is the more probable "
+        f"({_titles(stern)}) are two questions. The second charges more for extra terms{wide}."
     )
 
 

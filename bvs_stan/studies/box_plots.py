@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bvs_stan.checks import suggestion
 from bvs_stan.display.plots import canvas
-from bvs_stan.errors import OptionError
+from bvs_stan.display.plots.subsets import choose
 
-MOST_PANELS = 24
+PANELS = 24, 60
 
 
 def box_plots(
     replications: pd.DataFrame, beta: pd.Series, pars: str | Iterable[str] | None
 ) -> canvas.Plot:
     """A panel for each coefficient, with a box for each method and a line at the truth."""
-    labels, methods = _chosen(beta, pars), list(replications["method"].unique())
+    by_label = {label: [place] for place, label in enumerate(beta.index)}
+    real = (beta != 0).to_numpy(float), "first those that are not zero"
+    places, note = choose(len(beta), "coefficients", pars, by_label, PANELS, lambda: real)
+    labels, methods = list(beta.index[places]), list(replications["method"].unique())
     names = canvas.shortened(methods, 16)
     height = 0.6 + len(methods) * (0.06 + canvas.row_height(names))
     plot, grid = canvas.panels("Estimates over the replications", labels, height)
@@ -32,7 +34,7 @@ def box_plots(
         plot,
         "The dashed line is the true value.",
         "Failed fits are left out." * bool(replications["estimate"].isna().any()),
-        f"{len(labels)} of {len(beta)} coefficients are shown." * (len(labels) < len(beta)),
+        note,
     )
     return plot
 
@@ -47,16 +49,3 @@ def _box(axes: Axes, values: np.ndarray, row: int) -> None:
         medianprops={"color": canvas.MAIN},
         flierprops={"markersize": 2, "markeredgecolor": canvas.MUTED},
     )
-
-
-def _chosen(beta: pd.Series, pars: str | Iterable[str] | None) -> list[str]:
-    if pars is None:
-        real_first = np.argsort(beta.to_numpy() == 0, kind="stable")
-        return list(beta.index[np.sort(real_first[:MOST_PANELS])])
-    labels = [pars] if isinstance(pars, str) or not isinstance(pars, Iterable) else list(pars)
-    for label in labels:
-        if label not in beta.index:
-            raise OptionError(f"There is no coefficient {label!r}. {suggestion(label, beta.index)}")
-    if not 0 < len(labels) <= MOST_PANELS:
-        raise OptionError(f"pars must name from 1 to {MOST_PANELS} coefficients.")
-    return labels

@@ -83,7 +83,7 @@ def test_a_near_tie_goes_to_the_simpler_model_and_disagreement_is_said():
     words = " ".join(str(result).split())
     assert "LOO prefers 'small', the simpler in a near tie with 'full'" in words
     assert "disagree (LOO and the evidence for 'small'; DIC for 'full')" in words
-    assert "To predict, follow LOO and DIC." in words and "BIC" not in words
+    assert "predicts best (LOO and DIC)" in words and "BIC" not in words
 
 
 def test_a_huge_bayes_factor_is_printed_from_its_log():

@@ -87,12 +87,21 @@ def test_a_fits_report_has_its_numbers_seed_and_versions(fits, tmp_path):
         f"AUC {fit.performance().auc:.3f}",
         f"highest R-hat {fit.summary()['r_hat'].max():.3f}",
         "intercept prior normal(location 0, scale 2.5)",
+        "Pareto k flags no row",
         "seed 1",
         f"bvs_stan {bvs.__version__}",
         f"pandas {pd.__version__}",
     ]
     assert [part for part in expected if part not in words(markup)] == []
-    assert len(pictures(markup)) == 8
+    assert len(pictures(markup)) == 7
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+def test_pareto_k_is_plotted_when_it_flags_a_row(tmp_path):
+    data = bvs.datasets.lesson(n=30, seed=1)
+    data.loc[0, ["x1", "y"]] = 10, -200
+    markup = written(bvs.stan_glm("y ~ x1", data, seed=1), tmp_path)
+    assert "Pareto k of leave-one-out" in pictures(markup) and "flags no row" not in markup
 
 
 def test_a_selections_report_has_the_median_model_and_the_rows_dropped(fits, awkward_report):

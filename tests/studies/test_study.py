@@ -56,7 +56,7 @@ def test_prints_and_plots(least_squares):
     assert [axes.get_title() for axes in figure.axes] == ["(Intercept)", "a", "b"]
     median = least_squares.replications.query("parameter == 'a'")["estimate"].median()
     assert pytest.approx([median] * 2) in [list(line.get_xdata()) for line in figure.axes[1].lines]
-    with pytest.raises(OptionError, match="no coefficient"):
+    with pytest.raises(OptionError, match="not among the coefficients"):
         least_squares.plot("c")
 
 

@@ -91,7 +91,7 @@ def row_names(labels: Collection[object]) -> list[str]:
 
 def probability_text(value: float) -> str:
     """Two decimals, which never pass a doubt off as a certainty."""
-    return "<0.01" if 0 < value < 0.005 else ">0.99" if 0.995 <= value < 1 else f"{value:.2f}"
+    return "<0.01" if value < 0.005 else ">0.99" if value >= 0.995 else f"{value:.2f}"
 
 
 def row_height(names: Iterable[str]) -> float:

@@ -15,6 +15,9 @@ from bvs_stan.posterior import Fitted, arviz
 LAGS = 30
 MOST_DRAWS_TRACED = 5000
 
+# Lines are quicker to write than pixels, but many of them make a large file.
+_MOST_VECTOR_POINTS = 50_000
+
 
 def trace(fit: Fitted, pars: object) -> Plot:
     """Each chain's draws in order, with a tick under each divergence."""
@@ -25,7 +28,7 @@ def trace(fit: Fitted, pars: object) -> Plot:
     step = -(-length // MOST_DRAWS_TRACED)
     kept = np.flatnonzero((np.arange(length) % step == 0) | diverging.any(axis=0))
     tree = _tree(shown, sample_stats={"diverging": diverging}).isel(draw=kept)
-    lines = {"width": 0.5, "alpha": 0.7, "rasterized": True}
+    lines = {"width": 0.5, "alpha": 0.7, "rasterized": shown.draws.size > _MOST_VECTOR_POINTS}
     _draw("plot_trace", tree, grid, {"trace": lines, "ticklabels": False})
     canvas.add_notes(
         plot,

@@ -17,7 +17,7 @@ SHARED_SCALE = 15.0
 # A prior is shown whole unless that would widen the posterior's window more than this.
 WIDEST_WINDOW = 8.0
 
-_ZEROS = "A stem at zero is to its curve's peak as the draws of exactly zero are to the rest."
+_ZEROS = "A stem shows the draws of exactly zero. It is as tall as the curve if they are half."
 
 
 def intervals(fit: Fitted, pars: object, prob: float) -> Plot:

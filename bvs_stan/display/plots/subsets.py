@@ -55,7 +55,7 @@ def choose_parameters(
         score[slopes] = np.abs(some.mean(axis=(0, 1))) / (some.std(axis=(0, 1)) + 1e-300)
         return score, "of the slopes, those most SDs from zero"
 
-    places, note = _choose(len(labels), "parameters", pars, names, limits, interest)
+    places, note = choose(len(labels), "parameters", pars, names, limits, interest)
     return Shown(places, [labels[place] for place in places], draws[..., places], note)
 
 
@@ -66,8 +66,29 @@ def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
     names = {label: [owner] for label, owner in zip(design.columns, owners, strict=True)}
     names |= {term.name: [owners[j] for j in term.columns] for term in design.terms}
     pip = selection.pip
-    places, note = _choose(len(pip), "terms", pars, names, ROWS, lambda: (pip, "the likeliest"))
+    places, note = choose(len(pip), "terms", pars, names, ROWS, lambda: (pip, "the likeliest"))
     return places[np.argsort(-pip[places], kind="stable")] if pars is None else places, note
+
+
+def choose(
+    total: int,
+    noun: str,
+    pars: object,
+    names: Mapping[str, list[int]],
+    limits: tuple[int, int],
+    interest: Callable[[], tuple[FloatArray, str]],
+) -> tuple[IntArray, str]:
+    """The places that `pars` names or, of too many, those that `interest` scores highest."""
+    by_default, most = limits
+    if pars is not None:
+        places = _named(pars, names, noun)
+        note = f"Showing the first {most} of the {len(places):,} {noun} asked for."
+        return places[:most], note * (len(places) > most)
+    if total <= by_default:
+        return np.arange(total), ""
+    score, rule = interest()
+    note = f"Showing {by_default} of {total:,} {noun}: {rule}. Name others with pars=."
+    return np.sort(np.argsort(-score, kind="stable")[:by_default]), note
 
 
 def random_rows(fit: Fitted, most: int) -> IntArray:
@@ -93,26 +114,6 @@ def with_draws(fit: Fitted, draws: int | None = None) -> Fitted:
     draws = draws or max(_FEWEST_DRAWS, _MOST_VALUES // fit.model.observations.n)
     step = fit.posterior.size // draws
     return Fitted(fit.model, fit.settings, fit.posterior.thin(step)) if step > 1 else fit
-
-
-def _choose(
-    total: int,
-    noun: str,
-    pars: object,
-    names: Mapping[str, list[int]],
-    limits: tuple[int, int],
-    interest: Callable[[], tuple[FloatArray, str]],
-) -> tuple[IntArray, str]:
-    by_default, most = limits
-    if pars is not None:
-        places = _named(pars, names, noun)
-        note = f"Showing the first {most} of the {len(places):,} {noun} asked for."
-        return places[:most], note * (len(places) > most)
-    if total <= by_default:
-        return np.arange(total), ""
-    score, rule = interest()
-    note = f"Showing {by_default} of {total:,} {noun}: {rule}. Name others with pars=."
-    return np.sort(np.argsort(-score, kind="stable")[:by_default]), note
 
 
 def _named(pars: object, names: Mapping[str, list[int]], noun: str) -> IntArray:
