@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bvs_stan.checks import number, whole_number
+from bvs_stan.checks import flag, number, whole_number
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimates import estimate_page
@@ -102,13 +102,12 @@ def eb_lasso(
     a = None if a is None else number("a", a, above=-1.5, error=PriorError)
     b = None if b is None else number("b", b, above=0, error=PriorError)
     seed = 0 if seed is None else whole_number("seed", seed, least=0)
-    if center not in (True, False):
-        raise OptionError(f"center must be True or False, not {center!r}.")
+    center = flag("center", center)
     observations = observe(
         formula, data, family=family, event=event, trials=trials, offset=offset, missing=missing
     )
     with one_blas_thread():
-        estimate = fit_eb_lasso(observations, a, b, bool(center), seed, progress)
+        estimate = fit_eb_lasso(observations, a, b, center, seed, progress)
     for note in (*observations.design.notes, *estimate.problems):
         warn(note, DataWarning)
     return LassoEstimate(**vars(estimate))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks import listing, number, one_of, suggestion
+from bvs_stan.checks import flag, listing, number, one_of, suggestion
 from bvs_stan.design import INTERCEPT, Design, build_designs
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.families import FAMILIES, Family
@@ -45,8 +45,7 @@ class Truth:
         rng: np.random.Generator,
     ) -> Self:
         """The checked process. Without a family it is Gaussian if there is a sigma."""
-        if center not in (True, False):
-            raise OptionError(f"center must be True or False, not {center!r}.")
+        center = flag("center", center)
         if family is None:
             family = "binomial" if sigma is None else "gaussian"
         chosen = FAMILIES[one_of("family", family, FAMILIES)]()
@@ -58,7 +57,7 @@ class Truth:
         predictors = _prepared(draw(rng) if draw else source, center)
         design = design_of(FULL_MODEL, predictors)
         beta = _labelled(beta, [INTERCEPT, *design.columns])
-        truth = cls(draw, predictors, _eta(design, beta), beta, chosen, sigma, bool(center))
+        truth = cls(draw, predictors, _eta(design, beta), beta, chosen, sigma, center)
         if chosen.has_events:
             truth._check_events()
         return truth
@@ -119,9 +118,9 @@ def _labelled(beta: Any, labels: list[str]) -> pd.Series:
     if isinstance(beta, pd.Series) and isinstance(beta.index, pd.RangeIndex):
         beta = beta.tolist()
     if hasattr(beta, "keys"):
-        for name in set(beta.keys()) - set(labels):
+        if unknown := [name for name in dict(beta) if name not in labels]:
             raise OptionError(
-                f"beta names {name!r}, which is no column. {suggestion(name, labels)}"
+                f"beta names {unknown[0]!r}, which is no column. {suggestion(unknown[0], labels)}"
             )
         beta = [beta.get(label, 0.0) for label in labels]
     values = list(beta) if isinstance(beta, Iterable) else [beta]

@@ -1,17 +1,22 @@
 """Running a function on joblib's workers."""
 
+import atexit
+import os
 import pickle
+import shutil
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from multiprocessing import resource_tracker
 from typing import Any
 
 import cloudpickle
 from joblib import Parallel, delayed
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 
 def in_parallel(
@@ -20,7 +25,10 @@ def in_parallel(
     """`keep` the function of each number, singly and in any order, so that no result waits."""
     run = Parallel(workers, batch_size=1, return_as="generator_unordered")
     with ExitStack() as stack:
-        with _interrupts_held():
+        with ExitStack() as starting:
+            if workers != 1:
+                starting.enter_context(_interrupts_held())
+                starting.enter_context(_lending_scratch())
             results = run(map(delayed(_Parcel(function)), numbers))
             stack.enter_context(_cancelled_by_errors(results))
         for result in results:
@@ -46,13 +54,38 @@ def _interrupts_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    # Starting the tracker, as the first worker does, would let interrupts through again.
+    # Starting either tracker, as the first worker does, would let interrupts through again.
     resource_tracker.ensure_running()
+    loky_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def _lending_scratch() -> Iterator[None]:
+    """Processes that start within the block keep their temporary files in a folder of ours.
+
+    A worker that joblib kills cannot remove them itself.
+    """
+    before = os.environ.get("TMPDIR")
+    os.environ["TMPDIR"] = _scratch()
+    try:
+        yield
+    finally:
+        del os.environ["TMPDIR"]
+        if before is not None:
+            os.environ["TMPDIR"] = before
+
+
+@cache
+def _scratch() -> str:
+    """It lasts as long as this process, because joblib keeps its workers for the next study."""
+    folder = tempfile.mkdtemp(prefix="bvs_stan-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,16 +103,22 @@ def test_a_killed_study_resumes_to_the_same_result(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signal masks")
-def test_workers_never_hear_ctrl_c_and_the_caller_still_does():
+def test_workers_hear_no_ctrl_c_and_leave_no_file_and_the_caller_is_as_it_was(tmp_path):
     script = """
-import signal
+import os, signal, tempfile
 from bvs_stan.studies.workers import in_parallel
 
-in_parallel(lambda _: signal.raise_signal(signal.SIGINT), [0, 1], 2, print)
-print(signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []))
+def careless(_):
+    tempfile.mkdtemp()
+    signal.raise_signal(signal.SIGINT)
+
+in_parallel(careless, [0, 1], 2, print)
+print(signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []), os.environ["TMPDIR"])
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.stdout.split(), done.stderr) == (["None", "None", "False"], "")
+    options = {"env": os.environ | {"TMPDIR": str(tmp_path)}, "capture_output": True, "text": True}
+    done = subprocess.run([sys.executable, "-c", script], **options)
+    assert (done.stdout, done.stderr) == (f"None\nNone\nFalse {tmp_path}\n", "")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_study_can_be_lengthened_or_shortened_and_remembers_its_seed(tmp_path):
