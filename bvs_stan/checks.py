@@ -31,6 +31,13 @@ def number(
     return float(value)
 
 
+def flag(name: str, value: object, error: type[BvsError] = OptionError) -> bool:
+    """`value`, if it is True or False."""
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise error(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:
     """`value`, if it is one of the allowed words."""
     if not isinstance(value, str) or value not in allowed:
@@ -48,5 +55,7 @@ def listing(values: Iterable[object], most: int = 6) -> str:
 def suggestion(name: object, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or else lists the known ones."""
     names = [str(item) for item in known]
-    near = difflib.get_close_matches(str(name), names, n=1)
-    return f"Did you mean {near[0]!r}?" if near else f"The choices are {listing(names, most=12)}."
+    folded = {item.casefold(): item for item in reversed(names)}
+    if near := difflib.get_close_matches(str(name).casefold(), folded, n=1):
+        return f"Did you mean {folded[near[0]]!r}?"
+    return f"The choices are {listing(names, most=12)}."

@@ -38,7 +38,7 @@ def check(model: Model, settings: Settings) -> None:
         )
     if not model.selects:
         sampling.check_stan_size(model)
-    elif settings.algorithm in ("independence", "metropolis"):
+    elif settings.algorithm in sampling.OWN_SAMPLERS:
         raise OptionError(
             f"algorithm={settings.algorithm!r} cannot move between models. Leave algorithm out."
         )

@@ -1,6 +1,7 @@
 """The progress bar."""
 
 import sys
+import threading
 from typing import Any
 
 from tqdm import tqdm
@@ -8,9 +9,16 @@ from tqdm import tqdm
 QUIET_SECONDS = 1.5
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    """tqdm's own lock is a semaphore, which a worker that is stopped would leave behind."""
+
+
+_Bar.set_lock(threading.RLock())
+
+
 def progress_bar(total: float | None, label: str, show: bool | None, unit: str = "it") -> Any:
     """A bar on standard error: at once if `show`, never if False, and by default on long work."""
-    return tqdm(
+    return _Bar(
         total=total,
         desc=label,
         unit=unit,

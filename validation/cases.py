@@ -15,6 +15,7 @@ BINARY, COUNTS = numbers(30), numbers(12, counts=True)
 SHORT = {"chains": 1, "iter": 750, "warmup": 250}
 NUTS, GIBBS = SHORT | {"algorithm": "nuts"}, SHORT | {"algorithm": "gibbs"}
 INDEPENDENCE = {"algorithm": "independence", "chains": 1, "iter": 1500, "warmup": 250}
+HMC = SHORT | {"algorithm": "hmc", "chains": 2, "iter": 400, "warmup": 100}
 METROPOLIS = {"algorithm": "metropolis", "chains": 1, "iter": 2500, "warmup": 500}
 
 # Each pair is a prior as SciPy draws it, and as the package is told it.
@@ -135,6 +136,8 @@ def _logit_cases():
         "the defaults; auto": Case(defaults, lambda y: {}, {"engine": "embedded"}),
         "normal, counts, offset; auto": fixed("normal", {}, COUNTS),
         "t; independence": fixed("t", INDEPENDENCE),
+        "Laplace; HMC": fixed("Laplace", HMC),
+        "skew-normal, counts, offset; HMC": fixed("skew-normal", HMC, COUNTS),
         "Cauchy; NUTS": fixed("Cauchy", NUTS),
         "Laplace; Metropolis": fixed("Laplace", METROPOLIS),
         "skew-normal; NUTS on CmdStan": fixed("skew-normal", NUTS | {"engine": "cmdstan"}),

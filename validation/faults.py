@@ -177,7 +177,7 @@ FAULTS = {
         *COMMAND, *LONG_RUN, silent=True
     ),
     "Ctrl-C: `bvs-stan reproduce thesis`, as its workers start": _interrupting_command(
-        "reproduce", "thesis", "--workers", "2"
+        "reproduce", "thesis", "--workers", "2", silent=True
     ),
     "Full disk: `bvs-stan fit --save --report`": full_disk_under_the_command,
     "Full disk: a study's folder": full_disk_under_a_study,

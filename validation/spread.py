@@ -59,6 +59,7 @@ FITS = {
     "Gaussian: select, 40 terms": (_selecting(WIDE), ("log evidence", "inclusion")),
     "logit: defaults": (LOGIT, SMOOTH),
     "logit: t, NUTS": (partial(LOGIT, prior=bvs.student_t(3, 0, 1), algorithm="nuts"), SMOOTH),
+    "logit: HMC": (partial(LOGIT, algorithm="hmc"), SMOOTH),
     "logit: lasso": (partial(LOGIT, prior=bvs.lasso()), SMOOTH),
     "logit: horseshoe": (partial(LOGIT, prior=bvs.horseshoe()), SMOOTH),
     "logit: select, enumeration": (_selecting(LOGIT), ALL),

@@ -11,6 +11,7 @@ import pandas as pd
 from bvs_stan import inference, selection
 from bvs_stan.api.summary import Summary
 from bvs_stan.checks import number, whole_number
+from bvs_stan.design import NewRows
 from bvs_stan.display import export, tables
 from bvs_stan.errors import OptionError
 from bvs_stan.model.settings import FEWEST_DRAWS
@@ -89,7 +90,7 @@ class Fit(Fitted):
 
     def predict(
         self,
-        new: pd.DataFrame | None = None,
+        new: NewRows | None = None,
         *,
         interval: float | None = None,
         unseen: str = "error",
@@ -115,31 +116,29 @@ class Fit(Fitted):
         with np.errstate(invalid="ignore"):
             return (observations.y / observations.trials - self.fitted()).rename("residual")
 
-    def posterior_epred(
-        self, new: pd.DataFrame | None = None, *, unseen: str = "error"
-    ) -> pd.DataFrame:
+    def posterior_epred(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
         """The expected response, as draws by rows."""
         return prediction.expected_draws(self, self._cases(new, unseen))
 
     def posterior_predict(
-        self, new: pd.DataFrame | None = None, *, unseen: str = "error", seed: int | None = None
+        self, new: NewRows | None = None, *, unseen: str = "error", seed: int | None = None
     ) -> pd.DataFrame:
         """Simulated responses, as draws by rows. The fit's seed fixes them, unless one is given."""
         settings = self.settings if seed is None else replace(self.settings, seed=seed)
         return prediction.predictive_draws(self, self._cases(new, unseen), settings.rng("predict"))
 
-    def log_lik(self, new: pd.DataFrame | None = None, *, unseen: str = "error") -> pd.DataFrame:
+    def log_lik(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
         """The pointwise log likelihood, as draws by rows."""
         return prediction.log_lik_draws(self, self._cases(new, unseen, with_response=True))
 
-    def performance(self, new: pd.DataFrame | None = None, threshold: float = 0.5) -> Any:
+    def performance(self, new: NewRows | None = None, threshold: float = 0.5) -> Any:
         """AUC, Brier score and confusion table, or RMSE and R²; leave-one-out without `new`."""
         from bvs_stan.criteria.performance import performance
 
         return performance(self, new, threshold)
 
     def _cases(
-        self, new: pd.DataFrame | None, unseen: str, with_response: bool = False
+        self, new: NewRows | None, unseen: str, with_response: bool = False
     ) -> prediction.Cases:
         return prediction.cases_of(self.model.observations, new, unseen, with_response)
 

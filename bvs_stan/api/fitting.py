@@ -8,7 +8,7 @@ import pandas as pd
 
 from bvs_stan import selection
 from bvs_stan.api.fit import Fit
-from bvs_stan.checks import suggestion
+from bvs_stan.checks import flag, suggestion
 from bvs_stan.errors import DataWarning, OptionError, SamplingWarning, warn
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings, model_notes
@@ -80,8 +80,8 @@ def stan_glm(
         Sample the prior, ignoring the response.
     engine : {"auto", "cmdstan", "embedded"}
         What runs NUTS. "auto" is CmdStan if it is found. The embedded one needs no compiler.
-    algorithm : {"auto", "nuts", "independence", "metropolis", "gibbs"}
-        "auto" is the independence sampler for a logit posterior that it fits, and else NUTS.
+    algorithm : {"auto", "nuts", "independence", "hmc", "metropolis", "gibbs"}
+        "auto" is the first of "independence", "hmc" and "nuts" that suits the posterior.
 
     Returns
     -------
@@ -107,9 +107,9 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
 
 def build_model(observations: Observations, prior_only: bool = False, **priors: Any) -> Model:
     """The model of these observations under the user's priors."""
-    if prior_only not in (True, False):
-        raise OptionError(f"prior_only must be True or False, not {prior_only!r}.")
-    return Model(observations, resolve_priors(observations, **priors), bool(prior_only))
+    return Model(
+        observations, resolve_priors(observations, **priors), flag("prior_only", prior_only)
+    )
 
 
 def fit_model(model: Model, settings: Settings) -> Fit:

@@ -17,7 +17,7 @@ from scipy.special import expit
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import UnavailableError
-from bvs_stan.posterior import arviz
+from bvs_stan.posterior import diagnostics
 
 # Evaluations stop early at the first error, and a result is distrusted beyond the second.
 ERROR_SOUGHT, HIGHEST_TRUSTED_ERROR = 0.005, 0.1
@@ -102,7 +102,7 @@ def solve(at_draws: FloatArray, at_proposals: FloatArray) -> tuple[float, float,
     if not np.isfinite(at_draws).all() or not np.isfinite(at_proposals).any():
         raise UnavailableError("Bridge sampling failed: the density is zero where it was tried.")
     # Correlated draws count for fewer; a constant ratio, from a perfect proposal, has no ESS.
-    effective = np.fmin(arviz.ess(at_draws, "bulk"), at_draws.size)
+    effective = np.fmin(diagnostics.ess_bulk(at_draws), at_draws.size)
     log_odds = math.log(effective / len(at_proposals))
     log_ml, change = float(np.median(at_draws)), math.inf
     for _ in range(_MOST_ITERATIONS):
@@ -114,7 +114,7 @@ def solve(at_draws: FloatArray, at_proposals: FloatArray) -> tuple[float, float,
         log_ml += change
         if abs(change) < 1e-7:
             break
-    from_draws = float(np.nan_to_num(arviz.mcse(below / below.mean())))
+    from_draws = float(np.nan_to_num(diagnostics.mcse(below / below.mean())))
     from_proposals = np.std(above / above.mean()) / math.sqrt(len(above))
     return log_ml, math.hypot(from_draws, from_proposals), abs(change) < 1e-3
 

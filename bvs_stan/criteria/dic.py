@@ -13,7 +13,7 @@ from bvs_stan.checks import listing
 from bvs_stan.criteria.memory import criterion
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import without_mean
-from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior import Fitted, diagnostics
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +56,7 @@ def dic(fit: Fitted) -> Dic:
     deviance = -2 * log_lik(data, theta, sigma)
     mean_sigma = None if sigma is None else sigma.mean(keepdims=True)
     at_mean = -2 * log_lik(data, theta.mean(axis=0, keepdims=True), mean_sigma)[0]
-    mcse = 2 * arviz.mcse(deviance.reshape(fit.posterior.shape))
+    mcse = 2 * diagnostics.mcse(deviance.reshape(fit.posterior.shape))
     problems = (_SEPARATED,) * model.separated + (_NEGATIVE,) * bool(deviance.mean() < at_mean)
     result = Dic(float(deviance.mean()), float(at_mean), mcse, problems)
     if result.p_d < -2 * np.nan_to_num(mcse):

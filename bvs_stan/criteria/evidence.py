@@ -1,5 +1,7 @@
 """A fit's marginal likelihood."""
 
+from functools import partial
+
 from bvs_stan import selection
 from bvs_stan.checks import listing
 from bvs_stan.criteria.bridge import Evidence, bridge, error_problems
@@ -23,7 +25,7 @@ def bridge_sampler(fit: Fitted) -> Evidence:
         return Evidence(log_ml, mcse, error_problems(mcse))
     target = target_of(fit.model)
     return bridge(
-        lambda points: target.density.log_density(points, settings.cores),
+        partial(target.log_densities, cores=settings.cores),
         target.coordinates(fit.posterior),
         settings.rng("bridge"),
     )

@@ -15,7 +15,7 @@ from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.settings import SEED_LIMIT
 from bvs_stan.observations import aliased_columns
-from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior import Fitted, diagnostics
 from bvs_stan.posterior.prediction import Cases, log_likelihoods
 from bvs_stan.priors.selection_resolved import ExactZero
 
@@ -56,7 +56,7 @@ def predictive_densities(fit: Fitted, cases: Cases) -> tuple[FloatArray, BoolArr
 def error_of_total(fit: Fitted, influence: FloatArray) -> float:
     """From each draw's total weight over the rows. Equal weights have no error."""
     by_chain = fit.posterior.size * influence.reshape(fit.posterior.shape)
-    return float(np.nan_to_num(arviz.mcse(by_chain)))
+    return float(np.nan_to_num(diagnostics.mcse(by_chain)))
 
 
 def carried_problems(problems: dict[str, list[str]]) -> tuple[str, ...]:

@@ -13,13 +13,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray, IntArray, distinct_rows
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.checks import listing
 from bvs_stan.criteria.elpd import Elpd
 from bvs_stan.criteria.memory import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError
-from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior import Fitted, arviz, diagnostics
 from bvs_stan.posterior.prediction import cases_of, log_likelihoods
 from bvs_stan.progress import progress_bar
 
@@ -62,7 +62,7 @@ class Loo(Elpd):
     @cached_property
     def pareto_k(self) -> pd.Series:
         """Every row's Pareto k. It is 0 for a row that was refitted, or that no draw affects."""
-        first, group = _distinct(self.fit)
+        first, group = self.fit.model.observations.distinct
         parts = [part.pareto_k for *_, part in left_out_blocks(self.fit, first, smooth_all=True)]
         pareto_k = _with_constant_rows(self.fit, first, np.concatenate(parts))[group]
         pareto_k[list(self.refitted)] = 0
@@ -95,7 +95,7 @@ def loo(fit: Fitted) -> Loo:
         raise UnavailableError(
             f"LOO needs at least {arviz.FEWEST_PSIS_DRAWS} draws, and the fit has {posterior.size}."
         )
-    first, group = _distinct(fit)
+    first, group = fit.model.observations.distinct
     copies = np.bincount(group).astype(float)
     elpd, lpd, pareto_k = np.empty((3, len(first)))
     # Every row uses the same draws, so their errors are summed draw by draw, not in quadrature.
@@ -108,7 +108,7 @@ def loo(fit: Fitted) -> Loo:
 
     too_high = _with_constant_rows(fit, first, pareto_k) > highest_trusted_k(posterior.size)
     unreliable = np.flatnonzero(too_high[group])
-    mcse = arviz.mcse(posterior.size * influence.reshape(posterior.shape))
+    mcse = diagnostics.mcse(posterior.size * influence.reshape(posterior.shape))
     return Loo(
         pd.Series(elpd[group], index, name="elpd_loo"),
         _advice(index[unreliable], posterior.size),
@@ -135,11 +135,6 @@ def left_out_blocks(
             bar.update(len(eta))
 
 
-def _distinct(fit: Fitted) -> tuple[IntArray, IntArray]:
-    seen = fit.model.observations
-    return distinct_rows(seen.design.x, seen.y, seen.trials, seen.offset)
-
-
 def _relative_ess(fit: Fitted) -> float:
     """The draws' relative efficiency, which sets the length of the Pareto tail."""
     if fit.posterior.selection:
@@ -155,7 +150,7 @@ def _with_constant_rows(fit: Fitted, rows: IntArray, pareto_k: FloatArray) -> Fl
 
 
 def _may_be_separated(fit: Fitted) -> bool:
-    return fit.model.family.has_events and (fit.model.separated or not fit.model.examinable)
+    return not fit.model.family.linear and (fit.model.separated or not fit.model.examinable)
 
 
 def _advice(labels: pd.Index, draws: int) -> tuple[str, ...]:

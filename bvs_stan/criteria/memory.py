@@ -30,6 +30,6 @@ def criterion(compute: Callable[[Fitted], Result]) -> Callable[[Fitted], Result]
 def check_posterior_fit(fit: object, call: str) -> None:
     """Refuse anything but a Bayesian fit that saw its data."""
     if not isinstance(fit, Fitted):
-        raise OptionError(f"{call} needs a fit from stan_glm or select, not {type(fit).__name__}.")
+        raise OptionError(f"{call} needs a fit from stan_glm or select.")
     if fit.model.prior_only:
         raise UnavailableError(f"{call} needs a posterior, and this fit is prior_only.")

@@ -12,6 +12,7 @@ from bvs_stan.checks import listing
 from bvs_stan.criteria import ranking
 from bvs_stan.criteria.loo import left_out_blocks, loo
 from bvs_stan.criteria.memory import check_posterior_fit
+from bvs_stan.design import NewRows
 from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.posterior import Fitted
@@ -94,7 +95,7 @@ class Regression(Performance):
 
 
 def performance(
-    fit: Fitted, new: pd.DataFrame | None = None, threshold: float = 0.5
+    fit: Fitted, new: NewRows | None = None, threshold: float = 0.5
 ) -> Classification | Regression:
     """Score the predictions of `new`, or else the leave-one-out ones of the fitted rows."""
     if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 <= threshold <= 1:
@@ -109,7 +110,8 @@ def performance(
 def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
     """The predictions, and the posterior mean of `theta`, without each row in turn."""
     check_posterior_fit(fit, "Leave-one-out performance")
-    family, theta, cases = fit.model.family, fit.posterior.pooled[0], _own_rows(fit)
+    family, theta = fit.model.family, fit.posterior.pooled[0]
+    cases = cases_of(fit.model.observations)
     problems = [*fit.posterior.problems, *[_POST_SELECTION] * (fit.model.selected_from is not None)]
     if len(unreliable := cases.index[loo(fit).unreliable]):
         problems.append(
@@ -117,8 +119,7 @@ def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
             "these scores are unreliable, and probably too good. Score new data, or use kfold."
         )
         warn(problems[-1], SamplingWarning)
-    seen = fit.model.observations
-    first, group = distinct_rows(seen.design.x, seen.y, seen.trials, seen.offset)
+    first, group = fit.model.observations.distinct
     # Only the ranking of events needs the coefficients.
     theta = theta if family.has_events else theta[:, :0]
     predicted, without = np.empty(len(first)), np.empty((len(first), theta.shape[1]))
@@ -129,11 +130,7 @@ def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
     return Performance(LEAVE_ONE_OUT, table, cases.index[:0], tuple(problems)), without[group]
 
 
-def _own_rows(fit: Fitted) -> Cases:
-    return cases_of(fit.model.observations)
-
-
-def _of_new_rows(fit: Fitted, new: pd.DataFrame) -> Performance:
+def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
     cases = cases_of(fit.model.observations, new, with_response=True)
     assert cases.y is not None and cases.trials is not None
     complete = ~np.isnan(cases.y + cases.trials + cases.offset)
@@ -177,18 +174,13 @@ def _classification(
         auc = ranking.area_under(roc)
     else:
         theta = fit.posterior.pooled[0].mean(axis=0)
-        auc, roc = ranking.leave_pairs_out(_own_rows(fit), theta, left_out_theta)
+        auc, roc = ranking.leave_pairs_out(cases_of(fit.model.observations), theta, left_out_theta)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
     counts = np.array([others, events]) @ np.column_stack([p < threshold, p >= threshold])
-    classes = _classes(fit)
+    classes = pd.Index(fit.model.family.classes)
     confusion = pd.DataFrame(
         counts.astype(np.int64), classes.rename("observed"), classes.rename("predicted")
     )
     return Classification(
         **fields, auc=auc, brier=brier, threshold=threshold, confusion=confusion, roc=roc
     )
-
-
-def _classes(fit: Fitted) -> pd.Index:
-    levels = [getattr(fit.model.family, name, None) for name in ("other", "event")]
-    return pd.Index(["no event", "event"] if None in levels else levels)

@@ -4,12 +4,13 @@ from bvs_stan.design.build import build_designs
 from bvs_stan.design.coding import INTERCEPT, Term
 from bvs_stan.design.design import Design, restore_design
 from bvs_stan.design.missing import Dropped
-from bvs_stan.design.rows import Rows
+from bvs_stan.design.rows import NewRows, Rows
 
 __all__ = [
     "INTERCEPT",
     "Design",
     "Dropped",
+    "NewRows",
     "Rows",
     "Term",
     "build_designs",

@@ -1,6 +1,8 @@
 """Coding rows of data in the way that a model's own rows were coded."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,9 @@ from bvs_stan.design.missing import describe_gaps, find_gaps, without_gaps
 from bvs_stan.design.transforms import Columns
 from bvs_stan.design.variables import Variable, response_values
 from bvs_stan.errors import DataError
+
+# A frame, a dict of columns, or one case as a dict of single values or a row of a frame.
+NewRows = pd.DataFrame | pd.Series | Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.design import NewRows
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Layout
 from bvs_stan.observations import Observations
@@ -47,7 +48,7 @@ class Estimate:
 
     def predict(
         self,
-        new: pd.DataFrame | None = None,
+        new: NewRows | None = None,
         *,
         interval: float | None = None,
         unseen: str = "error",

@@ -66,6 +66,15 @@ class Family(ABC):
     def check_variation(self, name: str, y: FloatArray, trials: FloatArray) -> None:  # noqa: B027
         """Refuse a response from which nothing can be learnt."""
 
+    def count_events(self, response: pd.Series) -> float:
+        """The events among responses that may be missing or of other classes."""
+        return 0.0
+
+    @property
+    def classes(self) -> tuple[object, object]:
+        """What to call a trial without the event, and one with it."""
+        return "no event", "event"
+
     def prior_scale(self, y: FloatArray, offset: FloatArray) -> tuple[float, float]:
         """The origin and unit of the linear predictor, from which default priors follow."""
         return 0.0, 1.0
@@ -89,6 +98,10 @@ class Family(ABC):
         self, y: FloatArray, trials: FloatArray, eta: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """The log likelihood's first derivative in eta, and minus its second, with sigma at 1."""
+
+    def score(self, y: FloatArray, trials: FloatArray, eta: FloatArray) -> FloatArray:
+        """The first derivative alone, for a family that has a quicker way to it."""
+        return self.score_and_weight(y, trials, eta)[0]
 
     @abstractmethod
     def simulate(
@@ -131,11 +144,20 @@ class Family(ABC):
         """The log likelihood of all the data at each row of `theta`."""
         total, shifted = np.full(len(theta), data.constant), data.offset.any()
         coefficients = np.ascontiguousarray(theta.T)
-        for rows in blocks(len(data.y), len(theta)):
+        for rows in blocks(len(data.y), max(theta.shape)):
             eta = data.x[rows] @ coefficients
             if shifted:
                 eta += data.offset[rows, None]
             total += self.summed_kernel(data.y[rows], data.trials[rows], eta, sigma)
         if sigma is not None:
             total -= data.removed_rows * np.log(sigma) + data.removed_rss / (2 * sigma**2)
+        return total
+
+    def total_score(self, data: Reduced, theta: FloatArray) -> FloatArray:
+        """The gradient of that log likelihood at each row of `theta`, with sigma at 1."""
+        total = np.zeros_like(theta)
+        coefficients = np.ascontiguousarray(theta.T)
+        for rows in blocks(len(data.y), max(theta.shape)):
+            eta = np.add((data.x[rows] @ coefficients).T, data.offset[rows], order="C")
+            total += self.score(data.y[rows], data.trials[rows], eta) @ data.x[rows]
         return total

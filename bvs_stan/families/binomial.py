@@ -65,6 +65,15 @@ class Binomial(Family):
                 f"{trials.sum():g} trials."
             )
 
+    def count_events(self, response: pd.Series) -> float:
+        if self.event is None:
+            return float(pd.to_numeric(response, errors="coerce").sum())
+        return float((response.astype(object) == self.event).sum())
+
+    @property
+    def classes(self) -> tuple[object, object]:
+        return super().classes if self.event is None else (self.other, self.event)
+
     def mean(self, eta: FloatArray) -> FloatArray:
         # Several times faster than expit on the large blocks that prediction passes.
         return 1 / (1 + np.exp(np.minimum(-eta, 700)))
@@ -96,6 +105,11 @@ class Binomial(Family):
     ) -> tuple[FloatArray, FloatArray]:
         success, failure = expit(eta), expit(-eta)
         return y * failure - (trials - y) * success, trials * success * failure
+
+    def score(self, y: FloatArray, trials: FloatArray, eta: FloatArray) -> FloatArray:
+        centred = np.tanh(eta / 2)
+        centred *= trials / 2
+        return np.subtract(y - trials / 2, centred, out=centred)
 
     def simulate(
         self,

@@ -13,11 +13,13 @@ from bvs_stan.errors import OptionError
 from bvs_stan.model.defaults import current_defaults
 
 ENGINES = ("auto", "cmdstan", "embedded")
-ALGORITHMS = ("auto", "nuts", "independence", "metropolis", "gibbs")
+ALGORITHMS = ("auto", "nuts", "independence", "hmc", "metropolis", "gibbs")
 DEFAULT_ITER = 2000
 FEWEST_DRAWS = 4
 # CmdStan takes no less.
 LOWEST_ADAPT_DELTA = 0.1
+# Stan counts a tree's steps in 32 bits.
+DEEPEST_TREE = 30
 SEED_LIMIT = 2**32
 
 
@@ -58,6 +60,10 @@ class Settings:
                 object.__setattr__(self, name, whole_number(name, value, bound))
         if self.seed >= SEED_LIMIT:
             raise OptionError(f"seed must be below 2**32, not {self.seed}.")
+        if (self.max_treedepth or 0) > DEEPEST_TREE:
+            raise OptionError(
+                f"max_treedepth must be at most {DEEPEST_TREE}, not {self.max_treedepth}."
+            )
         if self.adapt_delta is not None:
             object.__setattr__(self, "adapt_delta", number("adapt_delta", self.adapt_delta, 0, 1))
             if self.adapt_delta < LOWEST_ADAPT_DELTA:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import CentredRows, FloatArray, IntArray, blocks
+from bvs_stan.arrays import CentredRows, FloatArray, IntArray, blocks, distinct_rows
 from bvs_stan.design import INTERCEPT, Design, build_designs
 from bvs_stan.errors import DataError
 from bvs_stan.families import Family, Reduced, choose_family
@@ -46,16 +46,9 @@ def observe_together(
 
 def _check_lost_events(observations: "Observations", lost_responses: pd.Series) -> None:
     """Refuse to lose, unasked, a large share of the events along with the incomplete rows."""
-    family = observations.family
-    if not family.has_events or lost_responses.empty:
-        return
-    event = getattr(family, "event", None)
-    if event is None:
-        lost = pd.to_numeric(lost_responses, errors="coerce").sum()
-    else:
-        lost = (lost_responses.astype(object) == event).sum()
+    lost = observations.family.count_events(lost_responses)
     total = lost + observations.y.sum()
-    if lost > MOST_EVENTS_LOST * total:
+    if lost and lost > MOST_EVENTS_LOST * total:
         raise DataError(
             f"Dropping the rows with missing values would lose {lost:g} of the {total:g} events. "
             "Choose missing='drop' to accept that, or missing='indicator' to keep the rows."
@@ -113,6 +106,11 @@ class Observations:
     def reduced(self) -> Reduced:
         """The data in the fewest rows that give the same likelihood."""
         return self.family.reduce(self.x, self.y, self.trials, self.offset)
+
+    @cached_property
+    def distinct(self) -> tuple[IntArray, IntArray]:
+        """Rows that are equal, response included: each group's first row, and each row's group."""
+        return distinct_rows(self.design.x, self.y, self.trials, self.offset)
 
     @cached_property
     def prior_scale(self) -> tuple[float, float]:

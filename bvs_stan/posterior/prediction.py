@@ -8,6 +8,7 @@ import pandas as pd
 
 from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, blocks
 from bvs_stan.checks import one_of
+from bvs_stan.design import NewRows
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.observations import Observations
 from bvs_stan.posterior.posterior import Fitted
@@ -38,7 +39,7 @@ class Cases:
 
 def cases_of(
     observations: Observations,
-    new: pd.DataFrame | None = None,
+    new: NewRows | None = None,
     unseen: str = "error",
     with_response: bool = False,
 ) -> Cases:

@@ -7,20 +7,18 @@ model every scale is multiplied by the response's SD.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks import number, suggestion
-from bvs_stan.design import Design
+from bvs_stan.checks import flag
 from bvs_stan.errors import PriorError
 from bvs_stan.observations import Observations
 from bvs_stan.priors.resolved import Correlated, Independent, Prior, SigmaPrior
-
-Values = float | Sequence[float] | Mapping[str, float]
+from bvs_stan.priors.values import Values, by_column, checked_values, positive
 
 DEFAULT_SCALE = 2.5
 _DEFAULTS: dict[str, float | FloatArray] = {
@@ -92,14 +90,12 @@ def multi_normal(mean: ArrayLike | Mapping[str, float], cov: ArrayLike) -> "Mult
 
 def exponential(rate: float = 1, autoscale: bool = False) -> "OnSigma":
     """An exponential prior on sigma, with mean 1 / `rate`."""
-    return OnSigma(SigmaPrior("exponential", scale=1 / _positive("rate", rate)), autoscale)
+    return OnSigma(SigmaPrior("exponential", scale=1 / positive("rate", rate)), autoscale)
 
 
 def inv_gamma(shape: float, scale: float, autoscale: bool = False) -> "OnSigma":
     """An inverse gamma prior on sigma squared."""
-    prior = SigmaPrior(
-        "inv_gamma", shape=_positive("shape", shape), scale=_positive("scale", scale)
-    )
+    prior = SigmaPrior("inv_gamma", shape=positive("shape", shape), scale=positive("scale", scale))
     return OnSigma(prior, autoscale)
 
 
@@ -118,8 +114,7 @@ class Distribution(Prior):
         for name in _DEFAULTS:
             above = 0 if name in ("scale", "df") else -math.inf
             object.__setattr__(self, name, checked_values(name, getattr(self, name), above))
-        if not isinstance(self.autoscale, bool | np.bool_):
-            raise PriorError(f"autoscale must be True or False, not {self.autoscale!r}.")
+        flag("autoscale", self.autoscale, PriorError)
 
     def __repr__(self) -> str:
         names = list(Independent.of(self.kind, 1).table())[1:] + ["autoscale"] * self.autoscale
@@ -176,42 +171,8 @@ class OnSigma(Prior):
     prior: SigmaPrior
     autoscale: bool = False
 
+    def __post_init__(self) -> None:
+        flag("autoscale", self.autoscale, PriorError)
+
     def __repr__(self) -> str:
-        return self.prior.describe()
-
-
-def checked_values(name: str, values: object, above: float = -math.inf) -> Values:
-    """A number, a tuple or a dict of finite floats, copied from what the user gave."""
-    if hasattr(values, "items") and all(isinstance(key, str) for key, _ in values.items()):
-        return {key: number(name, value, above, error=PriorError) for key, value in values.items()}
-    if hasattr(values, "tolist"):
-        values = values.tolist()
-    if isinstance(values, list | tuple):
-        return tuple(number(name, value, above, error=PriorError) for value in values)
-    return number(name, values, above, error=PriorError)
-
-
-def by_column(name: str, values: Values, design: Design, default: float | FloatArray) -> FloatArray:
-    """One value for each column of the design. A column's own entry beats its term's."""
-    size = len(design.columns)
-    if not isinstance(values, Mapping):
-        if isinstance(values, Sequence) and len(values) != size:
-            raise PriorError(
-                f"The prior's {name} has {len(values)} values, but the model has {size} slopes: "
-                f"{list(design.columns)}."
-            )
-        return np.full(size, values, float)
-    places = {label: [j] for j, label in enumerate(design.columns)}
-    places |= {term.name: list(term.columns) for term in design.terms}
-    spread = np.full(size, default)
-    for key in sorted(values, key=lambda key: -len(places.get(key, ()))):
-        if key not in places:
-            raise PriorError(
-                f"The prior's {name} names {key!r}, which is not a term. {suggestion(key, places)}"
-            )
-        spread[places[key]] = values[key]
-    return spread
-
-
-def _positive(name: str, value: float) -> float:
-    return number(name, value, above=0, error=PriorError)
+        return self.prior.describe() + ", autoscaled" * self.autoscale

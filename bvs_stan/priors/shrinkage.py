@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks import number
+from bvs_stan.checks import flag
 from bvs_stan.errors import PriorError
 from bvs_stan.observations import Observations
 from bvs_stan.priors.fixed import DEFAULT_SCALE
 from bvs_stan.priors.resolved import CoefficientPrior, Independent, Prior
 from bvs_stan.priors.selection_scales import standard_error
+from bvs_stan.priors.values import positive
 
 MOST_EXPECTED_BY_DEFAULT = 5.0
 SLAB_DF = 4.0
@@ -34,8 +35,8 @@ def lasso(shape: float = 1, rate: float | None = None, autoscale: bool = True) -
     autoscale : bool
         Whether the prior is on the slopes per SD of their columns, or else in raw units.
     """
-    given = None if rate is None else _positive("rate", rate)
-    return LassoPrior(_positive("shape", shape), given, _autoscale(autoscale))
+    given = None if rate is None else positive("rate", rate)
+    return LassoPrior(positive("shape", shape), given, flag("autoscale", autoscale, PriorError))
 
 
 def horseshoe(expected: float | None = None, autoscale: bool = True) -> "HorseshoePrior":
@@ -51,8 +52,8 @@ def horseshoe(expected: float | None = None, autoscale: bool = True) -> "Horsesh
         Whether the prior is on the slopes per SD of their columns, with a Gaussian model's slab
         in SDs of the response, or else in raw units.
     """
-    guess = None if expected is None else _positive("expected", expected)
-    return HorseshoePrior(guess, _autoscale(autoscale))
+    guess = None if expected is None else positive("expected", expected)
+    return HorseshoePrior(guess, flag("autoscale", autoscale, PriorError))
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,13 +152,3 @@ def _units(observations: Observations, autoscale: bool) -> tuple[FloatArray, str
     if autoscale:
         return 1 / observations.spread, "per SD of each column"
     return np.ones_like(observations.spread), "in raw units"
-
-
-def _positive(name: str, value: float) -> float:
-    return number(name, value, above=0, error=PriorError)
-
-
-def _autoscale(value: bool) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise PriorError(f"autoscale must be True or False, not {value!r}.")
-    return bool(value)

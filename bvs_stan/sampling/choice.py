@@ -4,6 +4,7 @@ from bvs_stan.errors import OptionError
 from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.sampling.glm import GlmTarget
+from bvs_stan.sampling.hamiltonian import hamiltonian, hamiltonian_if_it_fits
 from bvs_stan.sampling.horseshoe import HorseshoeTarget
 from bvs_stan.sampling.independence import independence, independence_if_it_fits
 from bvs_stan.sampling.lasso import LassoTarget
@@ -14,6 +15,8 @@ from bvs_stan.sampling.target import Target
 TARGETS: dict[str, type[Target]] = {
     target.name: target for target in (GlmTarget, LassoTarget, HorseshoeTarget)
 }
+# The samplers that run in Python, on Stan's density.
+OWN_SAMPLERS = {"independence": independence, "hmc": hamiltonian, "metropolis": metropolis}
 
 
 def target_of(model: Model) -> Target:
@@ -24,19 +27,28 @@ def target_of(model: Model) -> Target:
 def sample(model: Model, settings: Settings) -> Posterior:
     """Sample by the algorithm that the settings name, or else by the fastest that fits."""
     target = target_of(model)
-    asks_for_nuts = settings.engine == "cmdstan" or settings.adapt_delta or settings.max_treedepth
-    if settings.algorithm in ("independence", "metropolis"):
-        if asks_for_nuts:
+    if settings.algorithm in OWN_SAMPLERS:
+        if options := _options_of_nuts(settings):
             raise OptionError(
-                f"algorithm={settings.algorithm!r} runs on the embedded engine's density. "
-                "engine='cmdstan', adapt_delta and max_treedepth belong to algorithm='nuts'."
+                f"algorithm={settings.algorithm!r} runs on the embedded engine's density, and "
+                f"{options[0]} belongs to algorithm='nuts'."
             )
-        return (metropolis if settings.algorithm == "metropolis" else independence)(
-            target, settings
-        )
+        return OWN_SAMPLERS[settings.algorithm](target, settings)
     # A linear family's data reduces to so few rows that gradients cost NUTS next to nothing.
-    if settings.algorithm == "auto" and not (asks_for_nuts or model.family.linear):
-        if posterior := independence_if_it_fits(target, settings):
-            return posterior
-        return nuts(target, settings, skewed=True)
-    return nuts(target, settings)
+    if settings.algorithm != "auto" or _options_of_nuts(settings) or model.family.linear:
+        return nuts(target, settings)
+    return (
+        independence_if_it_fits(target, settings)
+        or hamiltonian_if_it_fits(target, settings)
+        or nuts(target, settings, skewed=True)
+    )
+
+
+def _options_of_nuts(settings: Settings) -> list[str]:
+    """The options given that only Stan's NUTS can honour."""
+    given = {
+        "engine='cmdstan'": settings.engine == "cmdstan",
+        "adapt_delta": settings.adapt_delta and settings.algorithm != "hmc",
+        "max_treedepth": settings.max_treedepth,
+    }
+    return [option for option, is_given in given.items() if is_given]

@@ -1,18 +1,18 @@
 """Models with fixed priors, as glm.stan sees them."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, blocks
+from bvs_stan.arrays import FloatArray, blocks, in_threads
 from bvs_stan.engines import Density
 from bvs_stan.posterior import Posterior
 from bvs_stan.priors import Correlated, Independent
-from bvs_stan.sampling.modes import find_modes, position
+from bvs_stan.sampling.modes import find_modes, penalty_of, position
 from bvs_stan.sampling.stan_data import COEFFICIENT_KINDS, common_data, prior_settings
-from bvs_stan.sampling.target import Target
+from bvs_stan.sampling.target import BATCH, Target
 from bvs_stan.sampling.whitening import Whitening
 
 
@@ -44,6 +44,13 @@ class GlmTarget(Target):
     def near_normal(self) -> bool:
         return len(self.modes) == 1 and not (self.model.prior_only or self.model.separated)
 
+    @property
+    def suits_fixed_paths(self) -> bool:
+        """A t prior's tail, where the data leaves it open, needs the long paths of NUTS."""
+        model = self.model
+        bounded = model.examinable and not model.separated
+        return self._affine and len(self.modes) == 1 and (bounded or penalty_of(model).log_concave)
+
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         has_sigma = self.model.family.has_sigma
         centres = [position(self.modes[0], mode, has_sigma) for mode in self.modes]
@@ -58,23 +65,21 @@ class GlmTarget(Target):
             return super().variables_at(z)
         return {"theta": self.modes[0].mode + z @ self.modes[0].basis.vectors.T}
 
-    def log_densities(self, z: FloatArray) -> FloatArray:
+    def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         """Stan takes one point at a time. For many, the likelihood is several times faster as
         one matrix product, so Stan gives only the prior and the Jacobian."""
         if not self._affine:
-            return super().log_densities(z)
+            return super().log_densities(z, cores)
         data, theta = self.model.conditioning_data, self.variables_at(z)["theta"]
-        return self._prior.log_density(z) + self.model.family.total_log_lik(data, theta, None)
+        log_lik = partial(self.model.family.total_log_lik, data, sigma=None)
+        parts = in_threads(log_lik, [theta[rows] for rows in blocks(len(z), 1, BATCH)], cores)
+        return self._prior.log_density(z) + np.concatenate([np.zeros(0), *parts])
 
     def gradients(self, z: FloatArray) -> FloatArray:
         if not self._affine:
             return super().gradients(z)
         data, theta = self.model.conditioning_data, self.variables_at(z)["theta"]
-        from_data = np.zeros_like(theta)
-        for rows in blocks(len(data.y), len(z)):
-            eta = data.offset[rows] + theta @ data.x[rows].T
-            score, _ = self.model.family.score_and_weight(data.y[rows], data.trials[rows], eta)
-            from_data += score @ data.x[rows]
+        from_data = self.model.family.total_score(data, theta)
         from_prior = np.array([self._prior.log_density_gradient(point)[1] for point in z])
         return from_prior + from_data @ self.modes[0].basis.vectors
 

@@ -18,7 +18,7 @@ from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling.target import Target
+from bvs_stan.sampling.target import BATCH, Target
 
 PILOT_DRAWS = 200
 MOST_DIMENSIONS = 150
@@ -28,7 +28,6 @@ LOWEST_EFFICIENCY, HEAVIEST_WEIGHT = 0.4, 25.0
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
 _ROUNDS_OF_FITTING = 2
-_BATCH = 500
 
 
 def independence(target: Target, settings: Settings) -> Posterior:
@@ -110,7 +109,7 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
     parts, total = [pilot], chains * settings.draws
     with progress_bar(total, "Sampling", settings.progress, "draw") as bar:
         u = proposal.draw(rng, total)
-        batches = [u[rows] for rows in blocks(total, 1, _BATCH)]
+        batches = [u[rows] for rows in blocks(total, 1, BATCH)]
         for part in in_threads(partial(proposal.weigh, target), batches, settings.cores):
             parts.append(part)
             bar.update(len(part.points))

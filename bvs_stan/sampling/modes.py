@@ -25,9 +25,7 @@ _APART, _SMALLEST_SHARE = 3.0, 0.01
 
 def find_modes(model: Model) -> list[Whitening]:
     """The mode with the most mass, and after it any rivals."""
-    slopes = model.priors.slopes
-    assert isinstance(slopes, Independent | Correlated)
-    penalty = Penalty(model.priors.intercept, slopes)
+    penalty = penalty_of(model)
     surface = Surface(model.family, model.conditioning_data, penalty, model.priors.sigma)
     unit = model.observations.prior_scale[1]
     if model.prior_only:
@@ -49,6 +47,13 @@ def find_modes(model: Model) -> list[Whitening]:
         if log_mass > peaks[0].log_mass + math.log(_SMALLEST_SHARE) and min(distances) > _APART:
             modes.append(rival)
     return modes
+
+
+def penalty_of(model: Model) -> Penalty:
+    """The stand-in for a model's fixed priors."""
+    slopes = model.priors.slopes
+    assert isinstance(slopes, Independent | Correlated)
+    return Penalty(model.priors.intercept, slopes)
 
 
 def position(whitening: Whitening, other: Whitening, has_sigma: bool) -> FloatArray:

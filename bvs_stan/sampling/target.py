@@ -14,6 +14,9 @@ from bvs_stan.engines import Density, program_path
 from bvs_stan.model import Model
 from bvs_stan.posterior import Posterior
 
+# The points that one thread takes at a time.
+BATCH = 500
+
 
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
@@ -42,6 +45,11 @@ class Target(ABC):
         """Whether z is expected to be so near a standard normal that it needs no metric."""
         return False
 
+    @property
+    def suits_fixed_paths(self) -> bool:
+        """Whether gradients are cheaper in batches, and one length of path suits all of z."""
+        return False
+
     @abstractmethod
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         """A dispersed z for each chain."""
@@ -60,9 +68,9 @@ class Target(ABC):
         """The log density of z, set up for values more than for gradients."""
         return Density(self.program, self.data | {"M_int": 0, "y_int": np.zeros(0, int)})
 
-    def log_densities(self, z: FloatArray) -> FloatArray:
+    def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         """The log density at each of many rows of z."""
-        return self.density.log_density(z)
+        return self.density.log_density(z, cores)
 
     def gradients(self, z: FloatArray) -> FloatArray:
         """Its gradient at each."""

@@ -15,7 +15,6 @@ from bvs_stan.storage.schema import RECORDS
 from bvs_stan.storage.shelf import Node, fetch, reference
 
 BETA = "posterior/beta"
-_TAGS = {kind: tag for tag, kind in RECORDS.items()}
 
 
 def write_manifest(fit: Fitted, frames: FrameWriter) -> Node:
@@ -70,9 +69,9 @@ class _Writer:
         if isinstance(value, Design):
             parts = {"data": self.frames.frame(value.data), "positions": put(value.positions)}
             return {"$": "design", "recipe": value.recipe(), **parts}
-        if type(value) in _TAGS:
+        if tags := [tag for tag, kind in RECORDS.items() if kind is type(value)]:
             parts = {field.name: self.node(getattr(value, field.name)) for field in fields(value)}
-            return {"$": _TAGS[type(value)], **parts}
+            return {"$": tags[0], **parts}
         if is_dataclass(value):
             raise StorageError(f"A fit with a {type(value).__name__} in it cannot be saved.")
         return self.frames.label(value)

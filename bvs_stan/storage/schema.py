@@ -8,7 +8,7 @@ tests/storage/write_fixtures.py. A class may be renamed or moved freely.
 from collections.abc import Callable
 from typing import Any
 
-from bvs_stan.families import Binomial, Gaussian
+from bvs_stan.families import FAMILIES
 from bvs_stan.model import Layout, Model, Settings
 from bvs_stan.observations import Observations
 from bvs_stan.posterior import Fitted, Posterior, Selection
@@ -29,8 +29,7 @@ RECORDS: dict[str, type] = {
     "layout": Layout,
     "selection": Selection,
     "observations": Observations,
-    "gaussian": Gaussian,
-    "binomial": Binomial,
+    **FAMILIES,
     "priors": Priors,
     "independent_prior": Independent,
     "correlated_prior": Correlated,

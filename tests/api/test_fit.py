@@ -58,6 +58,13 @@ def test_diagnostics_equal_arviz_on_the_exported_tree(gaussian):
     assert_allclose(tree.log_likelihood["y"].values.reshape(4000, -1), gaussian.log_lik())
 
 
+@pytest.mark.parametrize("prob", [0.0001, 0.5, 0.95, 0.9999])
+def test_hpd_intervals_equal_arviz(gaussian, prob):
+    theirs = arviz_stats.hdi(gaussian.to_arviz(log_likelihood=False), prob=prob)
+    expected = [*theirs["beta"].values, theirs["sigma"].values]
+    assert_allclose(gaussian.posterior_interval(prob, "hpd"), expected)
+
+
 def test_intervals_hold_their_share_and_hpd_is_the_shorter():
     fit = bvs.stan_glm("y ~ 1", regression("gaussian", 6), seed=1)
     sigma, widths = fit.draws()["sigma"], {}

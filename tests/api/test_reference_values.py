@@ -60,7 +60,7 @@ def test_lesson(engine):
         assert result.table.loc[formula, "log_ml"] == pytest.approx(truth["log_ml"], abs=0.05)
         assert result.table.loc[formula, "p_d"] == pytest.approx(k + 1, abs=0.3)
         assert len(result.models[formula].draws()) == 4000
-    assert "Verdict: LOO, DIC and the evidence agree on y ~ x1 + x2." in str(result)
+    assert "Verdict: LOO, DIC and the evidence agree on 'y ~ x1 + x2'." in str(result)
 
 
 def test_two_ones_in_ten():

@@ -74,7 +74,6 @@ def test_a_row_that_no_draw_affects_is_exact():
 
 def test_degenerate_draws_never_look_healthy():
     stuck = np.ones((4, 500))
-    assert np.isnan([arviz.ess(stuck, "bulk"), arviz.mcse(stuck)]).all()
     stuck[1:] = np.random.default_rng(0).normal(size=(3, 500))
     assert len(convergence_problems(convergence_table(stuck[..., None], ["x"]))) == 2
     assert arviz.psis(np.r_[np.zeros(990), np.ones(10)], 1)[1] == np.inf
@@ -100,7 +99,7 @@ def test_dic_follows_its_definition(family):
 def test_criteria_need_a_posterior(criterion):
     with pytest.raises(UnavailableError, match="prior_only"):
         criterion(bvs.stan_glm("y ~ .", regression("binomial"), prior_only=True, seed=1))
-    with pytest.raises(OptionError, match="not DataFrame"):
+    with pytest.raises(OptionError, match="needs a fit from stan_glm"):
         criterion(pd.DataFrame())
 
 

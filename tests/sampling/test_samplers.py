@@ -15,14 +15,14 @@ from truth import (
 import bvs_stan as bvs
 from bvs_stan.errors import DataWarning, OptionError, SamplingWarning
 
-ALGORITHMS = ["auto", "nuts", "independence", "metropolis", "gibbs"]
+ALGORITHMS = ["auto", "nuts", "independence", "hmc", "metropolis", "gibbs"]
 
 
 def uncentred(centred, x):
     return np.r_[centred[0] - x.mean() @ centred[1:], centred[1:]]
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "hmc"])
 def test_gaussian_matches_quadrature(algorithm):
     data = regression("gaussian", 60, 3)
     columns = ["x0", "x1", "x2"]

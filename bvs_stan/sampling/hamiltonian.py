@@ -1,0 +1,205 @@
+"""Hamiltonian Monte Carlo with every chain in step.
+
+Stan's NUTS reads the whole model matrix for each gradient of each chain. Paths of one length let
+the chains share a matrix product, and none of a path is thrown away. On large data that is several
+times faster. A path's end is accepted on the density itself, so the chains are exact.
+
+References
+----------
+Neal (2011), Handbook of Markov Chain Monte Carlo, chapter 5.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.engines import NutsRun
+from bvs_stan.errors import OptionError
+from bvs_stan.model import Settings
+from bvs_stan.posterior import Posterior
+from bvs_stan.progress import progress_bar
+from bvs_stan.sampling.runs import planned_run, until_sound
+from bvs_stan.sampling.target import Target
+
+WARMUP, ADAPT_DELTA = 200, 0.85
+# Below this many values in the model matrix, Python's cost for each step outweighs the sharing.
+FEWEST_VALUES = 30_000
+# With fewer rows, classes can all but be separated, and NUTS is the quicker.
+FEWEST_ROWS_A_COLUMN = 5
+# A standard normal forgets its start after a path of length pi / 2, and mirrors it after pi.
+PATH_LENGTHS = (1.4, 2.8)
+# Varied steps keep paths from repeating, and the short ones reach where the density is steep.
+STEP_FACTORS = (0.6, 1.4)
+# The warm-up's windows end at these shares of it. Those in the middle renew the metric.
+_WINDOWS = (0.15, 0.35, 0.7, 1)
+_FEWEST_WINDOW_DRAWS, _PRIOR_DRAWS = 40, 10
+_MOST_STEPS, _MOST_WARMUP_STEPS = 256, 32
+# Stan's threshold for the error in energy.
+_DIVERGENCE = 1000.0
+
+
+def hamiltonian(target: Target, settings: Settings) -> Posterior:
+    """Sample. Options that the user left open are tightened until the diagnostics pass."""
+    if not target.suits_fixed_paths:
+        raise OptionError(
+            "algorithm='hmc' is for a logit model under fixed priors, whose posterior has one "
+            "mode and no heavy tail, and whose columns are not many times its rows. Use "
+            "algorithm='nuts'."
+        )
+    run = planned_run(settings, WARMUP, ADAPT_DELTA)
+    return until_sound(partial(_sample, target, settings), replace(run, metric="dense"), settings)
+
+
+def hamiltonian_if_it_fits(target: Target, settings: Settings) -> Posterior | None:
+    """Draws that NUTS would not better, or None."""
+    rows, columns = target.model.conditioning_data.x.shape
+    large = rows * columns >= FEWEST_VALUES and rows >= FEWEST_ROWS_A_COLUMN * columns
+    if not (large and target.suits_fixed_paths):
+        return None
+    posterior = hamiltonian(target, settings)
+    # A short run that the user asked for would fail under NUTS too.
+    failed = posterior.problems if settings.open_ended else posterior.stats["diverging"].any()
+    return None if failed else posterior
+
+
+class _State(NamedTuple):
+    """A row for each chain."""
+
+    z: FloatArray
+    log_density: FloatArray
+    gradient: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class _Kernel:
+    """`root` times its transpose is the metric's inverse: roughly, the posterior's covariance."""
+
+    target: Target
+    root: FloatArray
+    step_size: float
+    most_force: float
+    most_steps: int
+
+    def move(self, state: _State, rng: np.random.Generator) -> tuple[_State, dict[str, np.ndarray]]:
+        """One iteration of every chain, and its record under ArviZ's names."""
+        chains = len(state.z)
+        count = min(math.ceil(rng.uniform(*PATH_LENGTHS) / self.step_size), self.most_steps)
+        step = self.step_size * rng.uniform(*STEP_FACTORS, (chains, 1))
+        momentum = rng.standard_normal(state.z.shape)
+        with np.errstate(over="ignore", invalid="ignore"):
+            end, last_momentum = self._leapfrog(state, momentum, step, count)
+            before, after = _energy(state, momentum), _energy(end, last_momentum)
+        error = np.where(np.isfinite(after), after - before, np.inf)
+        accept = error < rng.exponential(size=chains)
+        state = _State(
+            *(np.where(accept, new.T, old.T).T for new, old in zip(end, state, strict=True))
+        )
+        return state, {
+            "lp": state.log_density,
+            "acceptance_rate": np.exp(-np.maximum(error, 0)),
+            "step_size": step[:, 0],
+            "n_steps": np.full(chains, count),
+            "diverging": error > _DIVERGENCE,
+            "energy": np.where(accept, after, before),
+        }
+
+    def _leapfrog(
+        self, state: _State, momentum: FloatArray, step: FloatArray, count: int
+    ) -> tuple[_State, FloatArray]:
+        z, kick = state.z, step * self._force(state.gradient)
+        momentum = momentum - kick / 2
+        for _ in range(count):
+            momentum += kick
+            z = z + step * (momentum @ self.root.T)
+            gradient = self.target.gradients(z)
+            kick = step * self._force(gradient)
+        return _State(z, self.target.log_densities(z), gradient), momentum + kick / 2
+
+    def _force(self, gradient: FloatArray) -> FloatArray:
+        """Capped, so that a path bounces off a steep wall and is not flung away by it.
+
+        Any force that depends on z alone leaves the chain exact (Roberts and Tweedie 1996).
+        """
+        force = gradient @ self.root
+        size = np.linalg.norm(force, axis=1, keepdims=True)
+        return force / np.maximum(size / self.most_force, 1)
+
+
+def _energy(state: _State, momentum: FloatArray) -> FloatArray:
+    return 0.5 * (momentum * momentum).sum(axis=1) - state.log_density
+
+
+def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
+    rng = settings.rng("hamiltonian")
+    z = target.starts(rng, run.chains)
+    state = _State(z, target.log_densities(z), target.gradients(z))
+    cap = _cap(math.sqrt(z.shape[1]))
+    kernel = _Kernel(target, np.eye(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
+    kept, records = [], []
+    with progress_bar(run.warmup + run.draws, "Sampling", run.progress) as bar:
+        kernel, state = _warm_up(kernel, state, run, rng, bar.update)
+        for iteration in range(run.draws):
+            state, record = kernel.move(state, rng)
+            if iteration % run.thin == 0:
+                kept.append(state.z)
+                records.append(record)
+            bar.update()
+    return target.posterior_at(
+        np.stack(kept, axis=1),
+        algorithm="hmc",
+        stats={name: np.stack([record[name] for record in records], 1) for name in records[0]},
+        tuning={"warmup": run.warmup, "thin": run.thin, "adapt_delta": run.adapt_delta},
+    )
+
+
+def _warm_up(
+    kernel: _Kernel, state: _State, run: NutsRun, rng: np.random.Generator, tick: Callable[[], Any]
+) -> tuple[_Kernel, _State]:
+    """Tune the step size within each window, by shrinking corrections, and the metric between."""
+    ends = np.unique([round(share * run.warmup) for share in (0, *_WINDOWS)])
+    for number, length in enumerate(np.diff(ends), 1):
+        window, sizes = [], [kernel.step_size]
+        for iteration in range(length):
+            state, record = kernel.move(state, rng)
+            excess = record["acceptance_rate"].mean() - run.adapt_delta
+            # The nearer the goal is to 1, the less room there is to exceed it.
+            gain = 0.6 / math.sqrt((1 - run.adapt_delta) * (iteration + 5))
+            kernel = replace(kernel, step_size=kernel.step_size * math.exp(gain * excess))
+            window.append(state)
+            sizes.append(kernel.step_size)
+            tick()
+        kernel = replace(kernel, step_size=float(np.median(sizes[length // 4 :])))
+        if number < len(ends) - 1:
+            draws, _, gradients = map(np.concatenate, zip(*window, strict=True))
+            renew = number > 1 and len(draws) >= _FEWEST_WINDOW_DRAWS
+            root = _metric_root(draws, gradients) if renew else kernel.root
+            usual = float(np.median(np.linalg.norm(gradients @ root, axis=1)))
+            kernel = replace(kernel, root=root, most_force=_cap(usual))
+    return replace(kernel, most_steps=_MOST_STEPS), state
+
+
+def _cap(usual_force: float) -> float:
+    """A size that few forces reach. A standard normal's usual one is the dimension's root."""
+    return 1.25 * usual_force + 3
+
+
+def _metric_root(draws: FloatArray, gradients: FloatArray) -> FloatArray:
+    """The root of the geometric mean of the draws' covariance and the gradients' precision.
+
+    For a normal posterior both are its covariance, and their errors of sampling cancel. nutpie
+    chooses its metric in the same way.
+    """
+    factor = np.linalg.cholesky(_scatter(gradients))
+    values, vectors = np.linalg.eigh(factor.T @ _scatter(draws) @ factor)
+    return np.linalg.solve(factor.T, vectors * values**0.25)
+
+
+def _scatter(rows: FloatArray) -> FloatArray:
+    """Sums of squares and products, drawn towards the identity that the whitening aims at."""
+    centred = rows - rows.mean(axis=0)
+    return centred.T @ centred + _PRIOR_DRAWS * np.eye(rows.shape[1])

@@ -1,0 +1,77 @@
+"""The Hamiltonian sampler on the posteriors that it is there for: skewed, and with steep walls."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from truth import assert_within_errors, logit_grid, regression
+
+import bvs_stan as bvs
+from bvs_stan.errors import DataWarning, OptionError, SamplingWarning
+
+
+def walled():
+    """x has no effect but in one row far out, which forbids every negative slope."""
+    x = np.r_[np.tile([-1.0, 0, 1, 2], 10), 3000]
+    return pd.DataFrame({"x": x, "y": np.r_[np.repeat([0, 1], 20), 1]})
+
+
+def test_the_mass_beside_a_steep_wall_matches_quadrature():
+    data = walled()
+    fit = bvs.stan_glm("y ~ x - 1", data, prior=bvs.normal(0, 1), seed=1, algorithm="hmc")
+    grid = np.linspace(-0.05, 2.5, 200_001)
+    log_density = stats.logistic.logcdf(np.outer(grid, data.x * (2 * data.y - 1))).sum(axis=1)
+    weight = np.exp(log_density + stats.norm.logpdf(grid))
+    weight /= weight.sum()
+    assert not fit.problems
+    assert_within_errors(fit.summary(), [weight @ grid])
+    for share in (0.025, 0.975):
+        error = np.sqrt(share * (1 - share) / fit.summary().loc["x", "ess_tail"])
+        below = weight[grid < fit.draws()["x"].quantile(share)].sum()
+        assert below == pytest.approx(share, abs=4 * error)
+
+
+def test_a_level_without_events_matches_quadrature():
+    data = pd.DataFrame({"x": np.repeat([0.0, 1], [90, 10]), "y": np.repeat([1, 0], [40, 60])})
+    x = np.column_stack([np.ones(100), data.x - 0.1])
+    priors = stats.norm(0, 2.5), stats.norm(0, 2.5 / data.x.std())
+    log_ml, theta, weight = logit_grid(x, data.y.to_numpy(), priors, reach=(7, 55), points=601)
+    with pytest.warns(DataWarning, match="Separation"):
+        fit = bvs.stan_glm("y ~ x", data, seed=1, algorithm="hmc")
+    assert_within_errors(fit.summary().loc[["x"]], weight @ theta[:, 1:])
+    evidence = bvs.bridge_sampler(fit)
+    assert evidence.log_ml == pytest.approx(log_ml, abs=4 * evidence.mcse)
+
+
+def test_auto_gives_it_large_skewed_data_and_agrees_with_nuts():
+    data = regression("binomial", 1000, 30)
+    data["rare"] = ((data.y == 0) & (data.index < 40) | (data.index == data.y.idxmax())) * 1.0
+    fit, other = (bvs.stan_glm("y ~ .", data, seed=1, algorithm=a) for a in ("auto", "nuts"))
+    assert "Hamiltonian Monte Carlo" in str(fit) and "with no divergences" in str(fit)
+    ours, theirs = fit.summary(), other.summary()
+    assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
+
+
+@pytest.mark.parametrize("warmup", [0, 1, 3, 30])
+def test_a_short_run_is_thinned_as_asked_and_says_that_it_is_short(warmup):
+    options = {"iter": warmup + 20, "warmup": warmup, "thin": 3, "chains": 2, "seed": 1}
+    with pytest.warns(SamplingWarning):
+        one, two = (
+            bvs.stan_glm("y ~ .", regression("binomial"), algorithm="hmc", cores=cores, **options)
+            for cores in (1, 2)
+        )
+    assert one.posterior.shape == (2, 7) and one.draws().equals(two.draws())
+    assert any("effective sample size" in problem for problem in one.problems)
+
+
+@pytest.mark.parametrize(
+    ("data", "prior"),
+    [
+        (regression("gaussian"), None),
+        (regression("binomial"), bvs.horseshoe()),
+        (pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}), bvs.cauchy()),
+    ],
+)
+def test_funnels_and_heavy_tails_are_refused(data, prior):
+    with pytest.raises(OptionError, match="algorithm='hmc' is for"):
+        bvs.stan_glm("y ~ .", data, prior=prior, algorithm="hmc")
