@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import optimize, stats
-from scipy.special import betaln, log_expit, logsumexp, softmax
+from scipy.special import betaln, gammaln, log_expit, logsumexp, softmax
 
 
 @dataclass
@@ -84,12 +84,20 @@ def gaussian_truth(y, covariances, log_prior=beta_binomial, spike=0, sigma_prior
     return enumerate_all(len(covariances), log_prior, weigh)
 
 
-def logit_evidence(y, x, log_prior, trials=1, offset=0, points=41):
+def binomial(y, trials, eta):
+    constant = stats.binom.logpmf(y, trials, 0.5) + trials * np.log(2)
+    return y * log_expit(eta) + (trials - y) * log_expit(-eta) + constant
+
+
+def poisson(y, trials, eta):
+    return y * (eta + np.log(trials)) - trials * np.exp(eta) - gammaln(y + 1)
+
+
+def glm_evidence(y, x, log_prior, trials=1, offset=0, points=41, log_lik=binomial):
     """By the trapezoid rule in up to three dimensions. Also the coefficients' posterior means."""
 
     def log_joint(beta):
-        eta = beta @ x.T + offset
-        return (y * log_expit(eta) + (trials - y) * log_expit(-eta)).sum(-1) + log_prior(beta)
+        return log_lik(y, trials, beta @ x.T + offset).sum(-1) + log_prior(beta)
 
     width = x.shape[1]
     mode = optimize.minimize(lambda beta: -log_joint(beta), np.zeros(width)).x
@@ -99,11 +107,10 @@ def logit_evidence(y, x, log_prior, trials=1, offset=0, points=41):
     root, line = np.linalg.cholesky(np.linalg.inv(-hessian)), np.linspace(-9, 9, points)
     beta = mode + np.array(list(itertools.product(line, repeat=width))) @ root.T
     heights = log_joint(beta) + np.log(np.diag(root) * (line[1] - line[0])).sum()
-    constant = (stats.binom.logpmf(y, trials, 0.5) + trials * np.log(2)).sum()
-    return logsumexp(heights) + constant, softmax(heights) @ beta
+    return logsumexp(heights), softmax(heights) @ beta
 
 
-def logit_truth(y, x, spike=0, intercept=None, trials=1, offset=0):
+def glm_truth(y, x, spike=0, intercept=None, trials=1, offset=0, log_lik=binomial):
     """For up to two predictors under the default slab. The means are of the raw slopes."""
     weights = np.broadcast_to(trials, y.shape)
     sd = np.sqrt(np.diag(np.cov(x.T, fweights=weights)))
@@ -118,7 +125,7 @@ def logit_truth(y, x, spike=0, intercept=None, trials=1, offset=0):
             return first + stats.norm.logpdf(beta[..., 1:], 0, scales).sum(-1)
 
         means = np.zeros(len(kept))
-        evidence, means[kept] = logit_evidence(y, z[:, kept], log_prior, trials, offset, 31)
+        evidence, means[kept] = glm_evidence(y, z[:, kept], log_prior, trials, offset, 31, log_lik)
         return evidence, means[1:] / sd
 
     return enumerate_all(x.shape[1], beta_binomial, weigh)

@@ -102,7 +102,7 @@ def sensitivity(
         With `.table` and `.mcse` by term and prior, `.flips` and `.plot()`.
     """
     if not isinstance(fit, Fit):
-        raise OptionError(f"sensitivity takes a fit, not a {type(fit).__name__}.")
+        raise OptionError("sensitivity needs a fit from stan_glm or select.")
     if scales is not None:
         scales = [number("A scale", scale, above=0, error=PriorError) for scale in _listed(scales)]
     if inclusions is not None:

@@ -16,7 +16,7 @@ class Selection:
 
     Attributes
     ----------
-    method : {"quadrature", "importance", "search", "prior"}
+    method : {"quadrature", "importance", "search", "nuts", "prior"}
     effort : int
         The importance draws of an enumeration, or the sweeps of all the chains of a search.
     budget : int

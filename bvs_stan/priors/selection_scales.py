@@ -17,13 +17,22 @@ def noise_sd(observations: Observations) -> float:
     If Gaussian it is the full model's residual SD or, where that model leaves too few degrees of
     freedom, the residual SD after the columns that stand out.
     """
-    data = observations.reduced
-    if not observations.family.has_sigma:
-        rate = observations.y.sum() / observations.trials.sum()
-        return 1 / math.sqrt(rate * (1 - rate))
+    data, family = observations.reduced, observations.family
+    if not family.has_sigma:
+        eta = np.array([null_predictor(observations)])
+        _, weight = family.score_and_weight(family.mean(eta), np.ones(1), eta)
+        return 1 / math.sqrt(weight[0])
     if data.removed_rss and data.removed_rows >= min(FEWEST_RESIDUAL_DF, observations.n / 2):
         return math.sqrt(data.removed_rss / data.removed_rows)
     return _noise_after_forward_selection(observations)
+
+
+def null_predictor(observations: Observations) -> float:
+    """The linear predictor at which a family without sigma has the response's own mean."""
+    rate, eta = observations.y.sum() / observations.trials.sum(), 0.0
+    for step in 2.0 ** np.arange(5, -54, -1):
+        eta += step * np.sign(rate - observations.family.mean(np.array([eta]))[0])
+    return float(eta)
 
 
 def standard_error(observations: Observations) -> float:

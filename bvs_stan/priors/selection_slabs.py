@@ -12,7 +12,7 @@ from bvs_stan.errors import PriorError
 from bvs_stan.observations import Observations, aliased_columns
 from bvs_stan.priors.resolved import Independent, Prior, Priors, SigmaPrior
 from bvs_stan.priors.selection_resolved import ExactZero
-from bvs_stan.priors.selection_scales import noise_sd, root_mean_squares
+from bvs_stan.priors.selection_scales import noise_sd, null_predictor, root_mean_squares
 from bvs_stan.priors.selection_terms import Candidates
 
 
@@ -75,10 +75,8 @@ class Chipman(Slab):
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
         assert isinstance(priors.slopes, ExactZero)
-        location = observations.prior_scale[0]
-        if observations.family.has_events:
-            events = observations.y.sum()
-            location = math.log(events / (observations.trials.sum() - events))
+        has_sigma = observations.family.has_sigma
+        location = observations.prior_scale[0] if has_sigma else null_predictor(observations)
         size = len(priors.intercept.scale)
         return replace(
             priors, intercept=Independent.of("normal", size, location, priors.slopes.slab)

@@ -1,80 +1,37 @@
-"""One chain of the collapsed Gibbs sampler: its state, and the draws that it keeps."""
-
-from functools import cached_property
+"""One chain of a search: its state, and the two kinds of sweep that it can make."""
 
 import numpy as np
 from scipy.special import gammaln
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.selection.common import EMPTY, Common
 from bvs_stan.selection.kernel.cholesky import Factor
+from bvs_stan.selection.kernel.corrected import run_corrected
 from bvs_stan.selection.kernel.indicators import Indicators
-from bvs_stan.selection.kernel.moves import Regression
-from bvs_stan.selection.kernel.scalars import Table
+from bvs_stan.selection.kernel.moves import Plan, Regression
+from bvs_stan.selection.kernel.points import Point, Space, Surrogate
+from bvs_stan.selection.kernel.record import SHIFT, Record
 from bvs_stan.selection.kernel.spike import Spike
-from bvs_stan.selection.kernel.sweep import Data, Position, Record, run_sweeps
+from bvs_stan.selection.kernel.sweep import Position, run_sweeps
 from bvs_stan.selection.limits import MOST_INCLUDED
-from bvs_stan.selection.plan import MOST_GRAM_COLUMNS, Tuning
-from bvs_stan.selection.problem import Problem, Scalar
-
-EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
-
-
-class Common:
-    """What all the chains of a problem read, computed once."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        ridge = problem.ridge.copy()
-        ridge[problem.starts[0] :] /= 1 - problem.spike**2
-        # Copies, since numba would compile again for an array that is read-only or strided.
-        self.data = Data(
-            problem.response.copy(),
-            problem.trials.copy(),
-            problem.offset.copy(),
-            problem.ones.copy(),
-            ridge,
-            float(problem.coupling),
-            float(problem.count),
-            bool(problem.scaled),
-            _table(problem.log_sigma),
-            _table(problem.shift),
-        )
-
-    @cached_property
-    def grams(self) -> tuple[FloatArray, FloatArray]:
-        """The Gram matrices that never change: a Gaussian posterior's, and a coupled prior's."""
-        problem = self.problem
-        if len(problem.columns) > MOST_GRAM_COLUMNS:
-            return NO_MATRIX, NO_MATRIX
-        return (
-            (1 + problem.coupling) * problem.gram if problem.log_sigma else NO_MATRIX,
-            problem.coupling * problem.gram if problem.coupling else NO_MATRIX,
-        )
-
-    @cached_property
-    def axes(self) -> tuple[FloatArray, FloatArray]:
-        """The principal axes of the columns that have a spike, and their linear predictors."""
-        problem, first = self.problem, self.problem.starts[0]
-        if not problem.spike:
-            return NO_MATRIX, NO_MATRIX
-        weighted = problem.columns[first:] * np.sqrt(problem.trials)
-        axes = np.pad(np.linalg.svd(weighted, full_matrices=False)[0].T, [(0, 0), (first, 0)])
-        return np.ascontiguousarray(axes), axes @ problem.columns
+from bvs_stan.selection.plan import Correction, Tuning
+from bvs_stan.selection.problem import Problem
+from bvs_stan.selection.store import Store
 
 
 class Chain:
-    """A chain that keeps `keep` draws, spread over however many sweeps it comes to make."""
+    """A chain that keeps `keep` draws. It makes Gibbs sweeps unless its plan has a correction."""
 
     def __init__(
         self, common: Common, model: BoolArray, rng: np.random.Generator, keep: int
     ) -> None:
         problem = common.problem
         width, rows = problem.columns.shape
-        self.data, self.rng = common.data, rng
-        self.state = _indicators(problem, model)
+        self.problem, self.data, self.rng = problem, common.data, rng
+        self.state, self.store = _indicators(problem, model), Store(keep, width + 2, len(model))
         coupled = problem.coupling * problem.trials
         self.fit = Regression(
-            _factor(problem, 1 + coupled, common.grams[0], common.data.ridge.copy()),
+            _factor(problem, common.weights + coupled, common.grams[0], common.data.ridge.copy()),
             _factor(
                 problem, coupled if problem.coupling else EMPTY, common.grams[1], problem.ridge
             ),
@@ -89,59 +46,81 @@ class Chain:
         self.at = Position(
             np.append(np.zeros(width), scalars),
             problem.offset.copy(),
-            np.ones(rows),
+            common.weights.copy(),
             problem.prior.forced.astype(float),
             np.zeros(len(model) + 2, dtype=np.int64),
         )
-        self.values, self.models = np.empty((keep, width + 2)), np.empty((keep, len(model)), bool)
-        self.forget()
+        self.age, self.accepted = 0, np.zeros((2, 2))
 
-    def forget(self) -> None:
-        """Count the draws so far as warm-up."""
-        keep = len(self.values)
-        self.times, self.vacant = np.zeros(keep, dtype=np.int64), np.arange(keep)
-        self.time, self.stride = 0, 1
-
-    def jump(self, problem: Problem, model: BoolArray) -> None:
-        """Go on from this model, as only warm-up may."""
-        self.state = _indicators(problem, model)
+    def jump(self, model: BoolArray) -> None:
+        """Go on from this model, as only the opening sweeps may."""
+        self.state = _indicators(self.problem, model)
 
     def adopt(self, tuning: Tuning) -> None:
         """Make the following sweeps by this plan."""
-        self.plan = tuning.plan
-        if not len(self.data.sigma_prior.points):
-            width = len(self.data.ridge) if tuning.dense else 0
+        self.tuning, self.accepted = tuning, np.zeros((2, 2))
+        if self.data.latent:
+            width = len(self.data.ridge) if (tuning.guard or tuning).dense else 0
             posterior = self.fit.posterior._replace(gram=np.empty((width, width)))
             self.fit = self.fit._replace(posterior=posterior)
 
     def advance(self, sweeps: int, keep: bool) -> FloatArray:
         """Make sweeps; return the sums of their estimates of inclusion, and of the squares."""
-        slots = self._slots(sweeps) if keep else np.full(sweeps, -1)
-        record = Record(slots, self.values, self.models, np.zeros((2, len(self.state.on))))
-        run_sweeps(
-            self.rng, self.data, self.fit, self.state, self.spike, self.plan, self.at, record
+        store, sums = self.store, np.zeros((2, len(self.state.on)))
+        slots = store.slots(sweeps) if keep else np.full(sweeps, -1)
+        while len(slots):
+            tuning, most = self.tuning.turn(self.age)
+            own, slots = slots[:most], slots[most:]
+            record = Record(own, store.values, store.models, sums)
+            if tuning.correction:
+                accepted = self._sweep_corrected(tuning.plan, tuning.correction, record)
+                self.accepted += accepted * (tuning is self.tuning)
+            else:
+                state = self.fit, self.state, self.spike
+                run_sweeps(self.rng, self.data, *state, tuning.plan, self.at, record)
+            self.age += len(own)
+        return sums
+
+    def _sweep_corrected(self, plan: Plan, correction: Correction, record: Record) -> FloatArray:
+        """Go on from the Gibbs sweeps' state, leave that up to date, and return the acceptance."""
+        surrogate, at, spike, problem = correction.surrogate, self.at, self.spike, self.problem
+        posterior = self.fit.posterior._replace(gram=surrogate.gram)
+        fit = self.fit._replace(posterior=posterior, scores=surrogate.scores)
+        now, space = _point(surrogate, at, spike.parts), _space(surrogate, at, self.state.on)
+        points = now, Point(*map(np.zeros_like, now))
+        run_corrected(
+            self.rng, surrogate, fit, self.state, plan, correction.pace, *points, space, record
         )
-        return record.sums
-
-    def order(self) -> IntArray:
-        """The rows of `values` and `models`, in the order of time."""
-        return np.argsort(self.times)
-
-    def _slots(self, sweeps: int) -> IntArray:
-        """When the store is full, every other draw gives way to draws twice as far apart."""
-        slots, first, end = np.full(sweeps, -1), self.time, self.time + sweeps
-        while self.time < end:
-            if not len(self.vacant):
-                self.vacant, self.stride = self.order()[::2], 2 * self.stride
-            due = np.arange(self.time + (-self.time - 1) % self.stride, end, self.stride)
-            taken, self.vacant = self.vacant[: len(due)], self.vacant[len(due) :]
-            slots[due[: len(taken)] - first], self.times[taken] = taken, due[: len(taken)]
-            self.time = end if len(taken) == len(due) else due[len(taken) - 1] + 1
-        return slots
+        at.predictor[:] = problem.offset + at.values[: len(problem.design)] @ problem.design
+        if problem.spike:
+            spike.parts[:] = at.values[:SHIFT] - now.slab
+            spike.predictor[:] = spike.parts @ problem.columns
+        return space.accepted
 
 
-def _table(prior: Scalar | None) -> Table:
-    return Table(*prior.table()) if prior else Table(EMPTY, EMPTY)
+def _point(surrogate: Surrogate, at: Position, parts: FloatArray) -> Point:
+    """The position in the surrogate's terms. The two share their values."""
+    slab, rest = at.values[:SHIFT] - parts, np.append(parts, at.values[SHIFT])
+    standing = surrogate.gather @ rest[: len(surrogate.rows.design)]
+    standing += surrogate.pull @ slab - surrogate.level
+    return Point(slab, standing, at.values, np.empty_like(at.predictor), np.empty(1))
+
+
+def _space(surrogate: Surrogate, at: Position, model: BoolArray) -> Space:
+    width, rows = surrogate.rows.design.shape
+    return Space(
+        model=model.copy(),
+        chances=at.chances,
+        terms=at.terms,
+        used=np.zeros(width, dtype=np.int64),
+        eta=np.zeros(rows),
+        perturbed=np.zeros(len(surrogate.scores)),
+        gradient=np.zeros(width),
+        position=np.zeros(2 * width),
+        momentum=np.zeros(2 * width),
+        spare=np.zeros(2 * width),
+        accepted=np.zeros((2, 2)),
+    )
 
 
 def _factor(problem: Problem, weights: FloatArray, gram: FloatArray, ridge: FloatArray) -> Factor:

@@ -7,7 +7,6 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.errors import LimitError, OptionError
-from bvs_stan.families import Binomial, Gaussian
 from bvs_stan.model import Model
 from bvs_stan.priors import Correlated, Independent
 from bvs_stan.priors.selection_models import ModelPrior
@@ -75,10 +74,10 @@ class Coordinates:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        if not isinstance(model.family, Gaussian | Binomial):
+        if model.family.has_sigma and not model.family.linear:
             raise OptionError(
-                "select, ssvs and algorithm='gibbs' work for the gaussian and binomial families, "
-                f"not {model.family.name}."
+                "select, ssvs and algorithm='gibbs' cannot integrate out the dispersion of the "
+                f"{model.family.name} family. Use stan_glm with lasso() or horseshoe()."
             )
         slab, data, intercept = Slab.of(model), model.observations.reduced, model.priors.intercept
         if slab.prior.inclusion() @ np.diff(slab.starts) > MOST_INCLUDED:
@@ -106,7 +105,7 @@ class Coordinates:
         if model.family.has_sigma:
             response, offset = np.append(data.y - offset, np.sqrt(data.removed_rss)), 0 * ones
         else:
-            response = data.y - data.trials / 2
+            response = data.y
         scaled, sigma = slab.conjugate and model.family.has_sigma, model.priors.sigma
         ridge = np.full(len(columns), slab.ridge, dtype=float)
         if lead:
@@ -114,6 +113,7 @@ class Coordinates:
             least = max(FLAT_PRECISION / (1 if scaled else unit**2), 1e-10 * coupled)
             ridge[0] = (least if flat else intercept.scale[0] ** -2) - coupled
         problem = Problem(
+            family=model.family,
             columns=columns,
             response=response,
             trials=trials,

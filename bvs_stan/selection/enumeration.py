@@ -1,7 +1,7 @@
 """Weighing every model of a small space."""
 
 import numpy as np
-from scipy.special import logit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model import Settings
@@ -15,17 +15,16 @@ from bvs_stan.selection.problem import Problem, Solution
 
 # The most models, and the most entries in all their matrices, beyond which a search is quicker.
 GAUSSIAN_LIMITS = 2**16, 2e8
-LOGIT_LIMITS = 2**16, 1e7
-# A logit always weighs the first number of models, and costs as much as a brisk search at the
-# second. Beyond the first, the models times the rows stay under the third.
-FEW_LOGITS, BREAK_EVEN, MOST_LOGIT_ROWS = 2**12, 2**13, 1e8
+# Without sigma a model costs passes over the rows. Between the two numbers of models, as many are
+# weighed as keep the models times the rows under the third.
+FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS, MOST_ENTRIES = 2**12, 2**13, 10**7, 1e7
 FEWEST_PROPOSALS, MOST_DOUBLINGS = 4000, 4
 LEAST_EFFICIENCY = 0.3
 
 
 def enumerate_models(problem: Problem, settings: Settings) -> Solution | None:
     """The solution by enumeration, or None where a search serves better."""
-    most, entries = GAUSSIAN_LIMITS if problem.log_sigma else _logit_limits(problem)
+    most, entries = GAUSSIAN_LIMITS if problem.log_sigma else _laplace_limits(problem)
     models = None if problem.shift else problem.prior.models(most)
     if models is None or np.square(sizes(problem, models)).sum() > entries:
         return None
@@ -46,18 +45,9 @@ def summarise(
     return chance, np.sqrt(weights**2 * variance @ (events - chance) ** 2), sides[0] - sides[1]
 
 
-def _logit_limits(problem: Problem) -> tuple[int, float]:
-    """More models are worth weighing where Polya-Gamma weights would make a search slow.
-
-    They cost more with the trials, and with rare events they overstate the information, so that
-    the chains take short steps.
-    """
-    rate = 0.5 + problem.response.sum() / (problem.trials.sum() + 1)
-    log_odds = max(abs(logit(rate)), 1e-3)
-    slowness = max(problem.trials.mean(), 1) * np.sinh(log_odds) / log_odds
-    worthwhile = min(BREAK_EVEN * slowness, MOST_LOGIT_ROWS / len(problem.response))
-    most, entries = LOGIT_LIMITS
-    return int(np.clip(worthwhile, FEW_LOGITS, most)), entries
+def _laplace_limits(problem: Problem) -> tuple[int, float]:
+    affordable = MOST_WEIGHED_ROWS // len(problem.response)
+    return min(max(affordable, FEWEST_WEIGHED), MOST_WEIGHED), MOST_ENTRIES
 
 
 def _exact(

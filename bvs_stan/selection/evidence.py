@@ -25,6 +25,8 @@ from bvs_stan.selection.tally import Tally
 WEIGHING_WORK, WEIGHING_ENTRIES = 1e11, 1e7
 FEWEST_PROPOSALS, MOST_PROPOSALS, FEWEST_EFFECTIVE = 4000, 64000, 200
 HIGHEST_ERROR = 0.3
+# A space of up to this many models is weighed whole, whichever of them the search visited.
+FEW_MODELS = 2**10
 
 
 def log_evidence(model: Model, posterior: Posterior, settings: Settings) -> tuple[float, float]:
@@ -47,11 +49,15 @@ def _after_search(model: Model, posterior: Posterior, settings: Settings) -> tup
     early, late = np.array_split(posterior.extras[INCLUDED], 2, axis=1)
     model, weights = _with_normal_intercept(model, posterior)
     problem = Coordinates.of(model).problem
-    models = _affordable(problem, distinct_models(early)[0])
+    every = problem.prior.models(FEW_MODELS)
+    whole = every is not None and _affordable(problem, every).all()
+    models = every if every is not None and whole else _visited(problem, early)
     known = {row.tobytes() for row in models}
     hits = np.array([[row.tobytes() in known for row in chain] for chain in late])
     tally = Tally.of_draws((hits * weights[:, early.shape[1] :])[..., None])
     share, error = float(tally.mean[0]), float(tally.mcse[0])
+    if whole and (weights == 1).all():
+        error = 0.0
     if not error < HIGHEST_ERROR * share:
         raise UnavailableError(
             "The evidence cannot be estimated: the posterior is spread over so many models that "
@@ -75,17 +81,23 @@ def _with_normal_intercept(model: Model, posterior: Posterior) -> tuple[Model, F
     return model.with_priors(intercept=Independent.of("normal", 1, mean, sd)), ratio
 
 
-def _affordable(problem: Problem, models: BoolArray) -> BoolArray:
-    """As many of the first models as the budget covers."""
-    size = sizes(problem, models).astype(float)
-    work = size**2 * (4 * len(problem.response) + (0 if problem.log_sigma else 10 * size))
-    covered = (work.cumsum() <= WEIGHING_WORK) & ((size**2).cumsum() <= WEIGHING_ENTRIES)
+def _visited(problem: Problem, draws: BoolArray) -> BoolArray:
+    """As many of the commonest models among these draws as the budget covers."""
+    models = distinct_models(draws)[0]
+    covered = _affordable(problem, models)
     if not covered[0]:
         raise UnavailableError(
-            f"The evidence of a model with {size[0]:,.0f} non-zero coefficients is past the limit "
-            "of work. Compare by LOO; or, if the prior is ssvs, use select."
+            f"The evidence of a model with {sizes(problem, models)[0]:,} non-zero coefficients is "
+            "past the limit of work. Compare by LOO; or, if the prior is ssvs, use select."
         )
     return models[covered]
+
+
+def _affordable(problem: Problem, models: BoolArray) -> BoolArray:
+    """Which models the budget covers, if they are weighed in this order."""
+    size = sizes(problem, models).astype(float)
+    work = size**2 * (4 * len(problem.response) + (0 if problem.log_sigma else 10 * size))
+    return (work.cumsum() <= WEIGHING_WORK) & ((size**2).cumsum() <= WEIGHING_ENTRIES)
 
 
 def _weigh(

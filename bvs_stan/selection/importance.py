@@ -1,4 +1,4 @@
-"""Evidence and draws for logit models: Laplace's approximation, corrected by importance sampling.
+"""Evidence and draws without sigma: Laplace's approximation, corrected by importance sampling.
 
 Proposals come from the mixture of all the models' approximations, so the correction is spent
 where the posterior's mass is.
@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.families import Binomial
 from bvs_stan.selection.batches import Batch, batches, half_log_det
 from bvs_stan.selection.problem import Problem
 
@@ -143,22 +142,22 @@ def _standard_proposals(
     return noise, np.logaddexp(np.log1p(-HEAVY_SHARE) - squares / 2, np.log(HEAVY_SHARE) + student)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a step that overflows is halved
 def _expand(
     problem: Problem, columns: FloatArray, precision: FloatArray, beta: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Each model's log joint density at its `beta`, the gradient, and minus the Hessian."""
     eta = (beta[:, None] @ columns)[:, 0] + problem.offset
-    tanh = np.tanh(eta / 2)
-    residual = problem.response - problem.trials / 2 * tanh
-    slope = (columns @ residual[:, :, None] - precision @ beta[:, :, None])[:, :, 0]
-    curve = (columns * (problem.trials / 4 * (1 - tanh**2))[:, None]) @ columns.mT + precision
+    score, weight = problem.family.score_and_weight(problem.response, problem.trials, eta)
+    slope = (columns @ score[:, :, None] - precision @ beta[:, :, None])[:, :, 0]
+    curve = (columns * weight[:, None]) @ columns.mT + precision
     return _log_likelihood(problem, eta) - _quadratic(precision, beta) / 2, slope, curve
 
 
+@np.errstate(over="ignore")
 def _log_likelihood(problem: Problem, eta: FloatArray) -> FloatArray:
     """For each row of linear predictors, which it overwrites: this is where the time goes."""
-    events = problem.response + problem.trials / 2
-    return Binomial().summed_kernel(events, problem.trials, eta.T, None)
+    return problem.family.summed_kernel(problem.response, problem.trials, eta.T, None)
 
 
 def _quadratic(matrix: FloatArray, vectors: FloatArray) -> FloatArray:

@@ -9,6 +9,7 @@ from bvs_stan.priors.selection_models import ModelPrior
 FEW_TERMS = 30
 SEARCH_WORK = 1.2e11
 DRAWS_PER_BUDGET = 4000
+MOST_SURROGATE_COLUMNS = 1000
 MOST_INCLUDED = 2000
 TOO_MANY_INCLUDED = (
     f"A model with more than {MOST_INCLUDED} columns in it is past the limit. "

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.families import Family
 from bvs_stan.posterior import Selection
 from bvs_stan.priors.selection_models import ModelPrior
+
+Singles = np.ndarray[Any, np.dtype[np.float32]]
 
 # Offsets from a density's centre, in scales: dense nearby, and reaching very far.
 TABLE_OFFSETS = np.sinh(np.linspace(-20, 20, 2**15 + 1))
@@ -42,7 +46,7 @@ class Problem:
     columns : ndarray
         Z', of the rows or, if Gaussian, of their triangular factor.
     response, trials, offset : ndarray
-        For a logit the response is the successes less half the trials.
+        If Gaussian, the offset is already taken from the response.
     count : float
         The number of observations.
     constant : float
@@ -56,11 +60,12 @@ class Problem:
     scaled : bool
         Whether the prior's covariance is times sigma squared.
     log_sigma : Scalar or None
-        None for a logit.
+        None unless Gaussian.
     ones, shift : ndarray, and Scalar or None
         The intercept's column and prior, if that prior is not normal.
     """
 
+    family: Family
     columns: FloatArray
     response: FloatArray
     trials: FloatArray
@@ -82,6 +87,16 @@ class Problem:
     def gram(self) -> FloatArray:
         """Z' diag(trials) Z."""
         return (self.columns * self.trials) @ self.columns.T
+
+    @cached_property
+    def design(self) -> FloatArray:
+        """Z', and after it `ones` if there is a shift."""
+        return np.vstack([self.columns, self.ones]) if self.shift else self.columns
+
+    @property
+    def logistic(self) -> bool:
+        """Whether Polya-Gamma weights make the likelihood Gaussian."""
+        return self.family.has_events and self.family.link == "logit"
 
     def likely(self, pip: FloatArray) -> BoolArray:
         """Which parameters are more often in than out."""

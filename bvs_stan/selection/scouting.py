@@ -5,15 +5,14 @@ These are guesses at starts and at moves. They decide how soon a model is found,
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.selection.problem import Problem
+from bvs_stan.selection.problem import Problem, Singles
 
 Sets = list[tuple[int, ...]]
-Singles = np.ndarray[Any, np.dtype[np.float32]]
 
 # Less correlated columns cannot hide each other's effect.
 LEAST_CORRELATION = 0.4
@@ -42,9 +41,9 @@ class Scout:
         if problem.log_sigma:
             weights, residual = problem.trials / noise, (problem.response - predictor) / noise
         else:
-            tanh = np.tanh(predictor / 2)
-            weights = problem.trials / 4 * (1 - tanh**2)
-            residual = problem.response - problem.trials / 2 * tanh
+            residual, weights = problem.family.score_and_weight(
+                problem.response, problem.trials, predictor
+            )
         ones = problem.columns[0] if first else problem.ones if problem.shift else 0 * weights
         ridge = problem.ridge[first:] / (noise if problem.scaled else 1)
         columns = np.empty(problem.columns[first:].shape, dtype=np.float32)

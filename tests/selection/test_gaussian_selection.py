@@ -39,7 +39,8 @@ def check(fit, truth, evidence=True):
     assert_means(np.column_stack([fit.posterior_epred(), fit.draws()["sigma"]]), truth.mean)
     if evidence:
         found = bvs.bridge_sampler(fit)
-        assert abs(found.log_ml - truth.log_ml) < (1e-6 if exact else 4 * found.mcse + 1e-3)
+        assert abs(found.log_ml - truth.log_ml) < 4 * found.mcse + 1e-6
+        assert found.mcse == 0 or fit.model.priors.intercept.kind != "normal"
 
 
 def test_defaults(options):
@@ -206,6 +207,8 @@ def test_sixteen_terms_are_enumerated_and_the_search_agrees():
     searched = bvs.select("y ~ .", data, seed=1, algorithm="gibbs")
     assert searched.inclusion()["mcse"].max() < 0.003
     assert_inclusion(searched, exact.inclusion()["pip"].to_numpy())
+    found = bvs.bridge_sampler(searched)
+    assert abs(found.log_ml - bvs.bridge_sampler(exact).log_ml) < 4 * found.mcse < 0.2
 
 
 def test_the_search_of_a_wide_table_agrees_with_its_small_models():

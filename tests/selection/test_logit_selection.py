@@ -7,8 +7,8 @@ from selection_truth import (
     assert_means,
     beta_binomial,
     enumerate_all,
-    logit_evidence,
-    logit_truth,
+    glm_evidence,
+    glm_truth,
     simulated,
 )
 
@@ -35,12 +35,12 @@ def check(fit, truth):
 
 
 def test_defaults(options):
-    check(bvs.select("y ~ .", DATA, **options), logit_truth(Y, X))
+    check(bvs.select("y ~ .", DATA, **options), glm_truth(Y, X))
 
 
 @pytest.mark.parametrize("spike", [0.002, 0.2, 0.5])
 def test_ssvs(options, spike):
-    check(bvs.stan_glm("y ~ .", DATA, prior=bvs.ssvs(spike), **options), logit_truth(Y, X, spike))
+    check(bvs.stan_glm("y ~ .", DATA, prior=bvs.ssvs(spike), **options), glm_truth(Y, X, spike))
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_ssvs(options, spike):
 )
 def test_the_users_prior_on_the_intercept(prior, density):
     fit = bvs.select("y ~ .", DATA, prior_intercept=prior, seed=1)
-    check(fit, logit_truth(Y, X, intercept=density))
+    check(fit, glm_truth(Y, X, intercept=density))
 
 
 def test_counts_and_an_offset(options):
@@ -63,12 +63,12 @@ def test_counts_and_an_offset(options):
     y = rng.binomial(trials, stats.logistic.cdf(offset - 1 + x @ [0.2, 0.1]))
     data = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y, "m": trials, "o": offset})
     fit = bvs.select("y ~ a + b", data, trials="m", offset="o", inclusion=bvs.beta(1, 1), **options)
-    check(fit, logit_truth(y, x, trials=trials, offset=offset))
+    check(fit, glm_truth(y, x, trials=trials, offset=offset))
 
 
 def test_separation(options):
     data = pd.DataFrame({"a": [-2, -1, 1, 2.0], "b": [1, 0, 0, 2.0], "y": [0, 0, 1, 1]})
-    truth = logit_truth(data["y"].to_numpy(), data[["a", "b"]].to_numpy())
+    truth = glm_truth(data["y"].to_numpy(), data[["a", "b"]].to_numpy())
     check(bvs.select("y ~ .", data, inclusion=bvs.beta(1, 1), **options), truth)
 
 
@@ -83,7 +83,7 @@ def test_the_g_prior(options):
             squares = (beta[..., 1:] @ precision * beta[..., 1:]).sum(-1)
             return (np.linalg.slogdet(precision / (2 * np.pi))[1] - squares) / 2
 
-        evidence, means[kept] = logit_evidence(Y, z[:, kept], log_prior)
+        evidence, means[kept] = glm_evidence(Y, z[:, kept], log_prior)
         return evidence, means[1:]
 
     fit = bvs.select("y ~ .", DATA, slab=bvs.g_prior(), **options)
@@ -133,7 +133,7 @@ def test_gibbs_under_fixed_priors():
             [0, *mean], np.pad(covariance, (1, 0)) + np.diag([6.25, 0, 0])
         )
         fit = bvs.stan_glm("y ~ .", DATA, prior=prior, algorithm="gibbs", seed=1)
-        assert_means(fit.posterior.pooled[0], logit_evidence(Y, z, joint.logpdf)[1])
+        assert_means(fit.posterior.pooled[0], glm_evidence(Y, z, joint.logpdf)[1])
         assert not fit.problems
     with pytest.raises(bvs.errors.OptionError, match="needs a normal"):
         bvs.stan_glm("y ~ .", DATA, prior=bvs.cauchy(), algorithm="gibbs")

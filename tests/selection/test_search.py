@@ -120,7 +120,7 @@ def test_an_interrupt_ends_every_chain(monkeypatch):
         return advance(*arguments)
 
     monkeypatch.setattr(Chain, "advance", interrupted)
-    monkeypatch.setattr("bvs_stan.selection.chains.CALL_WORK", 1e6)
+    monkeypatch.setattr("bvs_stan.selection.team.CALL_WORK", 1e6)
     with pytest.raises(KeyboardInterrupt):
         bvs.select("y ~ .", simulated(500, [1], 40, logit=True), seed=1, iter=20_000, warmup=100)
     assert len(calls) < 1000
@@ -189,14 +189,14 @@ def test_a_doubtful_hidden_pair_gets_its_exact_weight(monkeypatch):
 @pytest.fixture
 def late_find(monkeypatch):
     """Without scouting, one chain comes on the hidden terms as its draws begin to count."""
-    from bvs_stan.selection.chains import Team
+    from bvs_stan.selection.team import Team
 
     advance, done = Team.advance, []
 
     def finding(team, batches, length, keep):
         if keep and not done:
             done.append(None)
-            team.chains[0].jump(team.problem, np.arange(200) < 5)
+            team.chains[0].jump(np.arange(200) < 5)
         return advance(team, batches, length, keep)
 
     monkeypatch.setattr(Team, "scout", lambda team: [])
@@ -212,22 +212,12 @@ def test_the_other_chains_follow_one_that_finds_a_better_model(late_find):
 
 
 def test_chains_that_stay_apart_stop_early_and_say_so(late_find, monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.chains.Team.learn", lambda team, sets: [])
+    monkeypatch.setattr("bvs_stan.selection.team.Team.learn", lambda team, sets: [])
     monkeypatch.setattr("bvs_stan.selection.chains.SEARCH_WORK", 2e9)
     with pytest.warns(SamplingWarning):
         early = bvs.select("y ~ .", late_find, seed=1)
     assert any("have not converged" in problem for problem in early.problems)
     assert early.posterior.selection.effort < early.posterior.selection.budget / 4
-
-
-def test_rare_events_in_many_trials_are_enumerated():
-    data = simulated(60, [0], 14).assign(m=100_000)
-    chance = 1 / (1 + np.exp(6 - 0.5 * data["x0"] - 0.03 * data["x1"]))
-    data["y"] = np.random.default_rng(1).binomial(data["m"], chance)
-    fit = bvs.select("y ~ . - m", data, trials="m", seed=1)
-    assert fit.posterior.selection.method == "importance"
-    assert fit.inclusion().at["x0", "pip"] > 0.999
-    assert not fit.problems
 
 
 @pytest.mark.filterwarnings("ignore:.*effective sample size")

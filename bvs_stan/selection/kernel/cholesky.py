@@ -40,6 +40,22 @@ def add_multiple(total: FloatArray, multiple: float, values: FloatArray) -> None
 
 
 @inner
+def solve_lower(factor: Factor, values: FloatArray) -> None:
+    """Multiply the first `size` values by the inverse of L, in place."""
+    for i in range(factor.size[0]):
+        values[i] = (values[i] - dot(values, factor.lower[i], i)) / factor.lower[i, i]
+
+
+@inner
+def solve_upper(factor: Factor, values: FloatArray) -> None:
+    """Multiply the first `size` values by the inverse of L', in place."""
+    for i in range(factor.size[0] - 1, -1, -1):
+        value = values[i] = values[i] / factor.lower[i, i]
+        for j in range(i):
+            values[j] -= value * factor.lower[i, j]
+
+
+@inner
 def append(factor: Factor, column: int, score: float) -> tuple[float, float]:
     """Include a column, and return its precision and standardised score given the others."""
     size = factor.size[0]
@@ -56,8 +72,7 @@ def append(factor: Factor, column: int, score: float) -> tuple[float, float]:
             weighted[i] = factor.weights[i] * values[i]
         for i in range(size + 1):
             row[i] = dot(weighted, factor.columns[factor.order[i]], rows)
-    for i in range(size):
-        row[i] = (row[i] - dot(row, factor.lower[i], i)) / factor.lower[i, i]
+    solve_lower(factor, row)
     # What a twin adds is zero, less rounding: never let that eat into the prior's share.
     precision = max(row[size] - dot(row, row, size), 1e-15 * row[size]) + factor.ridge[column]
     row[size] = math.sqrt(precision)

@@ -10,6 +10,12 @@ from bvs_stan.selection.kernel.cholesky import Factor, append, dot, remove
 from bvs_stan.selection.kernel.compiled import inner
 from bvs_stan.selection.kernel.indicators import ORPHANS, Indicators, toggle
 
+# At zero a flip would follow Metropolis' rule, which mixes best but lets a term at even odds
+# alternate for ever. At one it would be a Gibbs step.
+HESITANCY = 0.2
+# Log odds beyond these are discounted if they come from a surrogate, which may overstate them.
+TRUSTED_ODDS, DISCOUNT = 4.0, 0.25
+
 
 class Regression(NamedTuple):
     """A weighted regression on the included columns. Precisions are in units of 1 / noise."""
@@ -31,6 +37,7 @@ class Plan(NamedTuple):
     pool: IntArray  # terms, repeated in proportion to their doubt, from which swaps are drawn
     swaps: int
     spike_visit: float  # the chance that a sweep draws the spike parts anew
+    corrected: bool  # whether the moves are only proposals, made under a surrogate
 
 
 @inner
@@ -49,9 +56,21 @@ def include(fit: Regression, start: int, stop: int) -> float:
 
 
 @inner
-def truncate(fit: Regression, size: int) -> None:
-    """Keep only the columns that were included first."""
-    fit.posterior.size[0] = fit.prior.size[0] = size
+def exclude(fit: Regression, start: int, stop: int) -> None:
+    """Leave out these columns."""
+    for column in range(start, stop):
+        remove(fit.posterior, column)
+        if len(fit.prior.weights):
+            remove(fit.prior, column)
+
+
+@inner
+def factorise(fit: Regression, state: Indicators) -> None:
+    """Include the model's columns afresh."""
+    fit.posterior.size[0] = fit.prior.size[0] = 0
+    for term in range(-1, len(state.on)):
+        if term < 0 or state.on[term]:
+            include(fit, state.starts[term] if term >= 0 else 0, state.starts[term + 1])
 
 
 @inner
@@ -60,17 +79,22 @@ def move(
     fit: Regression,
     state: Indicators,
     plan: Plan,
+    order: tuple[int, int, int],
     terms: IntArray,
     chances: FloatArray,
-) -> None:
-    """One sweep over the model, which leaves unbiased estimates of inclusion in `chances`.
+) -> tuple[int, float]:
+    """Make the steps `range(*order)` of a sweep: single terms, then sets, then swaps.
 
-    A term's estimate is its indicator, corrected by its probability of flipping given the rest,
-    over the chance of the visit. `terms` is working space.
+    A single term's step leaves an unbiased estimate of its inclusion in `chances`: its indicator,
+    corrected by its probability of flipping given the rest, over the chance of the visit. If the
+    flips are only proposals, that correction is given a mean of zero, and the caller adds what
+    comes of them. `terms` is working space.
+
+    Returns the number of flips, and by how much their log odds exceed those that they were given.
     """
-    singles, sets = len(plan.free), len(plan.sets)
+    singles, sets, flips, excess = len(plan.free), len(plan.sets), 0, 0.0
     # One loop with one call, as every call site with this many arrays costs compile time.
-    for step in range(singles + sets + plan.swaps):
+    for step in range(order[0], order[1], order[2]):
         bias, credit, count = 0.0, 0.0, 0
         if step < singles:
             term = terms[0] = plan.free[step]
@@ -92,7 +116,12 @@ def move(
                 terms[i] = plan.pool[int(rng.random() * len(plan.pool))]
             count = 2 * (state.on[terms[0]] != state.on[terms[1]])
         if count:
-            chances[terms[0]] += credit * logistic(_flip(rng, fit, state, terms, count, bias))
+            odds, given, flipped = _flip(rng, fit, state, terms, count, bias, plan.corrected)
+            if flipped:
+                flips, excess = flips + 1, excess + odds + bias - given
+                credit *= 1 - plan.corrected / _acceptance(given)
+            chances[terms[0]] += credit * logistic(odds)
+    return flips, excess
 
 
 @inner
@@ -102,15 +131,31 @@ def logistic(log_odds: float) -> float:
 
 
 @inner
-def _flip(
-    rng: Generator, fit: Regression, state: Indicators, terms: IntArray, count: int, bias: float
-) -> float:
-    """Offer to flip the first `count` terms together; return the log odds of new to old.
+def _acceptance(log_odds: float) -> float:
+    return math.exp(min(log_odds, 0.0)) / (1 + HESITANCY * math.exp(-abs(log_odds)))
 
-    Barker's rule decides, with `bias` the log ratio of the proposals. For one term that is always
-    visited, this is a Gibbs step.
+
+@inner
+def _discounted(log_odds: float) -> float:
+    trusted = min(max(log_odds, -TRUSTED_ODDS), TRUSTED_ODDS)
+    return trusted + DISCOUNT * (log_odds - trusted)
+
+
+@inner
+def _flip(
+    rng: Generator,
+    fit: Regression,
+    state: Indicators,
+    terms: IntArray,
+    count: int,
+    bias: float,
+    discount: bool,
+) -> tuple[float, float, bool]:
+    """Offer to flip the first `count` terms together, with `bias` the log ratio of the proposals.
+
+    Returns the log odds of new to old, those on which the offer was decided, and the decision.
     """
-    odds = 0.0
+    odds, given = 0.0, -math.inf
     for i in range(count):
         odds += toggle(state, terms[i])
     if state.counts[ORPHANS]:
@@ -118,22 +163,21 @@ def _flip(
     else:
         for i in range(count):
             if not state.on[terms[i]]:
-                for column in range(state.starts[terms[i]], state.starts[terms[i] + 1]):
-                    remove(fit.posterior, column)
-                    if len(fit.prior.weights):
-                        remove(fit.prior, column)
+                exclude(fit, state.starts[terms[i]], state.starts[terms[i] + 1])
         common = fit.posterior.size[0]
         # Three passes: the terms that come; those that go; and, if accepted, those that come.
         for side in range(3):
-            if side == 2 and rng.random() >= logistic(odds + bias):
-                break
-            truncate(fit, common)
+            if side == 2:
+                given = _discounted(odds + bias) if discount else odds + bias
+                if rng.random() >= _acceptance(given):
+                    break
+            fit.posterior.size[0] = fit.prior.size[0] = common
             for i in range(count):
                 if state.on[terms[i]] == (side != 1):
                     gain = include(fit, state.starts[terms[i]], state.starts[terms[i] + 1])
                     odds += gain if side == 0 else -gain if side == 1 else 0.0
             if side == 2:
-                return odds
+                return odds, given, True
     for i in range(count):
         toggle(state, terms[i])
-    return odds
+    return odds, given, False

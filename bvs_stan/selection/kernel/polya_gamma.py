@@ -55,7 +55,7 @@ def _jacobi(rng: Generator, z: float) -> float:
 
 @inner
 def _series(x: float) -> float:
-    """The density over its envelope. The terms left out are under 1e-31."""
+    """The density over its envelope. The terms left out are under 1e-26."""
     decay = 2 / x if x <= CUT else math.pi**2 * x / 2
     return 1 - 3 * math.exp(-2 * decay) + 5 * math.exp(-6 * decay) - 7 * math.exp(-12 * decay)
 

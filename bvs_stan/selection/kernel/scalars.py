@@ -28,7 +28,7 @@ def draw_scalar(
     low = now - width * rng.random()
     high, point, level = low + width, now, math.nan
     while True:
-        height = _interpolate(prior, point) + (slope - precision * point / 2) * point
+        height = interpolate(prior, point)[0] + (slope - precision * point / 2) * point
         if squares:
             height -= squares * math.exp(-2 * point) / 2
         if math.isnan(level):
@@ -45,15 +45,16 @@ def draw_scalar(
 
 
 @inner
-def _interpolate(table: Table, point: float) -> float:
+def interpolate(table: Table, point: float) -> tuple[float, float]:
+    """The log density at a point, and its slope."""
     low, high = 0, len(table.points) - 1
     if not table.points[low] <= point <= table.points[high]:
-        return -math.inf
+        return -math.inf, 0.0
     while high - low > 1:
         middle = (low + high) // 2
         if table.points[middle] <= point:
             low = middle
         else:
             high = middle
-    share = (point - table.points[low]) / (table.points[high] - table.points[low])
-    return table.values[low] + share * (table.values[high] - table.values[low])
+    slope = (table.values[high] - table.values[low]) / (table.points[high] - table.points[low])
+    return table.values[low] + slope * (point - table.points[low]), slope

@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.kernel.cholesky import add_multiple, dot
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.selection.kernel.cholesky import add_multiple, dot, solve_upper
 from bvs_stan.selection.kernel.compiled import entry, inner
 from bvs_stan.selection.kernel.gram import fill_gram
 from bvs_stan.selection.kernel.indicators import Indicators
-from bvs_stan.selection.kernel.moves import Plan, Regression, include, move
+from bvs_stan.selection.kernel.moves import Plan, Regression, factorise, move
 from bvs_stan.selection.kernel.polya_gamma import polya_gamma
+from bvs_stan.selection.kernel.record import LOG_SIGMA, SHIFT, Record, keep
 from bvs_stan.selection.kernel.scalars import Table, draw_scalar
 from bvs_stan.selection.kernel.spike import Spike, draw_parts, textbook_step
-
-SHIFT, LOG_SIGMA = -2, -1
 
 
 class Data(NamedTuple):
@@ -31,6 +30,7 @@ class Data(NamedTuple):
     ridge: FloatArray
     coupling: float
     observations: float
+    latent: bool  # whether the weights are Polya-Gamma draws; else they are fixed
     scaled: bool  # whether the prior's covariance is times sigma squared
     sigma_prior: Table  # of log sigma; empty for a logit
     shift_prior: Table  # of the coefficient of `ones`
@@ -46,15 +46,6 @@ class Position(NamedTuple):
     terms: IntArray
 
 
-class Record(NamedTuple):
-    """Where sweeps leave their results."""
-
-    slots: IntArray  # for each sweep, the row that keeps its draw, or -1
-    values: FloatArray
-    models: BoolArray
-    sums: FloatArray  # of the estimates of inclusion, and of their squares
-
-
 @entry
 def run_sweeps(
     rng: Generator,
@@ -67,18 +58,18 @@ def run_sweeps(
     record: Record,
 ) -> None:
     """Advance one chain by a sweep for each of the record's slots."""
-    beta = at.values[:SHIFT]
+    beta, steps = at.values[:SHIFT], len(plan.free) + len(plan.sets) + plan.swaps
     for slot in record.slots:
         _condition(rng, data, fit, spike.predictor, at)
-        _factorise(fit, state)
-        move(rng, fit, state, plan, at.terms, at.chances)
+        factorise(fit, state)
+        move(rng, fit, state, plan, (0, steps, 1), at.terms, at.chances)
         _draw_coefficients(rng, data, fit, spike.parts, at)
         if spike.sd and rng.random() < plan.spike_visit:
             textbook_step(rng, spike, state, plan.free, beta, at.chances)
             residual = fit.posterior.scratch
             draw_parts(rng, spike, state.starts[0], at.weights, residual, fit.noise[0], beta)
         _draw_scalars(rng, data, fit, at)
-        _keep(record, slot, at, state.on)
+        keep(record, slot, at.values, state.on, at.chances)
 
 
 @inner
@@ -86,11 +77,11 @@ def _condition(
     rng: Generator, data: Data, fit: Regression, spiked: FloatArray, at: Position
 ) -> None:
     """Set up the weighted regression, given everything but the model and its coefficients."""
-    rows, latent = len(data.response), len(data.sigma_prior.points) == 0
+    rows = len(data.response)
     fit.noise[0] = math.exp(2 * at.values[LOG_SIGMA])
     for column in range(len(data.ridge)):
         fit.posterior.ridge[column] = data.ridge[column] * (1.0 if data.scaled else fit.noise[0])
-    if latent:
+    if data.latent:
         for i in range(rows):
             at.weights[i] = polya_gamma(rng, data.trials[i], at.predictor[i])
             fit.posterior.weights[i] = at.weights[i] + data.coupling * data.trials[i]
@@ -109,14 +100,6 @@ def _condition(
 
 
 @inner
-def _factorise(fit: Regression, state: Indicators) -> None:
-    fit.posterior.size[0] = fit.prior.size[0] = 0
-    for term in range(-1, len(state.on)):
-        if term < 0 or state.on[term]:
-            include(fit, state.starts[term] if term >= 0 else 0, state.starts[term + 1])
-
-
-@inner
 def _draw_coefficients(
     rng: Generator, data: Data, fit: Regression, parts: FloatArray, at: Position
 ) -> None:
@@ -126,12 +109,10 @@ def _draw_coefficients(
         at.values[column] = parts[column]
     for i in range(factor.size[0]):
         factor.solved[i] += sigma * rng.standard_normal()
-    for i in range(factor.size[0] - 1, -1, -1):
-        value = factor.solved[i] / factor.lower[i, i]
-        for j in range(i):
-            factor.solved[j] -= value * factor.lower[i, j]
-        at.values[factor.order[i]] += value
-        add_multiple(at.predictor, value, factor.columns[factor.order[i]])
+    solve_upper(factor, factor.solved)
+    for i in range(factor.size[0]):
+        at.values[factor.order[i]] += factor.solved[i]
+        add_multiple(at.predictor, factor.solved[i], factor.columns[factor.order[i]])
     for i in range(len(data.response)):
         factor.scratch[i] = data.response[i] - at.weights[i] * at.predictor[i]
 
@@ -161,15 +142,3 @@ def _draw_scalars(rng: Generator, data: Data, fit: Regression, at: Position) -> 
                 squares += data.coupling * (at.predictor[i] - data.offset[i]) ** 2
         now = at.values[LOG_SIGMA]
         at.values[LOG_SIGMA] = draw_scalar(rng, data.sigma_prior, now, -count, 0.0, squares)
-
-
-@inner
-def _keep(record: Record, slot: int, at: Position, on: BoolArray) -> None:
-    for term in range(len(on)):
-        record.sums[0, term] += at.chances[term]
-        record.sums[1, term] += at.chances[term] ** 2
-    if slot >= 0:
-        for term in range(len(on)):
-            record.models[slot, term] = on[term]
-        for column in range(len(at.values)):
-            record.values[slot, column] = at.values[column]

@@ -1,0 +1,77 @@
+"""What all the chains of a problem read, computed once."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.selection.kernel.scalars import Table
+from bvs_stan.selection.kernel.sweep import Data
+from bvs_stan.selection.plan import MOST_GRAM_COLUMNS
+from bvs_stan.selection.problem import Problem, Scalar
+from bvs_stan.selection.surrogate import Expansion
+
+EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
+
+
+class Common:
+    """The problem as the weighted Gaussian regression that the Gibbs sweeps solve.
+
+    That is exact for a Gaussian or a logit. For any other family it only serves the opening sweeps.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.weights = problem, np.ones(len(problem.response))
+        if problem.log_sigma:
+            response = problem.response
+        elif problem.logistic:
+            response = problem.response - problem.trials / 2
+        else:
+            response, self.weights = self.expansion.response, self.expansion.weight
+        ridge = problem.ridge.copy()
+        ridge[problem.starts[0] :] /= 1 - problem.spike**2
+        # Copies, since numba would compile again for an array that is read-only or strided.
+        self.data = Data(
+            response.copy(),
+            problem.trials.copy(),
+            problem.offset.copy(),
+            problem.ones.copy(),
+            ridge,
+            float(problem.coupling),
+            float(problem.count),
+            problem.logistic,
+            bool(problem.scaled),
+            _table(problem.log_sigma),
+            _table(problem.shift),
+        )
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        """The likelihood about the mode of the model with every term."""
+        return Expansion.at_full_mode(self.problem)
+
+    @cached_property
+    def grams(self) -> tuple[FloatArray, FloatArray]:
+        """The Gram matrices that never change: a posterior's with fixed weights, and a prior's."""
+        problem = self.problem
+        if len(problem.columns) > MOST_GRAM_COLUMNS:
+            return NO_MATRIX, NO_MATRIX
+        prior = problem.coupling * problem.gram if problem.coupling else NO_MATRIX
+        if problem.logistic:
+            return NO_MATRIX, prior
+        weights = self.weights + problem.coupling * problem.trials
+        return (problem.columns * weights) @ problem.columns.T, prior
+
+    @cached_property
+    def axes(self) -> tuple[FloatArray, FloatArray]:
+        """The principal axes of the columns that have a spike, and their linear predictors."""
+        problem, first = self.problem, self.problem.starts[0]
+        if not problem.spike:
+            return NO_MATRIX, NO_MATRIX
+        weighted = problem.columns[first:] * np.sqrt(problem.trials)
+        axes = np.pad(np.linalg.svd(weighted, full_matrices=False)[0].T, [(0, 0), (first, 0)])
+        return np.ascontiguousarray(axes), axes @ problem.columns
+
+
+def _table(prior: Scalar | None) -> Table:
+    return Table(*prior.table()) if prior else Table(EMPTY, EMPTY)

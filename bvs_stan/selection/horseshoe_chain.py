@@ -1,0 +1,217 @@
+"""One chain of the horseshoe's collapsed Gibbs sampler.
+
+Given its variances, and Polya-Gamma weights for a logit, the response is normal with the
+coefficients integrated out. The scales move in that normal, whose size is the number of rows, so a
+column can take another's place in two steps. The coefficients are drawn last.
+
+References
+----------
+Bhattacharya, Chakraborty and Mallick (2016), Biometrika 103, 985-991.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+from scipy.linalg.lapack import dpotrf
+
+from bvs_stan.arrays import FloatArray, log_sum_exp
+from bvs_stan.errors import UnavailableError
+from bvs_stan.model import Model
+from bvs_stan.priors.shrinkage import Horseshoe
+from bvs_stan.sampling.penalties import log_sigma_prior
+from bvs_stan.selection.kernel.local_scales import draw_weights, update_scales
+
+# Beyond this condition number, the updates of the precision matrix lose too many digits.
+WORST_CONDITION = 1e9
+# The share of sweeps that offer a swap, which costs as much as the rest of one.
+SWAP_SHARE = 0.4
+
+
+class Globals(NamedTuple):
+    """The scales that all slopes share. `noise` is sigma, or 1 in a logit."""
+
+    tau: float
+    slab: float
+    noise: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The regression of `offset + ones * a + columns' b`, where `a` is a standard normal."""
+
+    model: Model
+    prior: Horseshoe
+    columns: FloatArray
+    ones: FloatArray
+    offset: FloatArray
+    y: FloatArray
+    trials: FloatArray
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        prior, intercept, data = model.priors.slopes, model.priors.intercept, model.conditioning_data
+        assert isinstance(prior, Horseshoe)
+        rows = data.trials > 0
+        first, slopes = np.hsplit(data.x[rows], [len(intercept.scale)])
+        offset = data.offset[rows] + first @ intercept.location
+        columns = np.ascontiguousarray((slopes * prior.unit).T)
+        ones = first @ intercept.scale
+        return cls(model, prior, columns, ones, offset, data.y[rows], data.trials[rows])
+
+    def log_prior(self, at: Globals) -> float:
+        """The density of the scales' logs, times the likelihood of rows that were reduced away."""
+        prior, data, sigma = self.prior, self.model.conditioning_data, self.model.priors.sigma
+        ratio = at.tau / (prior.global_scale * at.noise)
+        total = -math.log(ratio + 1 / ratio)
+        total -= prior.slab_df * (math.log(at.slab) + (prior.slab_scale / at.slab) ** 2 / 2)
+        if sigma is None:
+            return total
+        total -= data.removed_rows * math.log(at.noise) + data.removed_rss / (2 * at.noise**2)
+        return total + float(log_sigma_prior(sigma, np.array(at.noise)))
+
+
+class _Marginal(NamedTuple):
+    """The response's covariance without the noise, its factor with it, and the log posterior."""
+
+    signal: FloatArray
+    factor: FloatArray
+    log_density: float
+
+
+class Chain:
+    """`columns`, `ones` and `response` are the problem's, times the roots of any weights."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self.problem, self.rng = problem, rng
+        prior, model = problem.prior, problem.model
+        data, noise = model.conditioning_data, model.observations.prior_scale[1]
+        if data.removed_rss:
+            noise = math.sqrt(data.removed_rss / data.removed_rows)
+        noise *= rng.uniform(0.5, 1) if model.family.has_sigma else 1
+        tau, slab = np.exp(rng.uniform(-1, 1, 2)) * [prior.global_scale * noise, prior.slab_scale]
+        self.at = Globals(tau, slab, noise)
+        self.local = np.abs(rng.standard_cauchy(len(problem.columns)))
+        self.a, self.b = 0.0, self._sd(self.at) * rng.standard_normal(len(self.local))
+        self.columns, self.ones = problem.columns, problem.ones
+        self.response = problem.y - problem.offset
+
+    def sweep(self) -> None:
+        """Update everything once."""
+        if len(self.b) > 1 and self.rng.random() < SWAP_SHARE:
+            self._swap()
+        if not self.problem.model.family.linear:
+            for names in [("tau", "slab"), ("tau",)] * 2:
+                self._stretch(names)
+            self._reweigh()
+        factor = self._move_globals().factor
+        precision = np.ascontiguousarray(cho_solve((factor, True), np.eye(len(factor))))
+        scales = self.at.tau * self.local
+        update_scales(self.rng, self.columns, self.response, precision, scales, *self.at[:2])
+        self.local = scales / self.at.tau
+        self._draw_coefficients(precision)
+
+    def draw(self) -> dict[str, Any]:
+        """The state, as horseshoe.stan names it."""
+        priors = self.problem.model.priors
+        intercept = priors.intercept.location + priors.intercept.scale * self.a
+        theta = np.append(intercept, self.b * self.problem.prior.unit)
+        tau, slab, noise = self.at
+        scales = {"tau": tau, "slab": slab, "local_scale": self.local.copy()}
+        return {"theta": theta, "sigma": [noise], **scales}
+
+    def _swap(self) -> None:
+        """Offer a large slope, with its local scale, to the columns that fit best with it.
+
+        The prior treats all columns and both signs alike, so only the likelihood decides.
+        """
+        giver = _pick(self.rng, self.b**2)
+        signs, forward = self._swaps(self.b, giver)
+        taker = _pick(self.rng, np.exp(forward - forward.max()))
+        pair, b = [giver, taker], self.b.copy()
+        b[pair] = signs[taker] * b[pair[::-1]]
+        backward = self._swaps(b, taker)[1]
+        if self._accepts(log_sum_exp(forward) - log_sum_exp(backward)):
+            self.b, self.local[pair] = b, self.local[pair[::-1]]
+
+    def _swaps(self, b: FloatArray, giver: int) -> tuple[FloatArray, FloatArray]:
+        """For each other column, the sign that aligns it, and the log likelihood after a swap."""
+        problem, own = self.problem, self.problem.columns[giver]
+        signs = np.copysign(1.0, problem.columns @ own)
+        moved = b[giver] - signs * b
+        eta = problem.columns.T * (signs * moved)
+        eta -= np.outer(own, moved)
+        eta += (problem.offset + self._predictor(b))[:, None]
+        log_lik = problem.model.family.summed_kernel(problem.y, problem.trials, eta, self.at.noise)
+        log_lik[giver] = -np.inf
+        return signs, log_lik
+
+    def _stretch(self, names: tuple[str, ...]) -> None:
+        """Move these scales, and the slopes with them. Near separation, the weights hinder that."""
+        problem = self.problem
+        offer = self._offer(names, 0.5)
+        b = self.b * self._sd(offer) / self._sd(self.at)
+        eta = problem.offset + np.array([self._predictor(self.b), self._predictor(b)])
+        old, new = problem.model.family.log_kernel(problem.y, problem.trials, eta, None).sum(axis=1)
+        if self._accepts(new + problem.log_prior(offer) - old - problem.log_prior(self.at)):
+            self.at, self.b = offer, b
+
+    def _reweigh(self) -> None:
+        problem = self.problem
+        root = np.sqrt(draw_weights(self.rng, problem.trials, problem.offset + self._predictor(self.b)))
+        self.columns, self.ones = problem.columns * root, problem.ones * root
+        self.response = (problem.y - problem.trials / 2) / root - problem.offset * root
+
+    def _move_globals(self) -> _Marginal:
+        """Random-walk Metropolis on each log scale in turn."""
+        now = self._marginal(self.at)
+        moves = [("tau", 1.3)] * 4 + [("slab", 0.9)]
+        if self.problem.model.family.has_sigma:
+            moves += [("noise", 2.5 / math.sqrt(self.problem.model.observations.n))] * 3
+        for name, size in moves:
+            offer = self._offer((name,), size)
+            offered = self._marginal(offer, now.signal if name == "noise" else None)
+            if self._accepts(offered.log_density - now.log_density):
+                self.at, now = offer, offered
+        return now
+
+    def _marginal(self, at: Globals, signal: FloatArray | None = None) -> _Marginal:
+        if signal is None:
+            scaled = self.columns * self._sd(at)[:, None]
+            signal = scaled.T @ scaled + np.outer(self.ones, self.ones)
+        covariance = signal + at.noise**2 * np.eye(len(signal))
+        factor, failed = dpotrf(covariance, lower=True, clean=True)
+        if failed or covariance.diagonal().max() > WORST_CONDITION * factor.diagonal().min() ** 2:
+            raise UnavailableError("The noise is too small beside the coefficients' prior.")
+        white = solve_triangular(factor, self.response, lower=True, check_finite=False)
+        log_lik = -np.log(factor.diagonal()).sum() - white @ white / 2
+        return _Marginal(signal, factor, log_lik + self.problem.log_prior(at))
+
+    def _draw_coefficients(self, precision: FloatArray) -> None:
+        """A draw from the prior, corrected by how far its response misses the real one."""
+        rng, sd = self.rng, self._sd(self.at)
+        a, b = rng.standard_normal(), sd * rng.standard_normal(len(sd))
+        made = a * self.ones + b @ self.columns + rng.normal(0, self.at.noise, len(self.ones))
+        pull = precision @ (self.response - made)
+        self.a, self.b = a + self.ones @ pull, b + sd**2 * (self.columns @ pull)
+
+    def _predictor(self, b: FloatArray) -> FloatArray:
+        return self.a * self.problem.ones + b @ self.problem.columns
+
+    def _sd(self, at: Globals) -> FloatArray:
+        return ((at.tau * self.local) ** -2 + at.slab**-2) ** -0.5
+
+    def _offer(self, names: tuple[str, ...], size: float) -> Globals:
+        """These scales times one random factor. Steps come in many sizes, so none needs tuning."""
+        gain = math.exp(size * self.rng.standard_normal() * 2 ** self.rng.uniform(-1.5, 1))
+        return self.at._replace(**{name: gain * getattr(self.at, name) for name in names})
+
+    def _accepts(self, log_ratio: float) -> bool:
+        return bool(log_ratio + self.rng.standard_exponential() > 0)
+
+
+def _pick(rng: np.random.Generator, weights: FloatArray) -> int:
+    cumulative = weights.cumsum()
+    return int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))

@@ -1,0 +1,97 @@
+"""The horseshoe's local scales, each updated with every coefficient integrated out."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.selection.kernel.compiled import entry, inner
+from bvs_stan.selection.kernel.polya_gamma import polya_gamma
+
+# Columns whose changes reach the precision matrix together, as one matrix product.
+BLOCK = 16
+TRIES = 3
+
+
+@entry
+def draw_weights(rng: Generator, trials: FloatArray, eta: FloatArray) -> FloatArray:
+    """A Polya-Gamma weight for each row."""
+    weights = np.empty_like(eta)
+    for row in range(len(eta)):
+        weights[row] = polya_gamma(rng, trials[row], eta[row])
+    return weights
+
+
+@entry
+def update_scales(
+    rng: Generator,
+    columns: FloatArray,
+    response: FloatArray,
+    precision: FloatArray,
+    scales: FloatArray,
+    tau: float,
+    slab: float,
+) -> None:
+    """Renew `scales`, which are tau times the local ones, and the response's `precision` matrix."""
+    for start in range(0, len(columns), BLOCK):
+        block = columns[start : start + BLOCK]
+        solved = block @ precision
+        weighted = np.empty_like(solved)
+        for j in range(len(block)):
+            information, score = _dot(solved[j], block[j]), _dot(solved[j], response)
+            old = scales[start + j]
+            scales[start + j] = new = _draw_scale(rng, old, information, score, tau, slab)
+            change = _variance(new, slab) - _variance(old, slab)
+            gain = change / (1 + change * information)
+            for row in range(len(response)):
+                weighted[j, row] = gain * solved[j, row]
+            for k in range(j + 1, len(block)):
+                overlap = _dot(weighted[j], block[k])
+                for row in range(len(response)):
+                    solved[k, row] -= overlap * solved[j, row]
+        update = weighted.T @ solved
+        for row in range(len(response)):
+            for other in range(len(response)):
+                precision[row, other] -= update[row, other]
+
+
+@inner
+def _draw_scale(
+    rng: Generator, scale: float, information: float, score: float, tau: float, slab: float
+) -> float:
+    """Independence Metropolis, from a mixture of the prior and a half-Cauchy as wide as the data."""
+    rest = max(1 - _variance(scale, slab) * information, 1e-14)
+    information, score = information / rest, score / rest
+    reach = math.sqrt(score * score + information) / information if information > 0 else tau
+    held = _log_weight(scale, information, score, tau, slab, reach)
+    for _ in range(TRIES):
+        width = tau if rng.random() < 0.5 else reach
+        offer = width * math.tan(math.pi / 2 * (1 - rng.random()))
+        weight = _log_weight(offer, information, score, tau, slab, reach)
+        if weight + rng.standard_exponential() > held:
+            scale, held = offer, weight
+    return scale
+
+
+@inner
+def _log_weight(
+    scale: float, information: float, score: float, tau: float, slab: float, reach: float
+) -> float:
+    variance, square = _variance(scale, slab), scale * scale
+    spread = 1 + variance * information
+    over_prior = 1 + reach / tau * (tau * tau + square) / (reach * reach + square)
+    return (variance * score * score / spread - math.log(spread * over_prior * over_prior)) / 2
+
+
+@inner
+def _variance(scale: float, slab: float) -> float:
+    return 1 / (1 / (scale * scale) + 1 / (slab * slab))
+
+
+@inner
+def _dot(a: FloatArray, b: FloatArray) -> float:
+    total = 0.0
+    for row in range(len(a)):
+        total += a[row] * b[row]
+    return total

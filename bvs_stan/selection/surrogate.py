@@ -1,0 +1,94 @@
+"""A Gaussian surrogate of a likelihood, under which a search proposes its moves."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray, blocks
+from bvs_stan.families import Family
+from bvs_stan.selection.batches import Batch
+from bvs_stan.selection.importance import Normals
+from bvs_stan.selection.kernel.likelihood import KNOTS_PER_UNIT, REACH, Likelihood
+from bvs_stan.selection.kernel.points import Surrogate
+from bvs_stan.selection.kernel.scalars import Table
+from bvs_stan.selection.problem import Problem
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Each row's log likelihood as a quadratic about the linear predictor `centre`."""
+
+    centre: FloatArray
+    score: FloatArray
+    weight: FloatArray
+
+    @classmethod
+    def over(cls, problem: Problem, values: FloatArray) -> Self:
+        """With the mean score and weight of these draws, which fit the bulk and not the peak."""
+        design, parts = problem.design, []
+        for rows in blocks(len(problem.response), len(values)):
+            eta = values[:, : len(design)] @ design[:, rows] + problem.offset[rows]
+            y, trials = problem.response[rows], problem.trials[rows]
+            parts.append(np.mean([eta, *problem.family.score_and_weight(y, trials, eta)], axis=1))
+        return cls(*np.hstack(parts))
+
+    @classmethod
+    def at_full_mode(cls, problem: Problem) -> Self:
+        """About the mode of the model with every term, for want of draws."""
+        width, places = len(problem.columns), np.arange(len(problem.design))
+        precision = np.diag(np.pad(problem.ridge, (0, len(places) - width)))
+        precision[:width, :width] += problem.coupling * problem.gram
+        batch = Batch(places[:1], places[None], precision[None])
+        return cls.over(problem, Normals.of(replace(problem, columns=problem.design), batch).mode)
+
+    @property
+    def response(self) -> FloatArray:
+        """The weights times the response of the regression that has this likelihood."""
+        return self.score + self.weight * self.centre
+
+
+def surrogate_of(
+    problem: Problem, expansion: Expansion, ridge: FloatArray, shift_prior: Table
+) -> Surrogate:
+    """The expansion with its standing parts integrated out. `ridge` is that of the slab parts."""
+    design, width = problem.design, len(problem.columns)
+    gram = (design * expansion.weight) @ design.T
+    scores = design @ (expansion.response - expansion.weight * problem.offset)
+    spread, gather = _standing_roots(problem, gram)
+    level, pull = spread @ scores, spread @ gram[:, :width]
+    gram, scores = gram[:width, :width] - pull.T @ pull, scores[:width] - level @ pull
+    if problem.coupling:
+        gram += problem.coupling * problem.gram
+    lengths, axes = np.linalg.eigh(gram + np.diag(ridge))
+    root = np.ascontiguousarray(axes * np.sqrt(lengths.clip(0)))
+    # Copies, since numba would compile again for an array that is read-only or strided.
+    rows = (problem.response, problem.trials, problem.offset, *vars(expansion).values())
+    likelihood = Likelihood(
+        design.astype(np.float32), cubics(problem.family), *(part.copy() for part in rows)
+    )
+    return Surrogate(likelihood, gram, scores, root, spread, gather, level, pull, shift_prior)
+
+
+def cubics(family: Family) -> FloatArray:
+    """The cumulant function between knots by Hermite's rule, and a line beyond either end."""
+    eta = np.linspace(-REACH, REACH, 2 * REACH * KNOTS_PER_UNIT + 1)
+    zero, one = np.zeros_like(eta), np.ones_like(eta)
+    height = -family.log_kernel(zero, one, eta, None)
+    slope = -family.score_and_weight(zero, one, eta)[0] / KNOTS_PER_UNIT
+    rise, left, right = np.diff(height), slope[:-1], slope[1:]
+    between = [height[:-1], left, 3 * rise - 2 * left - right, left + right - 2 * rise]
+    below, above = [height[0] - slope[0], slope[0], 0, 0], [height[-1], slope[-1], 0, 0]
+    return np.vstack([below, np.column_stack(between), above])
+
+
+def _standing_roots(problem: Problem, gram: FloatArray) -> FloatArray:
+    """Roots of the standing parts' covariance and precision, the shift's prior aside."""
+    width = len(problem.columns)
+    standing = np.arange(problem.starts[0] if problem.spike else width, len(gram))
+    precision = gram[np.ix_(standing, standing)]
+    if problem.spike:
+        precision += np.diag((standing < width) / problem.spike**2)
+    roots, lower = np.zeros((2, len(standing), len(gram))), np.linalg.cholesky(precision)
+    roots[:, :, standing] = np.linalg.inv(lower), lower.T
+    return roots
