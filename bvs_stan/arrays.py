@@ -82,3 +82,9 @@ def triangular_factor(parts: Iterable[FloatArray]) -> FloatArray:
 def tall_blocks(rows: int, width: int) -> Iterator[slice]:
     """Blocks for `triangular_factor`: tall enough that carrying the factor along costs little."""
     return blocks(max(rows, 1), width, max(BLOCK_VALUES // 2, 8 * width * width))
+
+
+def log_sum_exp(values: FloatArray) -> float:
+    """For one vector. SciPy's spends longer on its arguments than on a few thousand values."""
+    top = values.max()
+    return float(top + np.log(np.exp(values - top).sum()))

@@ -54,7 +54,7 @@ class DataWarning(BvsWarning):
 
 
 class PriorWarning(BvsWarning):
-    """A prior probably does not say what was meant."""
+    """A prior probably does not say what was meant, or it contradicts the data."""
 
 
 class SamplingWarning(BvsWarning):

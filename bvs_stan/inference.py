@@ -12,6 +12,7 @@ from bvs_stan.engines import choose_engine, standalone_copy
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Model, Settings, check_model
 from bvs_stan.posterior import Posterior
+from bvs_stan.selection.horseshoe import horseshoe_gibbs, horseshoe_gibbs_if_it_fits
 
 # 2 GB of doubles.
 MOST_DRAWN_VALUES = 250_000_000
@@ -23,8 +24,11 @@ def infer(model: Model, settings: Settings) -> Posterior:
     with one_blas_thread():
         if model.selects:
             return selection.search(model, settings)
+        horseshoe = model.structure == "horseshoe"
         if settings.algorithm == "gibbs":
-            return selection.gibbs(model, settings)
+            return (horseshoe_gibbs if horseshoe else selection.gibbs)(model, settings)
+        if horseshoe and settings.automatic:
+            return horseshoe_gibbs_if_it_fits(model, settings) or sampling.sample(model, settings)
         return sampling.sample(model, settings)
 
 
@@ -64,7 +68,7 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def _stan_target(model: Model) -> Any:
+def _stan_target(model: Model) -> sampling.Target:
     return selection.ssvs_target(model) if model.selects else sampling.target_of(model)
 
 

@@ -111,7 +111,7 @@ def check_density(case, engine, prior, log_prior):
     assert_allclose(target.coordinates(posterior), z, atol=1e-7)
 
 
-def check_against_prior_draws(family, prior, draw_slopes):
+def check_against_prior_draws(family, prior, draw_slopes, algorithm="auto"):
     """On a few rows, the likelihood averaged over the prior gives the evidence and the means.
 
     `draw_slopes` takes the data, a generator and a column of sigmas; its slopes are per SD.
@@ -133,6 +133,7 @@ def check_against_prior_draws(family, prior, draw_slopes):
         prior_intercept=INTERCEPTS["normal"][0],
         prior_aux=SIGMAS["exponential"][0] if gaussian else None,
         seed=1,
+        algorithm=algorithm,
     )
     summary, evidence = fit.summary().loc[x.columns], bvs.bridge_sampler(fit)
     error = np.sqrt(summary["mcse"] ** 2 + weight**2 @ (beta - mean) ** 2)

@@ -104,6 +104,7 @@ def _gaussian_cases():
     lasso = worlds.lasso(1, 1 / 12, per_sd=True), bvs.lasso()
     wide_lasso = worlds.lasso(3, 0.5, per_sd=False), bvs.lasso(3, 0.5, autoscale=False)
     horseshoe = worlds.horseshoe(0.5 / np.sqrt(12), False), bvs.horseshoe(1, autoscale=False)
+    wide_horseshoe = worlds.horseshoe(1 / 3 / np.sqrt(6), False), bvs.horseshoe(2, autoscale=False)
     raw = spike_and_slab(0.02, 0.8, 0.4, False), bvs.ssvs(0.02, 0.8, 0.4, autoscale=False)
     return {
         "normal; exponential sigma; auto": fixed("normal", {}, "exponential"),
@@ -116,6 +117,7 @@ def _gaussian_cases():
         "lasso(); NUTS": case(FEW, lasso, NUTS, "exponential"),
         "lasso, 8 slopes on 6 rows; NUTS": case(WIDE, wide_lasso, NUTS, "inv_gamma"),
         "horseshoe; NUTS": case(FEW, horseshoe, NUTS, "exponential"),
+        "horseshoe, 8 slopes on 6 rows; Gibbs": case(WIDE, wide_horseshoe, GIBBS, "t"),
         "ssvs, raw units; enumeration": case(FEW, raw, SHORT, "normal"),
         "ssvs, beta, heredity; search": chosen(crossed(18), 0.05, (3, 2), GIBBS, "exponential"),
         "select, beta, heredity; enumeration": chosen(crossed(18), 0, (3, 2), SHORT, "Cauchy"),
@@ -145,6 +147,7 @@ def _logit_cases():
         "normal, counts, offset; Gibbs": fixed("normal", GIBBS, COUNTS),
         "lasso; NUTS": case(BINARY, (worlds.lasso(3, 1, True), bvs.lasso(3, 1)), NUTS),
         "horseshoe; NUTS": case(BINARY, logit_horseshoe(0.2), NUTS),
+        "horseshoe; Gibbs": case(BINARY, logit_horseshoe(0.2), GIBBS),
         "ssvs, fixed; enumeration": chosen(BINARY, 0.05, 0.4, SHORT),
         "ssvs, beta, counts, offset; search": chosen(COUNTS, 0.05, (2, 2), GIBBS),
         "ssvs, wide spike; NUTS": chosen(BINARY, 0.35, (2, 2), NUTS),

@@ -9,7 +9,8 @@ import pandas as pd
 from bvs_stan import selection
 from bvs_stan.api.fit import Fit
 from bvs_stan.checks import flag, suggestion
-from bvs_stan.errors import DataWarning, OptionError, SamplingWarning, warn
+from bvs_stan.criteria.conflict import prior_conflict
+from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.observations import Observations, observe
@@ -119,6 +120,8 @@ def fit_model(model: Model, settings: Settings) -> Fit:
         warn(note, DataWarning)
     for problem in fit.problems:
         warn(problem, SamplingWarning)
+    for conflict in prior_conflict(fit):
+        warn(conflict, PriorWarning)
     return fit
 
 

@@ -1,6 +1,7 @@
 """What makes every criterion of a model doubtful."""
 
 from bvs_stan.comparison.candidates import Candidate
+from bvs_stan.criteria.conflict import prior_conflict
 from bvs_stan.posterior import Fitted
 
 POST_SELECTION = (
@@ -13,4 +14,5 @@ def cautions_of(result: Candidate) -> list[str]:
     """The reasons to distrust anything worked out from this fit or estimate."""
     if not isinstance(result, Fitted):
         return list(result.problems)
-    return [POST_SELECTION] * (result.model.selected_from is not None) + result.posterior.problems
+    refitted = result.model.selected_from is not None
+    return [POST_SELECTION] * refitted + result.posterior.problems + prior_conflict(result)

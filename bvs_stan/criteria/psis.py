@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, log_sum_exp
 from bvs_stan.posterior import arviz
 
 # A row needs smoothing if its largest ratio is this many times their mean, or SDs above it.
@@ -63,16 +63,11 @@ def leave_out(
             continue
         log_weights, pareto_k[row] = arviz.psis(log_lik[row], r_eff)
         weights[row] = np.exp(log_weights)
-        elpd[row] = _log_sum_exp(log_weights + log_lik[row])
-        lpd[row] = _log_sum_exp(log_lik[row]) - math.log(draws)
+        elpd[row] = log_sum_exp(log_weights + log_lik[row])
+        lpd[row] = log_sum_exp(log_lik[row]) - math.log(draws)
     return LeftOut(weights, elpd, lpd, pareto_k)
 
 
 def highest_trusted_k(draws: int) -> float:
     """The Pareto k up to which this many draws give a reliable estimate (Vehtari et al. 2024)."""
     return min(1 - 1 / math.log10(draws), 0.7)
-
-
-def _log_sum_exp(values: FloatArray) -> float:
-    top = values.max()
-    return float(top + np.log(np.exp(values - top).sum()))

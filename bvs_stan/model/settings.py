@@ -79,6 +79,21 @@ class Settings:
             )
 
     @property
+    def options_of_nuts(self) -> list[str]:
+        """The options given that only Stan's NUTS can honour."""
+        given = {
+            "engine='cmdstan'": self.engine == "cmdstan",
+            "adapt_delta": self.adapt_delta and self.algorithm != "hmc",
+            "max_treedepth": self.max_treedepth,
+        }
+        return [option for option, is_given in given.items() if is_given]
+
+    @property
+    def automatic(self) -> bool:
+        """Whether the choice of sampler was left to us."""
+        return self.algorithm == "auto" and not self.options_of_nuts
+
+    @property
     def open_ended(self) -> bool:
         """Whether the length of the run was left to the sampler."""
         return self.iter is None and self.warmup is None

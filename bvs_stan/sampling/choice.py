@@ -28,27 +28,17 @@ def sample(model: Model, settings: Settings) -> Posterior:
     """Sample by the algorithm that the settings name, or else by the fastest that fits."""
     target = target_of(model)
     if settings.algorithm in OWN_SAMPLERS:
-        if options := _options_of_nuts(settings):
+        if options := settings.options_of_nuts:
             raise OptionError(
                 f"algorithm={settings.algorithm!r} runs on the embedded engine's density, and "
                 f"{options[0]} belongs to algorithm='nuts'."
             )
         return OWN_SAMPLERS[settings.algorithm](target, settings)
     # A linear family's data reduces to so few rows that gradients cost NUTS next to nothing.
-    if settings.algorithm != "auto" or _options_of_nuts(settings) or model.family.linear:
+    if not settings.automatic or model.family.linear:
         return nuts(target, settings)
     return (
         independence_if_it_fits(target, settings)
         or hamiltonian_if_it_fits(target, settings)
         or nuts(target, settings, skewed=True)
     )
-
-
-def _options_of_nuts(settings: Settings) -> list[str]:
-    """The options given that only Stan's NUTS can honour."""
-    given = {
-        "engine='cmdstan'": settings.engine == "cmdstan",
-        "adapt_delta": settings.adapt_delta and settings.algorithm != "hmc",
-        "max_treedepth": settings.max_treedepth,
-    }
-    return [option for option, is_given in given.items() if is_given]

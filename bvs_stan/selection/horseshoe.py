@@ -56,7 +56,7 @@ def _sample(model: Model, settings: Settings) -> Posterior:
     warmup, thin = WARMUP if settings.open_ended else settings.stated_warmup, settings.thin
     with progress_bar(warmup + settings.kept * thin, "Sampling", settings.progress) as bar:
         advance = partial(_advance, chains, settings.cores, bar)
-        advance(warmup, 1)
+        advance(1, warmup)
         draws = advance(settings.kept, thin)
         while True:
             variables = {name: _stack(draws, name) for name in target.variables}

@@ -52,7 +52,11 @@ class Problem:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        prior, intercept, data = model.priors.slopes, model.priors.intercept, model.conditioning_data
+        prior, intercept, data = (
+            model.priors.slopes,
+            model.priors.intercept,
+            model.conditioning_data,
+        )
         assert isinstance(prior, Horseshoe)
         rows = data.trials > 0
         first, slopes = np.hsplit(data.x[rows], [len(intercept.scale)])
@@ -160,7 +164,9 @@ class Chain:
 
     def _reweigh(self) -> None:
         problem = self.problem
-        root = np.sqrt(draw_weights(self.rng, problem.trials, problem.offset + self._predictor(self.b)))
+        root = np.sqrt(
+            draw_weights(self.rng, problem.trials, problem.offset + self._predictor(self.b))
+        )
         self.columns, self.ones = problem.columns * root, problem.ones * root
         self.response = (problem.y - problem.trials / 2) / root - problem.offset * root
 

@@ -47,14 +47,15 @@ def test_density_equals_scipy_and_coordinates_invert_the_program(case, engine, m
 
 
 @each_family
-def test_defaults_match_draws_from_the_prior(family):
+@pytest.mark.parametrize("algorithm", ["auto", "gibbs"])
+def test_defaults_match_draws_from_the_prior(family, algorithm):
     def draw_slopes(data, rng, sigma):
         scale, slab_square = fixed_scales(data, family == "gaussian", 1.5, 3)
         tau = scale * sigma * rng.standard_cauchy(sigma.shape)
         slab = np.sqrt(slab_square.kwds["scale"] / rng.gamma(2, size=sigma.shape))
         return rng.normal(0, slope_sd(np.abs(tau), rng.standard_cauchy((len(sigma), 3)), slab))
 
-    shared.check_against_prior_draws(family, bvs.horseshoe(), draw_slopes)
+    shared.check_against_prior_draws(family, bvs.horseshoe(), draw_slopes, algorithm)
 
 
 @shared.each_strength
