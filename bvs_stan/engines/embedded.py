@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import stanli
 
-from bvs_stan.arrays import FloatArray
 from bvs_stan.engines.exchange import stan_json
 from bvs_stan.engines.nuts import NutsRun, StanDraws, sampling_progress
 from bvs_stan.engines.programs import program_text, stan_errors
@@ -53,19 +52,6 @@ def sample(
     columns = [*stanli.SAMPLER_COLUMNS, *(name.translate(BRACKETS_TO_DOTS) for name in fit.names)]
     values = np.concatenate([fit.sampler_stats, fit.draws()], axis=-1)
     return StanDraws.from_columns(columns, values, variables)
-
-
-def chain_diagnostics(draws: FloatArray) -> dict[str, FloatArray]:
-    """Stan's estimates of `mcse`, `ess_bulk`, `ess_tail` and `r_hat`, for (chain, draw, column).
-
-    Their method is ArviZ's (Vehtari et al. 2021), which takes longer to import than a fit takes,
-    except that `mcse` does not split the chains.
-    """
-    names = [f"x{column}" for column in range(draws.shape[2])]
-    no_record = np.zeros((*draws.shape[:2], len(stanli.SAMPLER_COLUMNS)))
-    found = stanli.Fit(names, draws, no_record, max_depth=0, seed=0).summary()
-    others = {name: getattr(found, name) for name in ("ess_bulk", "ess_tail", "r_hat")}
-    return {"mcse": found.mcse_mean, **others}
 
 
 def bridgestan_arguments(program: Path, data: Mapping[str, Any]) -> tuple[Path, bytes]:

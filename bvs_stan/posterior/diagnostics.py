@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray, blocks, in_threads
+from bvs_stan.arrays import BoolArray, FloatArray, blocks
 from bvs_stan.checks import listing
+from bvs_stan.posterior import mixing
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
 HIGHEST_R_HAT = 1.01
 LOWEST_ESS = 400
 COLUMNS = ["mcse", "ess_bulk", "ess_tail", "r_hat"]
-_THREADS, _VALUES_A_THREAD = 2, 8000
 _TAILS = (0.05, 0.95)
-# Stan needs four draws in each half of a chain.
+# Four draws in each half of a chain.
 _FEWEST_DRAWS = 8
 
 
@@ -22,22 +22,22 @@ def convergence_table(draws: FloatArray, labels: list[str]) -> pd.DataFrame:
     A parameter that some chain never moved gets NaN, which no check passes.
     """
     table = np.full((len(labels), len(COLUMNS)), np.nan)
-    moving = np.flatnonzero((np.ptp(draws, axis=1) > 0).all(axis=0))
-    parts = [moving[block] for block in blocks(len(moving), draws[..., 0].size, _VALUES_A_THREAD)]
-    found = in_threads(lambda columns: _table_rows(draws[..., columns]), parts, _THREADS)
-    for columns, rows in zip(parts, found, strict=True):
-        table[columns] = rows
+    moving = np.flatnonzero(_judgeable(chains := np.moveaxis(draws, 2, 0)))
+    for block in blocks(len(moving), draws[..., 0].size):
+        table[moving[block]] = _table_rows(np.ascontiguousarray(chains[moving[block]]))
     return pd.DataFrame(table, labels, COLUMNS)
 
 
 def mcse(series: FloatArray) -> float:
     """The Monte Carlo error of the mean of one quantity, shaped (chain, draw); NaN if constant."""
-    return float(series.std(ddof=1) / np.sqrt(_ess_mean(series)))
+    return float(_mcse(series)) if series.shape[1] >= _FEWEST_DRAWS else np.nan
 
 
 def ess_bulk(series: FloatArray) -> float:
     """The bulk ESS of one quantity, shaped (chain, draw); NaN if a chain never moved."""
-    return float(_stan_estimates(series[..., None])["ess_bulk"][0])
+    if not _judgeable(series):
+        return np.nan
+    return float(mixing.ess(mixing.normal_scores(mixing.halves(series))))
 
 
 def convergence_problems(table: pd.DataFrame) -> list[str]:
@@ -79,42 +79,27 @@ def sampler_problems(stats: dict[str, np.ndarray], tuning: dict[str, float]) -> 
     return problems
 
 
-def _table_rows(draws: FloatArray) -> FloatArray:
-    found = _stan_estimates(draws)
-    halves = _halves(draws)
-    low, high = np.quantile(halves, _TAILS, axis=(0, 1))
-    least, most = halves.min(axis=1), halves.max(axis=1)
-    crossed = ((least <= low) & (low < most) & (least < high) & (high <= most)).all(axis=0)
-    # Where half a chain stays out of a tail, Stan gives that tail an ESS of half the draws.
-    for column in np.flatnonzero(~crossed & np.isfinite(found["ess_tail"])):
-        below = (draws[..., column] <= low[column]).astype(float)
-        above = (draws[..., column] >= high[column]).astype(float)
-        found["ess_tail"][column] = np.fmin(_ess_mean(below), _ess_mean(above))
-    return np.column_stack([found[name] for name in COLUMNS])
+def _judgeable(chains: FloatArray) -> BoolArray:
+    return (np.ptp(chains, axis=-1) > 0).all(axis=-1) & (chains.shape[-1] >= _FEWEST_DRAWS)
 
 
-def _ess_mean(series: FloatArray) -> float:
-    """The ESS of a mean, from split chains of which some may be constant."""
-    if series.shape[1] < _FEWEST_DRAWS or not np.ptp(series) > 0:
-        return np.nan
-    halves = _halves(series - series[0, 0]) / np.ptp(series)
-    # Stan gives NaN if any chain is constant, or if all start alike. This much parts them.
-    halves[:, 0] += 1e-9 * np.arange(1, len(halves) + 1)
-    return float(halves.var(ddof=1) / _stan_estimates(halves[..., None])["mcse"][0] ** 2)
+def _table_rows(chains: FloatArray) -> FloatArray:
+    """The table's columns, for draws shaped (parameter, chain, draw)."""
+    split = mixing.halves(chains)
+    scores = mixing.normal_scores(split)
+    folded = mixing.normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
+    tails = split <= np.quantile(chains, _TAILS, axis=(1, 2), keepdims=True)
+    return np.column_stack(
+        [
+            _mcse(chains),
+            mixing.ess(scores),
+            np.fmin(*mixing.ess(tails.astype(float))),
+            np.fmax(mixing.r_hat(scores), mixing.r_hat(folded)),
+        ]
+    )
 
 
-def _stan_estimates(draws: FloatArray) -> dict[str, FloatArray]:
-    from bvs_stan.engines.embedded import chain_diagnostics
-
-    # Shifted, because Stan takes draws that agree to 12 digits for a constant; and scaled, so that
-    # their squares neither overflow nor vanish.
-    shifted = draws - draws[0, 0]
-    unit = np.abs(shifted).max(axis=(0, 1), initial=np.finfo(float).tiny)
-    found = chain_diagnostics(shifted / unit)
-    return found | {"mcse": found["mcse"] * unit}
-
-
-def _halves(draws: FloatArray) -> FloatArray:
-    """Each chain as two, without the middle draw of an odd number."""
-    half = draws.shape[1] // 2
-    return np.concatenate([draws[:, :half], draws[:, -half:]])
+def _mcse(chains: FloatArray) -> FloatArray:
+    # Measured from a draw, so that values far from zero keep their digits and equal ones give 0.
+    shifted = chains - chains[..., :1, :1]
+    return shifted.std(axis=(-2, -1), ddof=1) / np.sqrt(mixing.ess(mixing.halves(shifted)))

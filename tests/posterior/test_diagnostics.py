@@ -1,4 +1,4 @@
-"""Stan's estimators against ArviZ's, on chains that mix well and badly."""
+"""The diagnostics against ArviZ's, on chains that mix well and badly."""
 
 import numpy as np
 import pytest
@@ -17,17 +17,19 @@ SERIES = {
     "drifting": NOISE + DRAW / 1000,
     "one chain has both tails": NOISE * np.where(CHAIN == 0, 30, 1),
     "one long visit to a tail": NOISE - 10 * ((CHAIN == 0) & (DRAW < 200)),
+    "alternating": lfilter([1], [1, 0.9], NOISE),
+    "shortest": NOISE[:, :8],
+    "short and odd": NOISE[:2, :11],
     "mostly zero": NOISE * (OTHER > 0.5),
 }
 
 
 @pytest.mark.parametrize("series", SERIES.values(), ids=SERIES)
 def test_the_table_agrees_with_arviz(series):
-    row = convergence_table(series[..., None], ["x"]).loc["x"]
-    # The two libraries end the sum of autocorrelations a lag or two apart.
-    assert row["ess_bulk"] == ess_bulk(series) == pytest.approx(array_stats.ess(series), rel=0.02)
+    row = convergence_table(np.dstack([series**2, series]), ["other", "x"]).loc["x"]
+    assert row["ess_bulk"] == ess_bulk(series) == pytest.approx(array_stats.ess(series))
     tail = array_stats.ess(series, method="tail", prob=(0.05, 0.95))
-    assert row["ess_tail"] == pytest.approx(tail, rel=0.02)
+    assert row["ess_tail"] == pytest.approx(tail)
     assert row["r_hat"] == pytest.approx(array_stats.rhat(series))
 
 
@@ -38,8 +40,8 @@ def test_the_table_agrees_with_arviz(series):
 )
 def test_the_error_of_a_mean_agrees_with_arviz_in_any_units(series):
     expected = array_stats.mcse(series, method="mean")
-    assert mcse(series) == pytest.approx(expected, rel=0.01)
-    assert mcse(1e-20 * series) * 1e20 == pytest.approx(expected, rel=0.01)
+    assert mcse(series) == pytest.approx(expected)
+    assert mcse(1e-20 * series) * 1e20 == pytest.approx(expected)
     assert mcse(1e13 + series) == pytest.approx(expected, rel=0.01)
 
 

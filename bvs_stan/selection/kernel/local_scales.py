@@ -60,7 +60,7 @@ def update_scales(
 def _draw_scale(
     rng: Generator, scale: float, information: float, score: float, tau: float, slab: float
 ) -> float:
-    """Independence Metropolis, from a mixture of the prior and a half-Cauchy as wide as the data."""
+    """Independence Metropolis. Offers come from the prior, or a half-Cauchy that fits the data."""
     rest = max(1 - _variance(scale, slab) * information, 1e-14)
     information, score = information / rest, score / rest
     reach = math.sqrt(score * score + information) / information if information > 0 else tau
