@@ -14,6 +14,10 @@ from bvs_stan.selection.kernel.points import Surrogate
 from bvs_stan.selection.kernel.scalars import Table
 from bvs_stan.selection.problem import Problem
 
+# A row that is nearly separated has weight only in the few draws that come near its wall. Its
+# mean weight would shorten every step, and its weight at the mean would hide the wall.
+MEAN_WEIGHT_SHARE = 0.3
+
 
 @dataclass(frozen=True)
 class Expansion:
@@ -25,12 +29,14 @@ class Expansion:
 
     @classmethod
     def over(cls, problem: Problem, values: FloatArray) -> Self:
-        """With the mean score and weight of these draws, which fit the bulk and not the peak."""
-        design, parts = problem.design, []
+        """About the mean of these draws and with their mean score, which fits the bulk."""
+        design, parts, slopes = problem.design, [], problem.family.score_and_weight
         for rows in blocks(len(problem.response), len(values)):
             eta = values[:, : len(design)] @ design[:, rows] + problem.offset[rows]
             y, trials = problem.response[rows], problem.trials[rows]
-            parts.append(np.mean([eta, *problem.family.score_and_weight(y, trials, eta)], axis=1))
+            centre, score, weight = np.mean([eta, *slopes(y, trials, eta)], axis=1)
+            central = slopes(y, trials, centre)[1]
+            parts.append([centre, score, central + MEAN_WEIGHT_SHARE * (weight - central)])
         return cls(*np.hstack(parts))
 
     @classmethod
