@@ -1,10 +1,13 @@
 """The classical side: `mle`, `eb_lasso`, `lr_test` and `side_by_side`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from inspect import signature
+from typing import ParamSpec, TypeVar
 
 import pandas as pd
 
-from bvs_stan.checks import flag, number, whole_number
+from bvs_stan.checks import flag, number, suggestion, whole_number
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimates import estimate_page
@@ -15,6 +18,9 @@ from bvs_stan.estimates.lasso import EbLasso, fit_eb_lasso
 from bvs_stan.estimates.likelihood import MaximumLikelihood, maximise_likelihood
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.observations import observe
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class MleEstimate(Printed, MaximumLikelihood):
@@ -29,6 +35,20 @@ class LassoEstimate(Printed, EbLasso):
     _page = estimate_page
 
 
+def _refusing_other_options(call: Callable[P, T]) -> Callable[P, T]:
+    """Not `**unknown`, because a study reads from the signature whether a method takes a seed."""
+    known = signature(call).parameters
+
+    @wraps(call)
+    def checked(*arguments: P.args, **options: P.kwargs) -> T:
+        for name in options.keys() - known:
+            raise OptionError(f"{call.__name__} has no option {name!r}. {suggestion(name, known)}")
+        return call(*arguments, **options)
+
+    return checked
+
+
+@_refusing_other_options
 def mle(
     formula: str,
     data: pd.DataFrame,
@@ -60,6 +80,7 @@ def mle(
         return MleEstimate(**vars(maximise_likelihood(observations)))
 
 
+@_refusing_other_options
 def eb_lasso(
     formula: str,
     data: pd.DataFrame,
@@ -85,7 +106,8 @@ def eb_lasso(
     center
         Whether a column is scaled by its norm about its mean, so that its origin does not matter.
     seed
-        Fixes the folds. It is 0 by default, so the same data gives the same estimate.
+        Fixes the folds. It is 0 by default, so the same data, in any order, gives the same
+        estimate.
     progress, family, event, trials, offset, missing
         As in `stan_glm`.
 

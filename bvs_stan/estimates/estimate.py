@@ -52,13 +52,20 @@ class Estimate:
         *,
         interval: float | None = None,
         unseen: str = "error",
+        predictive: bool = False,
     ) -> pd.Series | pd.DataFrame:
         """The expected response, which for logit is a probability, on the index of `new`.
 
         No row is dropped or moved: an incomplete one gives NaN, and so does an unseen level with
         `unseen="nan"`. With `interval`, such as 0.95, maximum likelihood gives a frame of `mean`,
-        `lower` and `upper`: a Wald interval for the expected response.
+        `lower` and `upper`: a Wald interval for the expected response. Only a Bayesian fit has a
+        `predictive` one.
         """
+        if predictive:
+            raise UnavailableError(
+                "An estimate has no interval for a new observation. Use stan_glm, or leave out "
+                "predictive=."
+            )
         cases, mean = cases_of(self.observations, new, unseen), self.observations.family.mean
         eta = np.empty(len(cases))
         for rows, part in linear_predictors(cases, self.theta[None]):

@@ -18,6 +18,7 @@ from bvs_stan.observations import Observations
 
 # A change that gains less log posterior than this is not made.
 SETTLED = 1e-8
+_TIED = 1e-7
 _MOST_NEWTON_STEPS = 50
 _STEPS_PER_COLUMN = 200
 
@@ -136,7 +137,8 @@ def climb(problem: Problem, a: float, b: float, settled: float = SETTLED) -> tup
     peak, held = problem.empty, np.zeros(len(problem.norms), bool)
     for _ in range(_STEPS_PER_COLUMN * min(len(held), problem.rows)):
         proposed, gains = _changes(problem, peak, held, a, b)
-        best = int(gains.argmax())
+        # The first of equal columns, whichever of them rounding favours.
+        best = int((gains >= gains.max() * (1 - _TIED)).argmax())
         if gains[best] < settled:
             return peak, True
         variances = peak.variances.copy()

@@ -95,6 +95,9 @@ class Binomial(Family):
         total -= trials / 2 @ np.abs(eta, out=eta)
         np.exp(np.negative(eta, out=eta), out=eta)
         eta += 1
+        # Each factor is at most 2, so a thousand of them cannot overflow and need only one log.
+        if len(eta) <= 1000 and (trials == 1).all():
+            return total - np.log(eta.prod(axis=0))
         return total - trials @ np.log(eta, out=eta)
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
@@ -140,7 +143,13 @@ def _two_levels(response: pd.Series) -> list[Level]:
     fractional = any(isinstance(level, float) and not level.is_integer() for level in levels)
     if len(levels) == 1:
         raise DataError(f"The response {response.name!r} has one class only, {levels[0]!r}.")
-    if len(levels) != 2 or fractional:
+    if len(levels) == 2 and fractional:
+        raise DataError(
+            f"The response {response.name!r} holds only {listing(levels)}, and fractions are not "
+            "taken for classes. For measurements, use family='gaussian'; for classes, put the "
+            "response inside C(); for proportions, give the counts and name their trials=."
+        )
+    if len(levels) != 2:
         raise DataError(
             f"A binomial response needs two classes, but {response.name!r} holds "
             f"{listing(_rarest_first(response) if len(levels) > 6 else levels)}. For counts, "

@@ -8,6 +8,7 @@ from scipy.special import expit
 import bvs_stan as bvs
 from bvs_stan.errors import DataError, DataWarning, PriorError, UnavailableError
 from bvs_stan.estimates.neg import best_variance, gain
+from bvs_stan.estimates.outcomes import Outcomes
 from bvs_stan.observations import observe
 from bvs_stan.observations.folds import assign_folds
 
@@ -69,15 +70,17 @@ def test_the_gaussian_estimate_maximises_the_marginal_posterior():
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_units_origins_and_column_order_do_not_matter(family):
+def test_units_origins_and_the_order_of_rows_and_columns_do_not_matter(family):
     data = simulated(family, 200, 5, [1.5, -1])
-    moved = data.assign(x0=data["x0"] + 1e6, x1=data["x1"] * 1e-6).iloc[:, ::-1]
+    moved = data.assign(x0=data["x0"] + 1e6, x1=data["x1"] * -1e-6).iloc[:, ::-1]
     unit, origin = (1e3, 1e9) if family == "gaussian" else (1, 0)
     moved["y"] = moved["y"] * unit + origin
-    plain, far = bvs.eb_lasso("y ~ .", data), bvs.eb_lasso("y ~ .", moved)
-    assert (plain.a, plain.b) == (far.a, far.b)
+    shuffled = moved.sort_values("x3").reset_index(drop=True)
+    plain, far = (bvs.eb_lasso("y ~ .", rows, b=0.01) for rows in (data, shuffled))
+    assert plain.a == far.a
+    assert_allclose(far.cross_validation["loss"] / unit**2, plain.cross_validation["loss"], 1e-6)
     assert {"x0", "x1"} <= set(plain.selected) == set(far.selected)
-    assert_allclose((far.predict() - origin) / unit, plain.predict(), atol=1e-5)
+    assert_allclose((far.predict(moved) - origin) / unit, plain.predict(), atol=1e-5)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -95,6 +98,31 @@ def test_counts_equal_their_single_rows():
     options = {"a": -0.8, "b": 0.1}
     pooled = bvs.eb_lasso("sum ~ .", counts.reset_index(), trials="size", **options)
     assert_allclose(pooled.coefficients, bvs.eb_lasso("default ~ .", rows, **options).coefficients)
+
+
+def test_counts_are_cross_validated_as_their_single_rows():
+    counts = pd.DataFrame({"t": [0, 1, 0], "y": [60, 500, 40], "n": [600, 1000, 400]})
+    rows = pd.DataFrame({"t": np.repeat([1, 0], 1000), "y": np.arange(2000) % 1000 < 100})
+    rows.loc[:499, "y"] = True
+    pooled = bvs.eb_lasso("y ~ t", counts, trials="n", b=0.1)
+    assert_allclose(pooled.cross_validation, bvs.eb_lasso("y ~ t", rows, b=0.1).cross_validation)
+    assert pooled.coefficients["t"] == pytest.approx(np.log(9), rel=0.02)
+
+
+def test_folds_of_counts_vary_as_those_of_single_trials_do():
+    counts = {"t": [0, 1], "y": [1000, 500], "n": [1e10, 1e10]}
+    outcomes, rng = Outcomes.of(observe("y ~ t", counts, trials="n")), np.random.default_rng(0)
+    dealt = np.array([outcomes.deal(5, rng) for _ in range(400)])
+    assert (dealt.sum(axis=1) == outcomes.counts).all()
+    assert_allclose(dealt.var(axis=(0, 1)), outcomes.counts * 0.2 * 0.8, rtol=0.15)
+
+
+def test_the_losses_of_a_small_table_do_not_hang_on_one_split():
+    data = simulated("gaussian", 30, 8, [1, 0.5, 0.5])
+    found = [bvs.eb_lasso("y ~ .", data, a=-0.8, seed=seed) for seed in range(6)]
+    losses = [one.cross_validation["loss"].iloc[-1] for one in found]
+    # With one split the spread is about a ninth of the mean.
+    assert 0 < np.std(losses) < 0.06 * np.mean(losses)
 
 
 def test_only_the_omitted_value_is_cross_validated():
@@ -116,7 +144,7 @@ def test_twin_and_constant_columns_and_an_exact_fit():
     data = data.assign(twin=data["x0"], same=0.1, y=1 + 2 * data["x0"])
     with pytest.warns(DataWarning, match="same"):
         found = bvs.eb_lasso("y ~ .", data, a=0, b=0.1)
-    assert len(found.selected) == 1
+    assert found.selected == ["x0"]
     assert_allclose(found.predict(), data["y"], atol=1e-6)
 
 

@@ -211,3 +211,20 @@ def test_heavy_tails_and_a_misleading_offset_still_solve_the_score_equations(see
     frame["y"] = rng.binomial(1, expit(2 * frame["x"]))
     residuals = bvs.mle("y ~ x", frame, offset="far").residuals()
     assert_allclose([residuals.sum(), residuals @ frame["x"]], 0, atol=1e-8)
+
+
+def test_options_of_a_bayesian_fit_are_refused_in_our_words():
+    data = bvs.datasets.lesson(seed=1)
+    with pytest.raises(bvs.errors.OptionError, match="mle has no option 'seed'"):
+        bvs.mle("y ~ x1", data, seed=1)
+    with pytest.raises(bvs.errors.OptionError, match="Did you mean 'center'"):
+        bvs.eb_lasso("y ~ x1", data, centre=False)
+    with pytest.raises(bvs.errors.UnavailableError, match="new observation"):
+        bvs.mle("y ~ x1", data).predict(data, interval=0.9, predictive=True)
+
+
+def test_a_response_of_two_fractions_is_told_its_cures():
+    data = {"dose": [0.5, 1, 0.5, 1, 1], "x": [1, 2, 3, 4, 2]}
+    with pytest.raises(DataError, match=r"fractions are not taken for classes.*inside C\(\)"):
+        bvs.mle("dose ~ x", data)
+    assert bvs.mle("C(dose) ~ 1", data).fitted()[0] == pytest.approx(0.6)
