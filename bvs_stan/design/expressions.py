@@ -167,6 +167,8 @@ class _Reader:
             raise self.error(f"the form is {typed}({usage})")
         values = map(self.literal, [*extra, *(word.value for word in tree.keywords)])
         options = checked_options(name, dict(zip(given, values, strict=True)), self.error)
+        if typed == "relevel" and isinstance(ref := dict(options).get("ref"), float):
+            options += (("position", ref),)
         return Node(name, tuple(map(self.node, tree.args[:arity])), options)
 
     def literal(self, tree: ast.expr) -> Any:

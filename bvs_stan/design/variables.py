@@ -14,7 +14,7 @@ from bvs_stan.design.limits import check_size
 from bvs_stan.design.missing import without_gaps
 from bvs_stan.design.suspects import check_text
 from bvs_stan.design.transforms import Columns, State, evaluate, is_logical, width
-from bvs_stan.errors import DataError
+from bvs_stan.errors import DataError, FormulaError
 
 MISSING_LEVEL = "(missing)"
 
@@ -78,6 +78,17 @@ def learn_variable(
     values = values.reshape(len(values), -1)
     fill = None if present is None else tuple(values.mean(axis=0, dtype=float).tolist())
     return Variable(expression, state=state, fill=fill), _spread(values, present, fill)
+
+
+def boolean_as_factor(variable: Variable, columns: Columns) -> Variable | None:
+    """The variable with the levels False and True, if it is a test or a column of booleans."""
+    expression = variable.expression
+    if expression.is_column:
+        boolean = pd.api.types.infer_dtype(columns[expression.label]) == "boolean"
+    else:
+        boolean = is_logical(expression.root)
+    order = ("False", "True", *[MISSING_LEVEL] * (variable.fill is not None))
+    return Variable(expression, order, variable.state) if boolean else None
 
 
 def learn_response(expression: Expression, columns: Columns) -> Variable:
@@ -191,6 +202,8 @@ def _reorder(expression: Expression, node: Node, labels: list[str]) -> list[str]
         if unlisted := [label for label in labels if label not in listed]:
             raise DataError(f"The levels in {expression.label} must include {listing(unlisted)}.")
         labels = [label for label in listed if label in labels]
+    if "position" in options:
+        _check_position(expression, options["position"], labels)
     if "ref" in options:
         if (first := level_label(options["ref"])) not in labels:
             raise DataError(
@@ -199,3 +212,13 @@ def _reorder(expression: Expression, node: Node, labels: list[str]) -> list[str]
             )
         labels = [first, *(label for label in labels if label != first)]
     return labels
+
+
+def _check_position(expression: Expression, number: float, labels: list[str]) -> None:
+    """Refuse a number that is one level as a label, and another as R's relevel counts them."""
+    counted = next((label for place, label in enumerate(labels, 1) if place == number), None)
+    if counted not in (None, level_label(number)):
+        raise FormulaError(
+            f"{expression.label} is ambiguous: R would take level number {number:g}, which is "
+            f"{counted!r}. Put the level's label in quotes, as in ref={counted!r}."
+        )
