@@ -16,6 +16,7 @@ from bvs_stan.cli.options import given
 from bvs_stan.cli.outcome import Outcome
 from bvs_stan.cli.pages import result_text
 from bvs_stan.cli.priors import with_priors
+from bvs_stan.cli.row_labels import row_labels
 from bvs_stan.comparison.table import Compared, checked_criteria, checked_prior_probs
 from bvs_stan.errors import ComparisonError, OptionError, SamplingWarning, warn
 from bvs_stan.tables.paths import file_path
@@ -169,8 +170,7 @@ def _checked_saves(args: Namespace, count: int, inputs: list[str]) -> list[str]:
 def _numbered_rows(file: str, args: Namespace) -> tuple[pd.DataFrame, pd.Index]:
     """The data labelled as its file shows it, for messages; and the index of `read_table`."""
     table = read_data(file, args)
-    frame = table.frame
-    return frame if table.has_row_names else frame.set_axis(table.lines), frame.index
+    return table.frame.set_axis(row_labels(table, table.lines)), table.frame.index
 
 
 def _saving(result: Any, saves: list[str], index: pd.Index) -> list[Callable[[], None]]:

@@ -7,6 +7,7 @@ levels are not in this file. And a row whose every cell is missing must still ge
 import numpy as np
 import pandas as pd
 
+from bvs_stan.cli.row_labels import row_labels
 from bvs_stan.design import Design
 from bvs_stan.tables.columns import Column
 from bvs_stan.tables.frames import Table
@@ -20,7 +21,8 @@ def as_values(table: Table, design: Design) -> pd.DataFrame:
         known = [] if fitted.dtype.kind in "biuf" else list(fitted.dropna().unique())
         if any(isinstance(label, str) for label in known):
             values[name] = _as_labels(table.columns[name], known)
-    return _by_line(values, table)
+    values = _by_line(values, table)
+    return values.set_axis(row_labels(table, values.index.to_numpy()))
 
 
 def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
@@ -28,8 +30,8 @@ def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
     rows = table.frame[names].reset_index(drop=True)
     for name in table.columns.keys() & names:
         rows[name] = table.columns[name].written()
-    if table.has_row_names:
-        rows.insert(0, row_names, table.frame.index.to_numpy(dtype=object))
+    if table.row_names is not None:
+        rows.insert(0, row_names, table.row_names.to_numpy(dtype=object))
     return _by_line(rows, table)
 
 

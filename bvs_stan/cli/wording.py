@@ -22,6 +22,8 @@ _PHRASES = {
     ", and convert the column with pandas.to_numeric": "",
     "convert it with pandas.to_numeric, or read": "store it as numbers, or read",
     "convert the column with pandas.to_numeric": "store the column as numbers",
+    "row line ": "line ",
+    "give NaN (index line ": "have no prediction (line ",
     "give NaN (index": "have no prediction (row",
     "header (a line number)": "--header",
     "path must be the name of a file": "A file needs a name",

@@ -29,22 +29,21 @@ class Table:
         Where each row starts in the file, and where there are empty rows among them.
     columns : dict
         The text behind each column of the frame; none if the source keeps its own types.
+    row_names : Index or None
+        The file's own labels, even those that only count the rows, which the frame leaves out.
     """
 
     frame: pd.DataFrame
     lines: np.ndarray
     empty_lines: np.ndarray
     columns: dict[str, Column]
+    row_names: pd.Index | None
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Table":
         """A frame that was never text, with its rows counted from 1."""
-        return cls(frame, np.arange(1, len(frame) + 1), np.arange(0), {})
-
-    @property
-    def has_row_names(self) -> bool:
-        """Whether the index holds the file's own labels."""
-        return not isinstance(self.frame.index, pd.RangeIndex)
+        names = None if isinstance(frame.index, pd.RangeIndex) else frame.index
+        return cls(frame, np.arange(1, len(frame) + 1), np.arange(0), {}, names)
 
 
 def to_table(grid: Grid, header: int | None, decimal: str | None) -> Table:
@@ -62,7 +61,8 @@ def to_table(grid: Grid, header: int | None, decimal: str | None) -> Table:
     frame = pd.DataFrame({name: column.values() for name, column in columns.items()})
     if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
         frame.index = index
-    return Table(frame, body.lines, _empty_lines(grid.lines, filled.lines, body.lines), columns)
+    empty = _empty_lines(grid.lines, filled.lines, body.lines)
+    return Table(frame, body.lines, empty, columns, index)
 
 
 def check_names(names: list[str]) -> None:

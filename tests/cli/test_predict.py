@@ -124,12 +124,22 @@ def test_a_level_is_not_taken_for_another_of_the_same_value(loans):
 
 def test_errors_and_warnings_number_rows_as_the_file_does(fit):
     text = "New loans\n\nx,y,city\n1,2,東京\n\n{},3,東京\n3,1,東京\n"
-    assert "in row 6" in predict(text.format("inf")).error
-    assert "have no prediction (row 5, 6)" in predict(text.format("")).err
+    assert "in line 6" in predict(text.format("inf")).error
+    assert "have no prediction (line 5, line 6)" in predict(text.format("")).err
     Path("new.csv").write_text(text.format(0), encoding="utf-8")
-    assert "log(x) is infinite in row 6" in run("fit", "new.csv", "y ~ log(x)").error
+    assert "log(x) is infinite in line 6" in run("fit", "new.csv", "y ~ log(x)").error
     pd.DataFrame({"x": [1, 0, 3], "y": [2, 3, 1]}).to_parquet("new.parquet")
     assert "in row 2" in run("fit", "new.parquet", "y ~ log(x)").error
+
+
+@pytest.mark.parametrize("first", [0, 1, 101])
+def test_row_names_are_used_even_if_they_only_count_the_rows(fit, loans, first):
+    rows = loans.assign(n=loans["x"].abs()).set_axis(loans.index + first)
+    rows.loc[first + 2, ["x", "n"]] = np.nan, 0
+    ran = predict(rows.to_csv())
+    assert cells(ran)["row"].tolist() == list(map(str, rows.index))
+    assert f"no prediction (row {first + 2})" in ran.err
+    assert f"in row {first + 2}." in run("fit", "new.csv", "y ~ log(n)").error
 
 
 def test_a_saved_fit_labels_its_rows_as_one_made_in_python(loans):
