@@ -93,14 +93,17 @@ def mean_response(fit: Fitted, cases: Cases) -> pd.Series:
 
 
 def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) -> pd.DataFrame:
-    """The mean response, with a central interval for it or, if `predictive`, for a new response."""
+    """The mean response, with a central interval for it or, if `predictive`, for a new response.
+
+    All three are per trial, so a new count is given as its share of the row's trials.
+    """
     draw = _simulator(fit, cases, fit.settings.rng("predict")) if predictive else _expected(fit)
     ends = np.empty((len(cases), 2))
     for rows, eta in linear_predictors(cases, fit.posterior.pooled[0]):
         ends[rows] = np.quantile(draw(rows, eta), [(1 - prob) / 2, (1 + prob) / 2], axis=1).T
     mean = mean_response(fit, cases).to_numpy()
-    if predictive:
-        mean = mean * cases.trials
+    if predictive and cases.trials is not None:
+        ends /= np.where(cases.trials > 0, cases.trials, np.nan)[:, None]
     return pd.DataFrame({"mean": mean, "lower": ends[:, 0], "upper": ends[:, 1]}, cases.index)
 
 

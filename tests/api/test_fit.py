@@ -159,6 +159,16 @@ def test_simulated_responses_have_the_predictive_moments(gaussian, logit):
     assert ((events.mean() - p).abs() < 5 * np.sqrt(p * (1 - p) / 4000)).all()
 
 
+def test_a_predictive_interval_of_counts_is_per_trial():
+    counts = pd.DataFrame({"y": [40_000, 60_000], "n": 100_000, "x": [0, 1]})
+    fit, new = bvs.stan_glm("y ~ x", counts, trials="n", seed=1), {"x": [0, 0], "n": [10, 0]}
+    found = fit.predict(new, interval=0.8, predictive=True)
+    assert found["mean"].tolist() == fit.predict(new).tolist()
+    # The 10% and 90% points of a binomial(10, 0.4) are 2 and 6.
+    assert found.loc[0, ["lower", "upper"]].tolist() == [0.2, 0.6]
+    assert found.loc[1, ["lower", "upper"]].isna().all()
+
+
 @pytest.mark.parametrize("name", ["gaussian", "logit"])
 def test_mean_ppd_is_the_mean_of_simulated_responses(name, request):
     fit = request.getfixturevalue(name)
