@@ -9,6 +9,7 @@ from bvs_stan.api.fitting import build_model, fit_model, split_options
 from bvs_stan.checks import listing, whole_number
 from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
 from bvs_stan.comparison.same_data import align
+from bvs_stan.comparison.shared_prior import prior_for
 from bvs_stan.comparison.table import (
     Compared,
     checked_criteria,
@@ -62,7 +63,7 @@ def compare(
     k
         The number of folds, for "kfold".
     **options
-        `stan_glm`'s options, for formulas.
+        `stan_glm`'s options, for formulas. The prior may name terms that only some of them have.
 
     Returns
     -------
@@ -115,7 +116,11 @@ def _fitted(
     observed = observe_together(list(formulas.values()), data, **data_options)
     observations = dict(zip(formulas, observed, strict=True))
     align({name: observations_of(model) for name, model in ready.items()} | observations)
-    models = {name: build_model(one, **prior_options) for name, one in observations.items()}
+    prior, designs = prior_options.pop("prior", None), [one.design for one in observed]
+    models = {
+        name: build_model(one, prior=prior_for(one.design, prior, designs), **prior_options)
+        for name, one in observations.items()
+    }
     for model in models.values():
         check(model, settings)
     return {name: ready.get(name) or fit_model(models[name], settings) for name in entries}

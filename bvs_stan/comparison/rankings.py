@@ -129,7 +129,7 @@ def _by_deviance(deviance: pd.Series, field: Field) -> Verdict | None:
     def lead(best: str, other: str) -> str:
         gap = deviance[other] - deviance[best]
         words = "strong" if gap > 10 else "moderate" if gap >= 2 else "negligible"
-        return f"lower by {gap:.1f}: {words}"
+        return f"{str(deviance.name).upper()} lower by {gap:.1f}: {words}"
 
     return _verdict(-deviance, deviance - deviance.min() < 2, field, lead)
 
@@ -144,7 +144,9 @@ def _verdict(
     best, close = ranked[0], [name for name in ranked[1:] if tied[name]]
     chosen = min([best, *close], key=lambda name: round(field.size[name]))
     if chosen != best:
-        reason = f"the simpler in a near tie with {best!r} (which has {lead(best, chosen)})"
+        reason = (
+            f"the simpler in a near tie with {best!r} (in that one's favour, {lead(best, chosen)})"
+        )
     elif close:
         reason = f"in a near tie with {close[0]!r} ({lead(best, close[0])})"
     else:

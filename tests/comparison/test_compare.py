@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from truth import default_gaussian_posterior, regression
 
 import bvs_stan as bvs
 from bvs_stan.comparison.odds import from_log, strength
+from bvs_stan.comparison.rankings import Field, by_dic
 from bvs_stan.comparison.stacking import stacking_weights
 from bvs_stan.errors import ComparisonError, DataWarning, OptionError, SamplingWarning
 
@@ -189,3 +192,11 @@ def test_a_near_tie_is_no_dissent_and_prior_probabilities_are_not_called_evidenc
     sceptic = bvs.compare(["y ~ 1", "y ~ x"], prior_probs=[0.9999, 0.0001], **options)
     assert sceptic.verdicts["evidence"].model == "y ~ 1"
     assert "the data alone favours 'y ~ x'" in sceptic.verdicts["evidence"].reason
+
+
+def test_a_near_tie_says_whose_deviance_is_lower():
+    results = {name: SimpleNamespace(dic=dic, p_d=1) for name, dic in {"a": 10, "b": 11.5}.items()}
+    _, verdict = by_dic(results, Field(pd.Series({"a": 3, "b": 2}), {}, pd.Series()))
+    assert verdict.reason == (
+        "the simpler in a near tie with 'a' (in that one's favour, DIC lower by 1.5: negligible)"
+    )
