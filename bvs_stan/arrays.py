@@ -1,7 +1,8 @@
 """Array types, and the blocks in which large arrays are worked through."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ BoolArray = NDArray[np.bool_]
 
 # Half a megabyte of doubles: a block and its temporaries stay in the processor's cache.
 BLOCK_VALUES = 2**16
+# The draws that one thread takes at a time.
+BATCH = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +46,22 @@ def blocks(rows: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]
 
 
 def in_threads(work: Callable[[Any], Any], parts: Sequence[Any], cores: int) -> Iterator[Any]:
-    """The work's result for each part, in order. An interrupt waits only for the parts begun."""
+    """The work's result for each part, in order. An interrupt waits only for the parts begun.
+
+    The threads run only a little ahead of the caller, so few results are held at once.
+    """
     if cores == 1 or len(parts) < 2:
         yield from map(work, parts)
         return
     pool = ThreadPoolExecutor(cores)
     try:
-        yield from pool.map(work, parts)
+        ahead: deque[Future[Any]] = deque()
+        for part in parts:
+            ahead.append(pool.submit(work, part))
+            if len(ahead) > 2 * cores:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -99,7 +99,8 @@ class Fit(Fitted):
         """The posterior mean of the expected response, which for logit is a probability.
 
         With `interval`, such as 0.9, a frame of `mean`, `lower` and `upper`. The interval is for
-        the expected response or, if `predictive`, for a new observation.
+        the expected response or, if `predictive`, for a new observation; counts are given as a
+        share of their trials.
         """
         if interval is None and not predictive:
             return prediction.mean_response(self, self._cases(new, unseen))

@@ -17,13 +17,7 @@ from bvs_stan.design.missing import Dropped, find_gaps, rows_to_keep
 from bvs_stan.design.rows import column_values
 from bvs_stan.design.suspects import check_not_identifier
 from bvs_stan.design.transforms import Columns, width
-from bvs_stan.design.variables import (
-    Variable,
-    boolean_as_factor,
-    learn_response,
-    learn_variable,
-    response_values,
-)
+from bvs_stan.design.variables import Variable, learn_response, learn_variable, response_values
 from bvs_stan.errors import DataError
 
 
@@ -114,38 +108,24 @@ def _learn(
     """The coding that suits these rows, and the values of its variables in them."""
     response = learn_response(formula.response, columns)
     learnt = [learn_variable(expression, columns, gaps) for expression in formula.variables]
-    variables, as_factor = [variable for variable, _ in learnt], {}
-    for i, (variable, _) in enumerate(learnt):
-        if factor := boolean_as_factor(variable, columns):
-            as_factor[i] = len(variables)
-            variables.append(factor)
+    numeric = (v.expression for v, _ in learnt if v.levels is None)
+    marked = dict.fromkeys(name for one in numeric for name in one.columns if name in gaps)
+    terms = [*formula.terms, *((len(learnt) + k,) for k in range(len(marked)))]
+    terms.sort(key=len)
+    for name in marked:
+        learnt.append((Variable(column_expression(name), indicator=True), gaps[name][:, None]))
+    variables = tuple(variable for variable, _ in learnt)
     rows = len(columns[formula.response.columns[0]])
-    cells = term_cells(
-        sorted(formula.terms, key=len), variables, as_factor, formula.intercept, rows
-    )
-    for name in _to_mark([[variables[i] for i in term] for term in cells], gaps):
-        cells[len(variables),] = [((len(variables), 0),)]
-        variables.append(Variable(column_expression(name), indicator=True))
-    terms, size = sorted(cells, key=len), sum(map(len, cells.values()))
-    check_size(rows, size)
+    cells = term_cells(terms, variables, formula.intercept, rows)
     coding = Coding(
         response=response,
-        variables=tuple(variables),
-        cells=tuple(cell for term in terms for cell in cells[term]),
-        owners=tuple(term for term in terms for _ in cells[term]),
+        variables=variables,
+        cells=tuple(cell for own in cells for cell in own),
+        owners=tuple(term for term, own in zip(terms, cells, strict=True) for _ in own),
         intercept=formula.intercept,
         trials=formula.trials,
         offset=formula.offset,
         filled=tuple(gaps),
-    ).keep(range(size))
+    )
     coding.check_names()
-    known = dict(learnt)
-    return coding, [known[v] if v in known else v.values(columns, gaps) for v in coding.variables]
-
-
-def _to_mark(terms: list[list[Variable]], gaps: dict[str, BoolArray]) -> list[str]:
-    """The columns whose gaps are filled in a numeric variable, and that no term yet marks."""
-    marked = {term[0].expression.columns for term in terms if len(term) == 1 and term[0].levels}
-    numeric = (v.expression for term in terms for v in term if v.levels is None)
-    filled = dict.fromkeys(name for one in numeric for name in one.columns if name in gaps)
-    return [name for name in filled if (name,) not in marked]
+    return coding, [values for _, values in learnt]

@@ -55,13 +55,10 @@ class Coding:
         columns: dict[tuple[int, ...], list[int]] = {}
         for j, owner in enumerate(self.owners):
             columns.setdefault(owner, []).append(j)
-        # A boolean is one predictor, though it may be a factor in one term and 0/1 in another.
-        same = [(variable.expression, variable.indicator) for variable in self.variables]
-        number = {frozenset(same[i] for i in owner): k for k, owner in enumerate(columns)}
+        number = {frozenset(owner): k for k, owner in enumerate(columns)}
         terms = []
         for owner, own in columns.items():
-            parts = [same[i] for i in owner]
-            subsets = (frozenset(s) for k in range(1, len(parts)) for s in combinations(parts, k))
+            subsets = (frozenset(s) for k in range(1, len(owner)) for s in combinations(owner, k))
             parents = sorted(number[subset] for subset in subsets if subset in number)
             name = ":".join(self.variables[i].label for i in owner)
             terms.append(Term(name, tuple(own), tuple(parents)))

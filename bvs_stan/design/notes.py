@@ -10,6 +10,7 @@ from bvs_stan.checks import listing
 from bvs_stan.design.coding import Coding
 from bvs_stan.design.missing import describe_gaps, find_gaps
 from bvs_stan.design.suspects import are_quantities
+from bvs_stan.design.transforms import is_logical
 from bvs_stan.design.variables import MISSING_LEVEL, Variable
 
 
@@ -33,6 +34,11 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
             f"Empty cells of interactions: {listing(cells, most=20)}. Only the prior determines "
             "the effect in such a cell."
         )
+    if lone := _lone_booleans(coding, data):
+        notes.append(
+            f"A boolean is one 0/1 column, so {listing(lone)} gives nothing to the rows where it "
+            "is false. For a coefficient there too, as in R, put the boolean in C()."
+        )
     if coded := [v.label for v in coding.variables if _holds_numbers(v, data)]:
         notes.append(
             f"Numbers held as text were read as the levels of a factor: {listing(coded)}. "
@@ -49,6 +55,31 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
             "factors with a level of their own."
         )
     return tuple(notes)
+
+
+def _lone_booleans(coding: Coding, data: pd.DataFrame) -> list[str]:
+    """The terms in which a factor, in a boolean's place, would get a column for each level."""
+    owners, variables = dict.fromkeys(coding.owners), coding.variables
+    if coding.intercept and all(len(owner) == 1 for owner in owners):
+        return []
+    present = {frozenset(owner) for owner in owners}
+    # Several booleans may be a factor's dummies, which together stand for the intercept.
+    booleans = {i for i, variable in enumerate(variables) if _is_boolean(variable, data)}
+    if coding.intercept or len(booleans) > 1 or any(variable.levels for variable in variables):
+        present.add(frozenset())
+    return [
+        ":".join(variables[i].label for i in owner)
+        for owner in owners
+        if any(frozenset(owner) - {i} not in present for i in booleans.intersection(owner))
+    ]
+
+
+def _is_boolean(variable: Variable, data: pd.DataFrame) -> bool:
+    if variable.levels is not None or variable.indicator:
+        return False
+    if variable.expression.is_column:
+        return pd.api.types.is_bool_dtype(data[variable.label])
+    return is_logical(variable.expression.root)
 
 
 def _holds_numbers(variable: Variable, data: pd.DataFrame) -> bool:

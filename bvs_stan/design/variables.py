@@ -80,17 +80,6 @@ def learn_variable(
     return Variable(expression, state=state, fill=fill), _spread(values, present, fill)
 
 
-def boolean_as_factor(variable: Variable, columns: Columns) -> Variable | None:
-    """The variable with the levels False and True, if it is a test or a column of booleans."""
-    expression = variable.expression
-    if expression.is_column:
-        boolean = pd.api.types.infer_dtype(columns[expression.label]) == "boolean"
-    else:
-        boolean = is_logical(expression.root)
-    order = ("False", "True", *[MISSING_LEVEL] * (variable.fill is not None))
-    return Variable(expression, order, variable.state) if boolean else None
-
-
 def learn_response(expression: Expression, columns: Columns) -> Variable:
     """The response, which is checked and left uncoded."""
     if expression.root.op == "C":

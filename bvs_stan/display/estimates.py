@@ -6,7 +6,8 @@ from bvs_stan.display.printing import MOST_ROWS, Page
 from bvs_stan.display.rounding import rounded
 from bvs_stan.display.text import data_facts
 from bvs_stan.estimates import Estimate
-from bvs_stan.estimates.lasso import FOLDS, EbLasso
+from bvs_stan.estimates.cross_validation import FOLDS
+from bvs_stan.estimates.lasso import EbLasso
 from bvs_stan.estimates.likelihood import MaximumLikelihood
 
 

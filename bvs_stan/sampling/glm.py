@@ -1,18 +1,18 @@
 """Models with fixed priors, as glm.stan sees them."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, blocks, in_threads
+from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.posterior import Posterior
 from bvs_stan.priors import Correlated, Independent
 from bvs_stan.sampling.modes import find_modes, penalty_of, position
 from bvs_stan.sampling.stan_data import COEFFICIENT_KINDS, common_data, prior_settings
-from bvs_stan.sampling.target import BATCH, Target
+from bvs_stan.sampling.target import Target
 from bvs_stan.sampling.whitening import Whitening
 
 
@@ -71,9 +71,8 @@ class GlmTarget(Target):
         if not self._affine:
             return super().log_densities(z, cores)
         data, theta = self.model.conditioning_data, self.variables_at(z)["theta"]
-        log_lik = partial(self.model.family.total_log_lik, data, sigma=None)
-        parts = in_threads(log_lik, [theta[rows] for rows in blocks(len(z), 1, BATCH)], cores)
-        return self._prior.log_density(z) + np.concatenate([np.zeros(0), *parts])
+        log_lik = self.model.family.total_log_lik(data, theta, None, cores)
+        return self._prior.log_density(z) + log_lik
 
     def gradients(self, z: FloatArray) -> FloatArray:
         if not self._affine:

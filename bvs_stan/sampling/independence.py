@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import FloatArray, IntArray, blocks, in_threads
+from bvs_stan.arrays import BATCH, FloatArray, IntArray, blocks, in_threads
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling.target import BATCH, Target
+from bvs_stan.sampling.target import Target
 
 PILOT_DRAWS = 200
 MOST_DIMENSIONS = 150

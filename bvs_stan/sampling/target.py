@@ -14,9 +14,6 @@ from bvs_stan.engines import Density, program_path
 from bvs_stan.model import Model
 from bvs_stan.posterior import Posterior
 
-# The points that one thread takes at a time.
-BATCH = 500
-
 
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
