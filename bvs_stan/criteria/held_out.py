@@ -14,10 +14,8 @@ from bvs_stan.errors import DataError, PriorError, UnavailableError
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.settings import SEED_LIMIT
-from bvs_stan.observations import aliased_columns
 from bvs_stan.posterior import Fitted, diagnostics
 from bvs_stan.posterior.prediction import Cases, log_likelihoods
-from bvs_stan.priors.selection_resolved import ExactZero
 
 # A row's error reaches 1 when a single draw carries its predictive density, and is then a guess.
 HIGHEST_TRUSTED_ERROR = 0.5
@@ -30,7 +28,6 @@ def fit_to_rows(
     own = replace(settings, seed=int(settings.rng(without).integers(SEED_LIMIT)), progress=False)
     model, problems = model.take(rows), []
     try:
-        _check_slab(model.selected_from or model)
         if source := model.selected_from:
             # The refit's algorithm need not be one that can move between models.
             selected = infer(source, replace(own, algorithm="auto"))
@@ -77,16 +74,3 @@ def far_out_problems(labels: pd.Index) -> tuple[str, ...]:
         "that few draws reach them, so their ELPD is unreliable, and may be far too low. Check "
         "those rows for errors, or raise iter.",
     )
-
-
-def _check_slab(model: Model) -> None:
-    """Refuse a slab that inverts X'X, where leaving rows out has made that singular."""
-    slopes, data = model.priors.slopes, model.observations.reduced
-    if not isinstance(slopes, ExactZero) or slopes.shrinkage:
-        return
-    if len(aliased := aliased_columns(data.x[data.trials > 0])):
-        names = listing(model.layout.labels[j] for j in aliased)
-        raise PriorError(
-            f"{slopes.label} is undefined there: {names} is constant or determined by other "
-            "columns. Use a number for slab, or chipman()."
-        )

@@ -7,12 +7,14 @@ from bvs_stan.errors import DataError, PriorError
 from bvs_stan.model.model import Model
 from bvs_stan.observations import aliased_columns, separating_columns
 from bvs_stan.priors import Independent
+from bvs_stan.priors.selection_resolved import ExactZero
 
 
 def check_model(model: Model) -> None:
     """Refuse a model whose posterior does not exist."""
     if not model.observations.labels:
         raise DataError("The model has no coefficients: it needs an intercept or a predictor.")
+    _check_slab(model)
     if model.prior_only:
         if model.improper:
             raise PriorError(
@@ -81,6 +83,26 @@ def _heavy(prior: object, size: int) -> np.ndarray:
 
 def _slopes_first(model: Model, labels: tuple[str, ...]) -> list[str]:
     return [label for label in labels if label in model.design.columns] or list(labels)
+
+
+def _check_slab(model: Model) -> None:
+    """Refuse a slab that inverts X'X, where that is singular."""
+    slopes, observations = model.priors.slopes, model.observations
+    if not isinstance(slopes, ExactZero) or slopes.shrinkage:
+        return
+    data, labels = observations.reduced, observations.labels
+    cure = "Use a number for slab, or chipman()."
+    if len(labels) >= observations.trials.sum():
+        raise PriorError(
+            f"{slopes.label} needs more rows than columns, but {len(labels)} columns in "
+            f"{observations.n} rows are collinear or fit exactly. {cure}"
+        )
+    if len(aliased := aliased_columns(data.x[data.trials > 0])):
+        raise PriorError(
+            f"{slopes.label} is undefined for collinear columns: "
+            f"{listing(labels[j] for j in aliased)} is constant or determined by others. "
+            f"Drop it. {cure}"
+        )
 
 
 def _check_flat_coefficients(model: Model) -> None:

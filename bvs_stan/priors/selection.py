@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bvs_stan.checks import number, one_of
+from bvs_stan.checks import flag, number, one_of
 from bvs_stan.errors import OptionError, PriorError, PriorWarning, warn
 from bvs_stan.observations import Observations
 from bvs_stan.priors.resolved import Prior
@@ -13,6 +13,7 @@ from bvs_stan.priors.selection_resolved import Ssvs
 from bvs_stan.priors.selection_scales import standard_error
 from bvs_stan.priors.selection_slabs import Chipman, GPrior, NormalSlab, Slab
 from bvs_stan.priors.selection_terms import Beta, Candidates, Inclusion
+from bvs_stan.priors.values import positive
 
 SPIKE_IN_STANDARD_ERRORS = 0.1
 
@@ -48,11 +49,14 @@ def ssvs(
     heredity : bool
         Whether an interaction may enter only with the terms that it contains.
     """
-    slab = _positive("slab", slab)
-    if spike is not None and (spike := _positive("spike", spike)) >= slab:
+    slab = positive("slab", slab)
+    if spike is not None and (spike := positive("spike", spike)) >= slab:
         raise PriorError(f"The spike ({spike:g}) must be narrower than the slab ({slab:g}).")
     return SpikeAndSlab(
-        spike, slab, candidates(inclusion, by, always, heredity), _flag("autoscale", autoscale)
+        spike,
+        slab,
+        candidates(inclusion, by, always, heredity),
+        flag("autoscale", autoscale, PriorError),
     )
 
 
@@ -70,17 +74,17 @@ def chipman(kappa: float = 0.01, shrinkage: float = 0.5, center: bool = True) ->
     """
     if not 0 <= number("shrinkage", shrinkage, error=PriorError) <= 1:
         raise PriorError(f"shrinkage must be from 0 to 1, not {shrinkage!r}.")
-    return Chipman(_positive("kappa", kappa), float(shrinkage), _flag("center", center))
+    return Chipman(positive("kappa", kappa), float(shrinkage), flag("center", center, PriorError))
 
 
 def g_prior(g: float | None = None) -> GPrior:
     """Zellner's slab, for `select`, with a flat intercept. `g` defaults to the number of rows."""
-    return GPrior(None if g is None else _positive("g", g))
+    return GPrior(None if g is None else positive("g", g))
 
 
 def beta(a: float = 1, b: float = 1) -> Beta:
     """A beta prior on the terms' common probability of inclusion, which is then learnt."""
-    return Beta(_positive("a", a), _positive("b", b))
+    return Beta(positive("a", a), positive("b", b))
 
 
 def candidates(inclusion: object, by: str, always: object, heredity: bool) -> Candidates:
@@ -94,7 +98,9 @@ def candidates(inclusion: object, by: str, always: object, heredity: bool) -> Ca
     if isinstance(always, Mapping) or not isinstance(always, Iterable):
         raise OptionError(f"always must be a term's name or a list of names, not {always!r}.")
     by = one_of("by", by, ("term", "column"))
-    return Candidates(inclusion, by, tuple(map(str, always)), _flag("heredity", heredity))
+    return Candidates(
+        inclusion, by, tuple(map(str, always)), flag("heredity", heredity, PriorError)
+    )
 
 
 @dataclass(frozen=True)
@@ -131,11 +137,7 @@ def as_slab(slab: object) -> Slab:
     """A slab from what the user gave."""
     if isinstance(slab, Prior) and not isinstance(slab, Slab):
         raise PriorError(f"slab must be a number, chipman() or g_prior(), not {slab!r}.")
-    return slab if isinstance(slab, Slab) else NormalSlab(_positive("slab", slab))
-
-
-def _positive(name: str, value: object) -> float:
-    return number(name, value, above=0, error=PriorError)
+    return slab if isinstance(slab, Slab) else NormalSlab(positive("slab", slab))
 
 
 def _chance(name: str, value: object) -> float:
@@ -143,9 +145,3 @@ def _chance(name: str, value: object) -> float:
         return number(name, value, 0, 1, PriorError)
     except PriorError as error:
         raise PriorError(f"{error} To force a term in, name it in always=.") from None
-
-
-def _flag(name: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise PriorError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)

@@ -7,9 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from bvs_stan.checks import listing
 from bvs_stan.errors import PriorError
-from bvs_stan.observations import Observations, aliased_columns
+from bvs_stan.observations import Observations
 from bvs_stan.priors.resolved import Independent, Prior, Priors, SigmaPrior
 from bvs_stan.priors.selection_resolved import ExactZero
 from bvs_stan.priors.selection_scales import noise_sd, null_predictor, root_mean_squares
@@ -55,8 +54,6 @@ class Chipman(Slab):
     center: bool
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
-        if not self.shrinkage:
-            _refuse_collinear(observations, "chipman with shrinkage=0")
         terms, rows = candidates.resolve(observations), float(observations.trials.sum())
         size = root_mean_squares(observations, rows)
         if not self.center:
@@ -90,7 +87,6 @@ class GPrior(Slab):
     g: float | None
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
-        _refuse_collinear(observations, "g_prior")
         terms, rows = candidates.resolve(observations), float(observations.trials.sum())
         g = self.g or rows
         slab, basis = _unit_slab(observations) * math.sqrt(g / rows), terms.whitened(observations)
@@ -117,18 +113,3 @@ class Selecting(Prior):
 def _unit_slab(observations: Observations) -> float:
     """The SD that one observation's information gives; sigma, where there is one, comes later."""
     return 1.0 if observations.family.has_sigma else noise_sd(observations)
-
-
-def _refuse_collinear(observations: Observations, name: str) -> None:
-    data, labels = observations.reduced, observations.labels
-    cure = "Use a number for slab, or chipman()."
-    if len(labels) >= observations.trials.sum():
-        raise PriorError(
-            f"{name} needs more rows than columns, but {len(labels)} columns in "
-            f"{observations.n} rows are collinear or fit exactly. {cure}"
-        )
-    if len(aliased := aliased_columns(data.x[data.trials > 0])):
-        raise PriorError(
-            f"{name} is undefined for collinear columns: {listing(labels[j] for j in aliased)} is "
-            f"constant or determined by others. Drop it. {cure}"
-        )

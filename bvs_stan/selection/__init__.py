@@ -1,4 +1,4 @@
-"""Inference over models: enumeration of small spaces, and a collapsed Gibbs search of the rest."""
+"""Inference over models: enumeration of small spaces, and a search of the rest."""
 
 from bvs_stan.selection.evidence import log_evidence
 from bvs_stan.selection.methods import gibbs, search

@@ -1,4 +1,4 @@
-"""Choosing a sweep's moves from what the chains have seen so far, and counting their work."""
+"""Choosing a sweep's moves from what the chains have seen so far."""
 
 import math
 import sys
@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.selection import work
 from bvs_stan.selection.kernel.corrected import Pace
 from bvs_stan.selection.kernel.moves import Plan
 from bvs_stan.selection.kernel.points import Surrogate
@@ -21,11 +22,11 @@ POOL_SIZE = 8192
 PAIRED_CHANCE, PAIRED_CORRELATION, MOST_PAIRED, PARTNERS = 0.02, 0.7, 100, 4
 JOINT_VISITS = 3
 RAREST_SPIKE = 0.2
-MOST_GRAM_COLUMNS = 3000
 # Under a surrogate every flip costs a pass over the rows, which swaps repay less well.
 CORRECTED_SWAPS = 0.25
-# The passes over the rows that an average glide takes, times the angle of its steps.
-GLIDE_PASSES = 10
+USUAL_PACE = Pace(stretch=1, angle=1.0, glide=0.5)
+# The other sweeps get this many times the guard's work, within these bounds on its share of sweeps.
+WORK_PER_GUARD, GUARD_SHARES = 4, (1 / 16, 1 / 2)
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,13 @@ class Correction:
     """What sweeps need to move under a surrogate.
 
     One that was fitted to a few draws can misjudge a term so badly that it never flips. So the
-    first `guarded` sweeps of every `cycle` are of a kind that owes nothing to those draws: under
-    the correction `guard`, or, if there is none, Gibbs sweeps.
+    first sweeps of every `cycle` are of a kind that owes nothing to those draws: under the
+    correction `guard` or, if there is none, Gibbs sweeps.
     """
 
     surrogate: Surrogate
     pace: Pace
     guard: "Correction | None" = None
-    guarded: int = 0
     cycle: int = 1
 
 
@@ -53,12 +53,13 @@ class Tuning:
     work: float
     correction: Correction | None = None
     guard: "Tuning | None" = None
+    guarded: int = 0  # the sweeps of a cycle that are the guard's
 
     def turn(self, sweep: int) -> tuple["Tuning", int]:
         """The tuning of a chain's sweep of this number, and for how many sweeps that holds."""
         if not (self.correction and self.guard):
             return self, sys.maxsize
-        left = self.correction.guarded - sweep % self.correction.cycle
+        left = self.guarded - sweep % self.correction.cycle
         return (self.guard, left) if left > 0 else (self, -sweep % self.correction.cycle)
 
 
@@ -89,19 +90,16 @@ def tuned(problem: Problem, pip: FloatArray, found: Sets, correction: Correction
     if not correction:
         return tuning
     guard = _tuning(problem, pip, visit, joint, correction.guard)
-    share = correction.guarded / correction.cycle
-    return replace(tuning, guard=guard, work=(1 - share) * tuning.work + share * guard.work)
+    share = np.clip(tuning.work / (tuning.work + WORK_PER_GUARD * guard.work), *GUARD_SHARES)
+    mean = (1 - share) * tuning.work + share * guard.work
+    return replace(tuning, work=mean, guard=guard, guarded=math.ceil(share * correction.cycle))
 
 
 def corrected_work(problem: Problem, pip: FloatArray) -> float:
-    """Roughly the work of a sweep under a surrogate, before there is one."""
+    """Roughly the work of a sweep under a surrogate that has yet to be fitted."""
     pip = np.clip(pip, 0, 1) * ~problem.prior.forced
-    return _corrected_work(
-        problem,
-        pip,
-        min(len(pip), UNLIKELY_VISITS + 4 * pip.sum()),
-        3 * pip @ (1 - pip) + GLIDE_PASSES / 2,
-    )
+    trials = min(len(pip), UNLIKELY_VISITS + 4 * pip.sum())
+    return work.corrected_sweep(problem, pip, trials, USUAL_PACE) + work.surrogate_fitting(problem)
 
 
 def _shared_visits(sets: Sets) -> dict[tuple[int, ...], float]:
@@ -138,56 +136,18 @@ def _tuning(
     swaps = math.ceil(swaps * CORRECTED_SWAPS) if correction else swaps
     mixed = sum(np.ptp(pip[list(terms)]) for terms in sets)
     trials = singles + 3 * (swaps * split + mixed + set_visit.sum())
+    plan = Plan(free, visit, table, set_visit, pool, swaps, 0.0, corrected=bool(correction))
     if correction:
-        flips = 3 * doubt.sum() + swaps * split / 2 + singles / 100
-        jumps = min(flips, (len(free) + len(sets) + swaps) / correction.pace.stretch)
-        work = _corrected_work(
-            problem,
-            pip,
-            trials,
-            jumps + GLIDE_PASSES / correction.pace.angle * correction.pace.glide,
-        )
-        return Tuning(
-            Plan(free, visit, table, set_visit, pool, swaps, 0.0, True), True, work, correction
-        )
-    dense, work = _gibbs_work(problem, pip, trials)
+        sweep = work.corrected_sweep(problem, pip, trials, correction.pace)
+        return Tuning(plan, True, sweep, correction)
+    (dense, sweep), spiking = work.gibbs_sweep(problem, pip, trials), work.spike_parts(problem)
     # A narrow spike's parts barely touch the model, so in a wide table they need not keep pace.
-    width, rows = problem.columns.shape
-    spiking = 1.2 * (width + rows) * min(width, rows) + 80 * width
-    spike_visit = 1.0 if problem.wide_spike else float(np.clip(work / spiking, RAREST_SPIKE, 1))
-    plan = Plan(free, visit, table, set_visit, pool, swaps, spike_visit, False)
-    return Tuning(plan, dense, work + bool(problem.spike) * spike_visit * spiking)
+    share = 1.0 if problem.wide_spike else float(np.clip(sweep / spiking, RAREST_SPIKE, 1))
+    sweep += bool(problem.spike) * share * spiking
+    return Tuning(plan._replace(spike_visit=share), dense, sweep)
 
 
 def _pool(doubt: FloatArray) -> IntArray:
     if not doubt.sum() > 0:
         return np.zeros(0, dtype=np.int64)
     return np.searchsorted(doubt.cumsum(), (np.arange(POOL_SIZE) + 0.5) / POOL_SIZE * doubt.sum())
-
-
-def _gibbs_work(problem: Problem, pip: FloatArray, trials: float) -> tuple[bool, float]:
-    """Whether a whole Gram matrix is cheaper than its entries one by one, and a sweep's work."""
-    width, rows = problem.columns.shape
-    size, appends, append = _appending(problem, pip, trials)
-    by_entry, whole = 0.2 * rows * (size + 2), 0.04 * rows * (width + 6) ** 2
-    dense, setting_up = width <= MOST_GRAM_COLUMNS, 1500 + 12 * width + 0.3 * rows * (size + 10)
-    if problem.logistic:
-        dense = dense and whole < by_entry * appends
-        setting_up += whole * dense + rows * (10 + 35 * min(problem.trials.mean(), 16))
-    append += 0 if dense else by_entry
-    return bool(dense), float(setting_up + appends * append)
-
-
-def _corrected_work(problem: Problem, pip: FloatArray, trials: float, passes: float) -> float:
-    width, rows = problem.columns.shape
-    size, appends, append = _appending(problem, pip, trials)
-    evaluation = rows * (3 + 0.12 * (width if problem.spike else size)) + size**2
-    evaluation += 0.4 * width**2 * bool(problem.spike)
-    return float(1500 + 0.3 * width**2 + appends * append + passes * evaluation)
-
-
-def _appending(problem: Problem, pip: FloatArray, trials: float) -> tuple[float, float, float]:
-    """A typical model's size, the columns that a sweep appends, and the work of one of those."""
-    size = problem.starts[0] + (pip + problem.prior.forced) @ np.diff(problem.starts) + 1
-    append = (120 + 10 * size + 0.3 * size**2) * (2 if problem.coupling else 1)
-    return size, size / 2 + trials * len(problem.columns) / len(pip), append

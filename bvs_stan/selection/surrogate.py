@@ -17,6 +17,8 @@ from bvs_stan.selection.problem import Problem
 # A row that is nearly separated has weight only in the few draws that come near its wall. Its
 # mean weight would shorten every step, and its weight at the mean would hide the wall.
 MEAN_WEIGHT_SHARE = 0.3
+# What rounding may take from the diagonal of a Gram matrix that has twins.
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,7 @@ def surrogate_of(
     gram, scores = gram[:width, :width] - pull.T @ pull, scores[:width] - level @ pull
     if problem.coupling:
         gram += problem.coupling * problem.gram
-    lengths, axes = np.linalg.eigh(gram + np.diag(ridge))
-    root = np.ascontiguousarray(axes * np.sqrt(lengths.clip(0)))
+    root = np.linalg.cholesky(gram + np.diag(ridge + ROUNDING * gram.diagonal()))
     # Copies, since numba would compile again for an array that is read-only or strided.
     rows = (problem.response, problem.trials, problem.offset, *vars(expansion).values())
     likelihood = Likelihood(

@@ -20,11 +20,12 @@ from bvs_stan.selection.team import Team
 HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 3, 40, 160
 MOST_SCOUTINGS = 4
 # A surrogate is fitted in rounds, each to so many draws of a chain, so many sweeps apart.
-FEWEST_ROUNDS, MOST_ROUNDS, ROUND_DRAWS, DRAW_SPACING = 4, 12, 10, 3
+FEWEST_ROUNDS, MOST_ROUNDS, ROUND_DRAWS, DRAW_SPACING = 8, 16, 10, 3
 FIRST_PACE, GUARD_PACE = Pace(2, 0.8, glide=1.0), Pace(1, 0.8, glide=0.0)
 # A flip that is offered against the odds spoils its whole stretch, so a sweep has several.
 FEWEST_STRETCHES = 3
-GUARDED, CYCLE = 4, 64
+# A guard has its turn once in this many sweeps; in the rounds, between every two draws.
+CYCLE = 64
 ACCEPTANCE_SOUGHT, LEAST_ACCEPTANCE, LEAST_ANGLE = 0.85, 0.4, 0.05
 # Gibbs sweeps of less work than this are too quick to be worth another kernel's loading.
 LEAST_WORK_SAVED = 2e4
@@ -55,6 +56,7 @@ def begin(team: Team, tally: Tally, settings: Settings) -> Tally:
     team.correction = None
     if _surrogate_pays(team, tally):
         tally = _fit_surrogate(team, tally)
+        warmup -= LEAST_WARMUP - OPENING_SWEEPS  # the rounds were warm-up too
     team.retune(tally)
     team.retune(team.advance(1, warmup, keep=False))
     for chain in team.chains:
@@ -85,16 +87,17 @@ def _fit_surrogate(team: Team, tally: Tally) -> Tally:
     guard = None if problem.logistic else _correction(team, team.common.expansion, GUARD_PACE)
     for done in range(1, MOST_ROUNDS + 1):
         fitted = replace(_correction(team, Expansion.over(problem, draws), pace), guard=guard)
-        team.correction = replace(fitted, guarded=1, cycle=DRAW_SPACING)
+        team.correction = replace(fitted, cycle=DRAW_SPACING)
         team.retune(tally)
-        tally, draws = _round(team)
+        tally, latest = _round(team)
+        draws = np.concatenate([draws[-len(latest) :], latest])
         rates = _acceptance(team)
-        pace = _adapted(pace, *rates.mean(axis=0), len(problem.prior.names))
+        pace = _adapted(pace, rates.mean(axis=0), len(problem.prior.names))
         if done >= FEWEST_ROUNDS and rates.min() > LEAST_ACCEPTANCE:
             break
     # Where long steps are accepted the coefficients are nearly normal, and mix with few glides.
     pace = pace._replace(glide=min(1.0, 1.25 - pace.angle / QUARTER_TURN))
-    team.correction = replace(fitted, pace=pace, guarded=GUARDED, cycle=CYCLE)
+    team.correction = replace(fitted, pace=pace, cycle=CYCLE)
     if problem.logistic and rates.mean(axis=0).min() < LEAST_ACCEPTANCE:
         team.correction = None
     return tally
@@ -124,12 +127,12 @@ def _acceptance(team: Team) -> FloatArray:
     return (sums[..., 0] + ACCEPTANCE_SOUGHT) / (sums[..., 1] + 1)
 
 
-def _adapted(pace: Pace, jumps: float, glides: float, terms: int) -> Pace:
+def _adapted(pace: Pace, rates: FloatArray, terms: int) -> Pace:
     """A pace that is bolder where more was accepted than is sought, and more timid where less."""
+    jumps, glides = rates
     stretch = round(pace.stretch * min((1 - ACCEPTANCE_SOUGHT) / (1 - jumps), 3) ** 2)
     angle = pace.angle * math.exp(2 * (glides - ACCEPTANCE_SOUGHT))
-    return Pace(
-        max(min(stretch, terms // FEWEST_STRETCHES), 1),
-        min(max(angle, LEAST_ANGLE), QUARTER_TURN),
-        pace.glide,
+    return pace._replace(
+        stretch=max(min(stretch, terms // FEWEST_STRETCHES), 1),
+        angle=min(max(angle, LEAST_ANGLE), QUARTER_TURN),
     )

@@ -5,8 +5,10 @@ import sys
 import numpy as np
 import pytest
 from numba import njit
+from numba.core.errors import NumbaError
 from scipy import stats
 
+from bvs_stan.selection.kernel.compiled import inner
 from bvs_stan.selection.kernel.gram import fill_gram
 from bvs_stan.selection.kernel.polya_gamma import polya_gamma
 from bvs_stan.selection.tally import Tally
@@ -63,6 +65,13 @@ def test_a_stuck_indicator_never_looks_converged():
     assert (tally.mcse[:2] > 0.2).all()
     assert np.isnan(tally.r_hat[2])
     assert tally.mcse[2] > 0
+
+
+def test_inner_functions_are_compiled_without_numbas_runtime():
+    """The option is private to numba. While it works, such a function cannot allocate."""
+    allocating = inner(lambda size: len(np.zeros(size)))
+    with pytest.raises(NumbaError, match="NRT"):
+        njit(lambda size: allocating(size))(3)
 
 
 def test_small_spaces_do_not_load_numba():

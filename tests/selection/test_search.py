@@ -79,8 +79,10 @@ def test_a_pair_enters_though_neither_would_alone():
     assert_inclusion(bvs.select("y ~ .", data, algorithm="gibbs", **options), exact)
 
 
-def test_a_seed_repeats_whatever_the_cores():
-    data = simulated(80, [1, 0.5], 35, logit=True)
+@pytest.mark.filterwarnings("ignore:.*effective sample size")
+@pytest.mark.parametrize("rows", [80, 1000])  # Gibbs sweeps, and corrected ones
+def test_a_seed_repeats_whatever_the_cores(rows):
+    data = simulated(rows, [1, 0.5], 35, logit=True)
     options = {"chains": 3, "iter": 700, "warmup": 200, "thin": 3}
     one, two = (bvs.select("y ~ .", data, seed=5, cores=cores, **options) for cores in (1, 2))
     assert one.posterior.shape == (3, 167)
@@ -220,10 +222,8 @@ def test_chains_that_stay_apart_stop_early_and_say_so(late_find, monkeypatch):
     assert early.posterior.selection.effort < early.posterior.selection.budget / 4
 
 
-@pytest.mark.filterwarnings("ignore:.*effective sample size")
 def test_two_seeds_agree_on_spambase(outside_data):
-    # With iter given the search stops on inclusion alone, and spares the slow coefficients' wait.
-    data, options = outside_data("spambase"), {"iter": 1200, "warmup": 200}
-    one, two = (bvs.select("type ~ .", data, seed=s, **options).inclusion() for s in (1, 2))
-    assert max(one["mcse"].max(), two["mcse"].max()) < 0.01
+    fits = [bvs.select("type ~ .", outside_data("spambase"), seed=seed) for seed in (1, 2)]
+    one, two = (fit.inclusion() for fit in fits)
+    assert not any(fit.problems for fit in fits)
     assert (np.abs(one["pip"] - two["pip"]) < 4 * np.hypot(one["mcse"], two["mcse"]) + 0.005).all()

@@ -1,1 +1,1 @@
-"""The compiled inner loops of the collapsed Gibbs sampler. Importing a module loads numba."""
+"""The compiled inner loops of the samplers. Importing a module loads numba."""

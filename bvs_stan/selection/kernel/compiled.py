@@ -42,6 +42,7 @@ def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that allocates nothing.
 
     Without numba's runtime, a call does not count references to every array that it is given.
+    That makes a search up to three times as fast. The option is private, and a test watches it.
     """
     options: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
     return njit(**options)(function)

@@ -81,7 +81,7 @@ def _perturb(
     for column in range(width):
         spare[column] = rng.standard_normal()
     for column in range(width):
-        perturbed[column] = fit.scores[column] + dot(surrogate.root[column], spare, width)
+        perturbed[column] = fit.scores[column] + dot(surrogate.root[column], spare, column + 1)
     _solve(factor, perturbed, spare)
     for i in range(factor.size[0]):
         column = factor.order[i]

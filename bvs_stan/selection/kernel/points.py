@@ -23,7 +23,7 @@ class Surrogate(NamedTuple):
     rows: Likelihood
     gram: FloatArray
     scores: FloatArray
-    root: FloatArray  # root root' = gram + diag(ridge)
+    root: FloatArray  # lower triangular, with root root' = gram + diag(ridge)
     spread: FloatArray
     gather: FloatArray  # undoes spread'
     level: FloatArray

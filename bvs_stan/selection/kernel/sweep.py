@@ -23,7 +23,7 @@ from bvs_stan.selection.kernel.spike import Spike, draw_parts, textbook_step
 class Data(NamedTuple):
     """What every chain shares. The prior's precision is `coupling Z' diag(trials) Z + ridge`."""
 
-    response: FloatArray  # for a logit, successes less half the trials
+    response: FloatArray  # times the weights; for a logit, successes less half the trials
     trials: FloatArray
     offset: FloatArray
     ones: FloatArray  # the intercept's column, if its prior is not normal; else empty
@@ -32,7 +32,7 @@ class Data(NamedTuple):
     observations: float
     latent: bool  # whether the weights are Polya-Gamma draws; else they are fixed
     scaled: bool  # whether the prior's covariance is times sigma squared
-    sigma_prior: Table  # of log sigma; empty for a logit
+    sigma_prior: Table  # of log sigma; empty if there is none
     shift_prior: Table  # of the coefficient of `ones`
 
 
