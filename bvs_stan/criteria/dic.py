@@ -53,7 +53,7 @@ def dic(fit: Fitted) -> Dic:
             "bound it, and its Cauchy prior has no mean."
         )
     data, log_lik = model.observations.reduced, model.family.total_log_lik
-    deviance = -2 * log_lik(data, theta, sigma)
+    deviance = -2 * log_lik(data, theta, sigma, fit.settings.cores)
     mean_sigma = None if sigma is None else sigma.mean(keepdims=True)
     at_mean = -2 * log_lik(data, theta.mean(axis=0, keepdims=True), mean_sigma)[0]
     mcse = 2 * diagnostics.mcse(deviance.reshape(fit.posterior.shape))

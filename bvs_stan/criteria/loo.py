@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, in_threads
 from bvs_stan.checks import listing
 from bvs_stan.criteria.elpd import Elpd
 from bvs_stan.criteria.memory import criterion
@@ -25,6 +25,7 @@ from bvs_stan.progress import progress_bar
 
 # Refitting without each unreliable row costs more than 10-fold cross-validation beyond this.
 MOST_ROWS_WORTH_REFITTING = 10
+_VALUES_A_THREAD = 16 * BLOCK_VALUES
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,15 +125,25 @@ def left_out_blocks(
     fit: Fitted, rows: IntArray, smooth_all: bool = False
 ) -> Iterator[tuple[slice, FloatArray, LeftOut]]:
     """For blocks of these rows: their place in `rows`, linear predictor, and LOO weights."""
-    cases = cases_of(fit.model.observations)
-    if len(rows) < len(cases) or (np.diff(rows) < 0).any():
-        cases = cases.take(rows)
-    r_eff = _relative_ess(fit)
+    cases, r_eff = cases_of(fit.model.observations), _relative_ess(fit)
     constant = ROUNDING if smooth_all or _may_be_separated(fit) else NEGLIGIBLE
+
+    def leave_out_all(part: slice) -> list[tuple[slice, FloatArray, LeftOut]]:
+        return [
+            (
+                slice(part.start + block.start, part.start + block.stop),
+                eta,
+                leave_out(log_lik, r_eff, smooth_all, constant),
+            )
+            for block, eta, log_lik in log_likelihoods(fit, cases.take(rows[part]))
+        ]
+
+    draws, width = fit.posterior.pooled[0].shape
+    parts = [*blocks(len(rows), draws, max(_VALUES_A_THREAD, min(width, 256) * draws))]
     with progress_bar(len(rows), "LOO", fit.settings.progress and None, "row") as bar:
-        for block, eta, log_lik in log_likelihoods(fit, cases):
-            yield block, eta, leave_out(log_lik, r_eff, smooth_all, constant)
-            bar.update(len(eta))
+        for found in in_threads(leave_out_all, parts, fit.settings.cores):
+            yield from found
+            bar.update(sum(len(eta) for _, eta, _ in found))
 
 
 def _relative_ess(fit: Fitted) -> float:

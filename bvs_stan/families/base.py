@@ -7,7 +7,16 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import CentredRows, FloatArray, IntArray, blocks, distinct_rows
+from bvs_stan.arrays import (
+    BATCH,
+    BLOCK_VALUES,
+    CentredRows,
+    FloatArray,
+    IntArray,
+    blocks,
+    distinct_rows,
+    in_threads,
+)
 
 _EXACT_FIT = 1e-13
 
@@ -28,6 +37,11 @@ class Reduced:
     constant: float
     removed_rows: int = 0
     removed_rss: float = 0.0
+
+    def rss(self, theta: FloatArray) -> float:
+        """The residual sum of squares of a linear family."""
+        residual = self.y - self.offset - self.x @ theta
+        return float(residual @ residual) + self.removed_rss
 
     @property
     def fits_exactly(self) -> bool:
@@ -139,16 +153,22 @@ class Family(ABC):
         return self.log_kernel(y[:, None], trials[:, None], eta, sigma).sum(axis=0)
 
     def total_log_lik(
-        self, data: Reduced, theta: FloatArray, sigma: FloatArray | None
+        self, data: Reduced, theta: FloatArray, sigma: FloatArray | None, cores: int = 1
     ) -> FloatArray:
         """The log likelihood of all the data at each row of `theta`."""
         total, shifted = np.full(len(theta), data.constant), data.offset.any()
-        coefficients = np.ascontiguousarray(theta.T)
-        for rows in blocks(len(data.y), max(theta.shape)):
-            eta = data.x[rows] @ coefficients
-            if shifted:
-                eta += data.offset[rows, None]
-            total += self.summed_kernel(data.y[rows], data.trials[rows], eta, sigma)
+
+        def add_kernels(draws: slice) -> None:
+            coefficients = np.ascontiguousarray(theta[draws].T)
+            own = None if sigma is None else sigma[draws]
+            for rows in blocks(len(data.y), max(coefficients.shape)):
+                eta = data.x[rows] @ coefficients
+                if shifted:
+                    eta += data.offset[rows, None]
+                total[draws] += self.summed_kernel(data.y[rows], data.trials[rows], eta, own)
+
+        worthwhile = len(data.y) * BATCH > BLOCK_VALUES
+        list(in_threads(add_kernels, [*blocks(len(theta), 1, BATCH)], cores if worthwhile else 1))
         if sigma is not None:
             total -= data.removed_rows * np.log(sigma) + data.removed_rss / (2 * sigma**2)
         return total

@@ -40,7 +40,7 @@ def ess_bulk(series: FloatArray) -> float:
     return float(mixing.ess(mixing.normal_scores(mixing.halves(series))))
 
 
-def convergence_problems(table: pd.DataFrame) -> list[str]:
+def convergence_problems(table: pd.DataFrame, cure: str = "Raise iter") -> list[str]:
     """What a convergence table shows to be wrong. A missing value counts as a failure."""
     problems = []
     _, bulk, tail, r_hat = table.to_numpy().T
@@ -49,13 +49,13 @@ def convergence_problems(table: pd.DataFrame) -> list[str]:
         names = listing(table.index[np.argsort(-r_hat)[:high]], 3)
         problems.append(
             f"R-hat is above {HIGHEST_R_HAT} for {names} (up to {r_hat.max():.3f}): the chains "
-            "disagree, so the results are unreliable. Raise iter."
+            f"disagree, so the results are unreliable. {cure}."
         )
     if low := (ess < LOWEST_ESS).sum():
         names = listing(table.index[np.argsort(ess)[:low]], 3)
         problems.append(
             f"The effective sample size (ESS) is below {LOWEST_ESS} for {names} (down to "
-            f"{ess.min():.0f}): means and intervals are imprecise. Raise iter."
+            f"{ess.min():.0f}): means and intervals are imprecise. {cure}."
         )
     return problems
 
@@ -80,7 +80,8 @@ def sampler_problems(stats: dict[str, np.ndarray], tuning: dict[str, float]) -> 
 
 
 def _judgeable(chains: FloatArray) -> BoolArray:
-    return (np.ptp(chains, axis=-1) > 0).all(axis=-1) & (chains.shape[-1] >= _FEWEST_DRAWS)
+    reach = np.ptp(chains, axis=-1)
+    return ((reach > 0) & np.isfinite(reach)).all(axis=-1) & (chains.shape[-1] >= _FEWEST_DRAWS)
 
 
 def _table_rows(chains: FloatArray) -> FloatArray:

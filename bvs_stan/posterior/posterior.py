@@ -80,7 +80,12 @@ class Posterior:
         """Why these draws should not be trusted, and what to do; empty if nothing is wrong."""
         found = [*self.cautions, *sampler_problems(self.stats, self.tuning)]
         # A search judges its own convergence: a coefficient that stays at zero has no R-hat.
-        return found if self.selection else found + convergence_problems(self.convergence)
+        if self.selection:
+            return found
+        # A sampler that thinned may have run far longer than the default iter.
+        thin = int(self.tuning.get("thin", 1))
+        cure = "Raise iter" + f" above {2 * thin * self.shape[1]}" * (thin > 1)
+        return found + convergence_problems(self.convergence, cure)
 
     def thin(self, step: int) -> Self:
         """Every `step`th draw of each chain."""

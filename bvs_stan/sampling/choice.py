@@ -28,11 +28,7 @@ def sample(model: Model, settings: Settings) -> Posterior:
     """Sample by the algorithm that the settings name, or else by the fastest that fits."""
     target = target_of(model)
     if settings.algorithm in OWN_SAMPLERS:
-        if options := settings.options_of_nuts:
-            raise OptionError(
-                f"algorithm={settings.algorithm!r} runs on the embedded engine's density, and "
-                f"{options[0]} belongs to algorithm='nuts'."
-            )
+        refuse_options_of_nuts(settings)
         return OWN_SAMPLERS[settings.algorithm](target, settings)
     # A linear family's data reduces to so few rows that gradients cost NUTS next to nothing.
     if not settings.automatic or model.family.linear:
@@ -42,3 +38,12 @@ def sample(model: Model, settings: Settings) -> Posterior:
         or hamiltonian_if_it_fits(target, settings)
         or nuts(target, settings, skewed=True)
     )
+
+
+def refuse_options_of_nuts(settings: Settings) -> None:
+    """For a sampler that would have to ignore them."""
+    if options := settings.options_of_nuts:
+        raise OptionError(
+            f"algorithm={settings.algorithm!r} does not run on Stan's sampler, and {options[0]} "
+            "belongs to algorithm='nuts'."
+        )

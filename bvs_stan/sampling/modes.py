@@ -33,7 +33,7 @@ def find_modes(model: Model) -> list[Whitening]:
 
     peaks = [_from_the_data(surface, unit)]
     if model.family.has_sigma or not penalty.log_concave:
-        rms = math.sqrt(surface.rss(penalty.location) / model.observations.n)
+        rms = math.sqrt(surface.data.rss(penalty.location) / model.observations.n)
         peaks.append(surface.climb(penalty.location, rms or unit))
     if not penalty.log_concave:
         peaks += [better for peak in peaks for better in _improvements(surface, peak)]

@@ -65,10 +65,6 @@ class Surface:
             theta = self._ascend(theta, sigma, step)
         return theta
 
-    def rss(self, theta: FloatArray) -> float:
-        residual = self.data.y - self.data.offset - self.data.x @ theta
-        return float(residual @ residual) + self.data.removed_rss
-
     def _expand(self, theta: FloatArray, sigma: float) -> tuple[Whitening, FloatArray, float]:
         """The whitening at a point, the Newton step from it, and that step's squared length."""
         data, sigma = self.data, sigma if self.sigma_prior else 1.0
@@ -105,7 +101,7 @@ class Surface:
         log_density = (
             log_sigma_prior(self.sigma_prior, sigma)
             - (len(self.data.y) + self.data.removed_rows) * steps
-            - 0.5 * self.rss(at.mode) / at.sigma_mode**2 * np.expm1(-2 * steps)
+            - 0.5 * self.data.rss(at.mode) / at.sigma_mode**2 * np.expm1(-2 * steps)
             + 0.5 * (mean**2 * precision - np.log(precision)).sum(axis=1)
         )
         hill = _hill(log_density)

@@ -15,7 +15,7 @@ from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling import target_of
+from bvs_stan.sampling import refuse_options_of_nuts, target_of
 from bvs_stan.sampling.runs import MOST_STRETCH
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ Draws = list[dict[str, Any]]
 
 def horseshoe_gibbs(model: Model, settings: Settings) -> Posterior:
     """Sample, or say why this sampler cannot."""
+    refuse_options_of_nuts(settings)
     try:
         return _sample(model, settings)
     except UnavailableError as reason:
@@ -66,7 +67,8 @@ def _sample(model: Model, settings: Settings) -> Posterior:
             if longest or not (settings.open_ended and posterior.problems):
                 return posterior
             bar.total += settings.kept * thin
-            earlier, thin = [own[::-2][::-1] for own in draws], 2 * thin
+            # The last draw is kept, so that the later ones follow at an even spacing.
+            earlier, thin = [own[(len(own) - 1) % 2 :: 2] for own in draws], 2 * thin
             later = advance(settings.kept - len(earlier[0]), thin)
             draws = [first + second for first, second in zip(earlier, later, strict=True)]
 

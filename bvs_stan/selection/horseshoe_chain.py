@@ -11,6 +11,7 @@ Bhattacharya, Chakraborty and Mallick (2016), Biometrika 103, 985-991.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ from bvs_stan.selection.kernel.local_scales import draw_weights, update_scales
 WORST_CONDITION = 1e9
 # The share of sweeps that offer a swap, which costs as much as the rest of one.
 SWAP_SHARE = 0.4
+# Typical steps in the log of each scale; the noise's is over the root of the rows.
+TAU_STEP, SLAB_STEP, NOISE_STEP, STRETCH_STEP = 1.3, 0.9, 2.5, 0.5
 
 
 class Globals(NamedTuple):
@@ -65,6 +68,10 @@ class Problem:
         ones = first @ intercept.scale
         return cls(model, prior, columns, ones, offset, data.y[rows], data.trials[rows])
 
+    @cached_property
+    def norms(self) -> FloatArray:
+        return np.linalg.norm(self.columns, axis=1)
+
     def log_prior(self, at: Globals) -> float:
         """The density of the scales' logs, times the likelihood of rows that were reduced away."""
         prior, data, sigma = self.prior, self.model.conditioning_data, self.model.priors.sigma
@@ -82,6 +89,7 @@ class _Marginal(NamedTuple):
 
     signal: FloatArray
     factor: FloatArray
+    condition: float
     log_density: float
 
 
@@ -110,11 +118,12 @@ class Chain:
             for names in [("tau", "slab"), ("tau",)] * 2:
                 self._stretch(names)
             self._reweigh()
-        factor = self._move_globals().factor
+        factor = _usable(self._move_globals()).factor
         precision = np.ascontiguousarray(cho_solve((factor, True), np.eye(len(factor))))
-        scales = self.at.tau * self.local
-        update_scales(self.rng, self.columns, self.response, precision, scales, *self.at[:2])
-        self.local = scales / self.at.tau
+        tau, slab, _ = self.at
+        scales = tau * self.local
+        update_scales(self.rng, self.columns, self.response, precision, scales, tau, slab)
+        self.local = scales / tau
         self._draw_coefficients(precision)
 
     def draw(self) -> dict[str, Any]:
@@ -143,7 +152,9 @@ class Chain:
     def _swaps(self, b: FloatArray, giver: int) -> tuple[FloatArray, FloatArray]:
         """For each other column, the sign that aligns it, and the log likelihood after a swap."""
         problem, own = self.problem, self.problem.columns[giver]
-        signs = np.copysign(1.0, problem.columns @ own)
+        # The way back must get the same sign, so rounding may not decide it for orthogonal columns.
+        opposed = problem.columns @ own < -1e-8 * problem.norms * problem.norms[giver]
+        signs = np.where(opposed, -1.0, 1.0)
         moved = b[giver] - signs * b
         eta = problem.columns.T * (signs * moved)
         eta -= np.outer(own, moved)
@@ -155,7 +166,7 @@ class Chain:
     def _stretch(self, names: tuple[str, ...]) -> None:
         """Move these scales, and the slopes with them. Near separation, the weights hinder that."""
         problem = self.problem
-        offer = self._offer(names, 0.5)
+        offer = self._offer(names, STRETCH_STEP)
         b = self.b * self._sd(offer) / self._sd(self.at)
         eta = problem.offset + np.array([self._predictor(self.b), self._predictor(b)])
         old, new = problem.model.family.log_kernel(problem.y, problem.trials, eta, None).sum(axis=1)
@@ -172,10 +183,10 @@ class Chain:
 
     def _move_globals(self) -> _Marginal:
         """Random-walk Metropolis on each log scale in turn."""
-        now = self._marginal(self.at)
-        moves = [("tau", 1.3)] * 4 + [("slab", 0.9)]
+        now = _usable(self._marginal(self.at))
+        moves = [("tau", TAU_STEP)] * 4 + [("slab", SLAB_STEP)]
         if self.problem.model.family.has_sigma:
-            moves += [("noise", 2.5 / math.sqrt(self.problem.model.observations.n))] * 3
+            moves += [("noise", NOISE_STEP / math.sqrt(self.problem.model.observations.n))] * 3
         for name, size in moves:
             offer = self._offer((name,), size)
             offered = self._marginal(offer, now.signal if name == "noise" else None)
@@ -189,11 +200,15 @@ class Chain:
             signal = scaled.T @ scaled + np.outer(self.ones, self.ones)
         covariance = signal + at.noise**2 * np.eye(len(signal))
         factor, failed = dpotrf(covariance, lower=True, clean=True)
-        if failed or covariance.diagonal().max() > WORST_CONDITION * factor.diagonal().min() ** 2:
-            raise UnavailableError("The noise is too small beside the coefficients' prior.")
+        condition = (
+            math.inf if failed else covariance.diagonal().max() / factor.diagonal().min() ** 2
+        )
+        # An offer far past the limit is only rejected. A chain that it could matter to stops sooner.
+        if condition > 1000 * WORST_CONDITION:
+            return _Marginal(signal, factor, condition, -math.inf)
         white = solve_triangular(factor, self.response, lower=True, check_finite=False)
         log_lik = -np.log(factor.diagonal()).sum() - white @ white / 2
-        return _Marginal(signal, factor, log_lik + self.problem.log_prior(at))
+        return _Marginal(signal, factor, condition, log_lik + self.problem.log_prior(at))
 
     def _draw_coefficients(self, precision: FloatArray) -> None:
         """A draw from the prior, corrected by how far its response misses the real one."""
@@ -216,6 +231,12 @@ class Chain:
 
     def _accepts(self, log_ratio: float) -> bool:
         return bool(log_ratio + self.rng.standard_exponential() > 0)
+
+
+def _usable(marginal: _Marginal) -> _Marginal:
+    if marginal.condition > WORST_CONDITION:
+        raise UnavailableError("The noise is too small beside the coefficients' prior.")
+    return marginal
 
 
 def _pick(rng: np.random.Generator, weights: FloatArray) -> int:

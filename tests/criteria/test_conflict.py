@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from shrinkage_truth import sparse
 from truth import regression
 
 import bvs_stan as bvs
@@ -57,3 +58,22 @@ def test_a_tight_prior_that_is_true_raises_no_alarm(family):
         eta = x @ rng.normal(0, 0.1, 8)
         data = x.assign(y=rng.normal(eta) if family == "gaussian" else rng.binomial(1, expit(eta)))
         assert not prior_conflict(bvs.stan_glm("y ~ .", data, prior=bvs.normal(0, 0.1), seed=seed))
+
+
+def test_a_sigma_that_grows_to_absorb_the_conflict_does_not_hide_it():
+    with pytest.warns(PriorWarning, match="'x0'"):
+        bvs.stan_glm("y ~ .", sparse(30, 8, [100], 1), prior=bvs.normal(0, 1), seed=1)
+
+
+def test_a_cubic_in_years_is_not_lost_to_rounding():
+    data = CURVED.assign(y=np.random.default_rng(2).normal(((YEARS - 1985) / 15) ** 3, 0.1))
+    with pytest.warns(PriorWarning):
+        bvs.stan_glm("y ~ year + I(year^2) + I(year^3)", data, seed=1)
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+def test_in_wide_data_a_pair_that_the_prior_holds_back_is_named():
+    data = sparse(30, 40, [0, 1], 0.1)
+    assert not prior_conflict(bvs.stan_glm("y ~ .", data, prior=bvs.lasso(), seed=1))
+    with pytest.warns(PriorWarning, match="'x[01]', 'x[01]' far"):
+        bvs.stan_glm("y ~ .", data.assign(x1=data.x0 + data.x1 / 1000), prior=bvs.lasso(), seed=1)

@@ -1,13 +1,18 @@
 """The horseshoe's Gibbs sampler against NUTS on the Stan program, and where NUTS fails."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
+from scipy.linalg import hadamard
 from shrinkage_truth import sparse
 
 import bvs_stan as bvs
+from bvs_stan.api.fitting import build_model
 from bvs_stan.errors import OptionError
+from bvs_stan.observations import observe
 from bvs_stan.posterior.diagnostics import mcse
+from bvs_stan.selection.horseshoe_chain import Chain, Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
 
@@ -68,3 +73,10 @@ def test_the_seed_alone_fixes_the_thinned_draws():
 def test_what_it_cannot_sample_is_refused(data, options, words):
     with pytest.raises(OptionError, match=words):
         bvs.stan_glm("y ~ .", data, prior=bvs.horseshoe(), algorithm="gibbs", **options)
+
+
+def test_a_swap_between_orthogonal_columns_has_the_same_sign_both_ways():
+    data = pd.DataFrame(hadamard(8)[:, 1:] * 0.1 + 0.3).add_prefix("x").assign(y=[0, 1] * 4)
+    model = build_model(observe("y ~ .", data), prior=bvs.horseshoe())
+    chain = Chain(Problem.of(model), np.random.default_rng(0))
+    assert (np.array([chain._swaps(chain.b, giver)[0] for giver in range(7)]) == 1).all()

@@ -61,6 +61,7 @@ def _draw_scale(
     rng: Generator, scale: float, information: float, score: float, tau: float, slab: float
 ) -> float:
     """Independence Metropolis. Offers come from the prior, or a half-Cauchy that fits the data."""
+    # Sherman and Morrison's formula takes the column's own variance out of the response's.
     rest = max(1 - _variance(scale, slab) * information, 1e-14)
     information, score = information / rest, score / rest
     reach = math.sqrt(score * score + information) / information if information > 0 else tau
@@ -78,10 +79,11 @@ def _draw_scale(
 def _log_weight(
     scale: float, information: float, score: float, tau: float, slab: float, reach: float
 ) -> float:
+    """The log of likelihood times prior over the density of offers, up to a constant."""
     variance, square = _variance(scale, slab), scale * scale
     spread = 1 + variance * information
-    over_prior = 1 + reach / tau * (tau * tau + square) / (reach * reach + square)
-    return (variance * score * score / spread - math.log(spread * over_prior * over_prior)) / 2
+    offers_over_prior = 1 + reach / tau * (tau * tau + square) / (reach * reach + square)
+    return (variance * score * score / spread - math.log(spread * offers_over_prior**2)) / 2
 
 
 @inner
