@@ -25,8 +25,7 @@ RAREST_SPIKE = 0.2
 # Under a surrogate every flip costs a pass over the rows, which swaps repay less well.
 CORRECTED_SWAPS = 0.25
 USUAL_PACE = Pace(stretch=1, angle=1.0, glide=0.5)
-# The other sweeps get this many times the guard's work, within these bounds on its share of sweeps.
-WORK_PER_GUARD, GUARD_SHARES = 4, (1 / 16, 1 / 2)
+GUARD_SHARE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,14 @@ class Tuning:
     work: float
     correction: Correction | None = None
     guard: "Tuning | None" = None
-    guarded: int = 0  # the sweeps of a cycle that are the guard's
 
     def turn(self, sweep: int) -> tuple["Tuning", int]:
         """The tuning of a chain's sweep of this number, and for how many sweeps that holds."""
         if not (self.correction and self.guard):
             return self, sys.maxsize
-        left = self.guarded - sweep % self.correction.cycle
-        return (self.guard, left) if left > 0 else (self, -sweep % self.correction.cycle)
+        cycle = self.correction.cycle
+        left = math.ceil(GUARD_SHARE * cycle) - sweep % cycle
+        return (self.guard, left) if left > 0 else (self, -sweep % cycle)
 
 
 def holding(problem: Problem) -> Tuning:
@@ -90,9 +89,8 @@ def tuned(problem: Problem, pip: FloatArray, found: Sets, correction: Correction
     if not correction:
         return tuning
     guard = _tuning(problem, pip, visit, joint, correction.guard)
-    share = np.clip(tuning.work / (tuning.work + WORK_PER_GUARD * guard.work), *GUARD_SHARES)
-    mean = (1 - share) * tuning.work + share * guard.work
-    return replace(tuning, work=mean, guard=guard, guarded=math.ceil(share * correction.cycle))
+    mean = (1 - GUARD_SHARE) * tuning.work + GUARD_SHARE * guard.work
+    return replace(tuning, work=mean, guard=guard)
 
 
 def corrected_work(problem: Problem, pip: FloatArray) -> float:
