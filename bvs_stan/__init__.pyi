@@ -20,7 +20,7 @@ from .priors.fixed import (
     skew_normal,
     student_t,
 )
-from .priors.selection import beta, chipman, g_prior, ssvs
+from .priors.selection.written import beta, chipman, g_prior, ssvs
 from .priors.shrinkage import horseshoe, lasso
 from .studies import study
 from .tables import read_table

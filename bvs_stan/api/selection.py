@@ -6,19 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from bvs_stan import selection
 from bvs_stan.api.fit import Fit
 from bvs_stan.api.fitting import build_model, fit_model, split_options
 from bvs_stan.checks import number
+from bvs_stan.criteria import robustness
 from bvs_stan.errors import OptionError, PriorError
-from bvs_stan.inference import infer
 from bvs_stan.observations import observe
-from bvs_stan.priors.selection import as_slab, candidates
-from bvs_stan.priors.selection_slabs import Selecting, Slab
-from bvs_stan.priors.selection_terms import Beta, Inclusion
+from bvs_stan.priors.selection.slabs import Selecting, Slab
+from bvs_stan.priors.selection.terms import Beta, Inclusion
+from bvs_stan.priors.selection.written import as_slab, candidates
 
 
-class Sensitivity(selection.Sensitivity):
+class Sensitivity(robustness.Sensitivity):
     """The `table` and `mcse` of inclusion by term and prior, and the conclusions in `flips`."""
 
     def plot(self) -> Any:
@@ -110,7 +109,7 @@ def sensitivity(
             one if isinstance(one, Beta) else number("An inclusion", one, 0, 1, PriorError)
             for one in _listed(inclusions)
         ]
-    return Sensitivity(**vars(selection.sensitivity(fit, infer, scales, inclusions)))
+    return Sensitivity(**vars(robustness.sensitivity(fit, scales, inclusions)))
 
 
 def _listed(values: Any) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from bvs_stan.design import Design
 from bvs_stan.priors import Prior
 from bvs_stan.priors.fixed import Distribution, MultiNormal
-from bvs_stan.priors.selection import SpikeAndSlab
+from bvs_stan.priors.selection.written import SpikeAndSlab
 
 T = TypeVar("T", bound=Any)
 

@@ -29,7 +29,7 @@ from bvs_stan.criteria.memory import criterion
 from bvs_stan.model import Model
 from bvs_stan.posterior import Fitted
 from bvs_stan.priors import Correlated, Independent
-from bvs_stan.priors.selection_resolved import ExactZero
+from bvs_stan.priors.selection.resolved import ExactZero
 from bvs_stan.priors.shrinkage import Shrinkage
 
 FALSE_ALARMS = 1e-4

@@ -27,7 +27,7 @@ from bvs_stan.inference import one_blas_thread
 from bvs_stan.observations.folds import assign_folds
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import Cases, cases_of, log_likelihoods
-from bvs_stan.priors.selection_resolved import ExactZero
+from bvs_stan.priors.selection.resolved import ExactZero
 from bvs_stan.progress import progress_bar
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, gammaln
+from scipy.special import gammaln
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.checks import listing
@@ -106,8 +106,11 @@ class Binomial(Family):
     def score_and_weight(
         self, y: FloatArray, trials: FloatArray, eta: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        success, failure = expit(eta), expit(-eta)
-        return y * failure - (trials - y) * success, trials * success * failure
+        # From the smaller probability, which keeps its digits however far out eta is.
+        odds = np.exp(-np.abs(eta))
+        rarer = odds / (1 + odds)
+        score = (y - trials * (eta > 0)) + np.where(eta > 0, trials, -trials) * rarer
+        return score, trials * rarer * (1 - rarer)
 
     def score(self, y: FloatArray, trials: FloatArray, eta: FloatArray) -> FloatArray:
         centred = np.tanh(eta / 2)

@@ -7,7 +7,7 @@ from bvs_stan.errors import DataError, PriorError
 from bvs_stan.model.model import Model
 from bvs_stan.observations import aliased_columns, separating_columns
 from bvs_stan.priors import Independent
-from bvs_stan.priors.selection_resolved import ExactZero
+from bvs_stan.priors.selection.resolved import ExactZero
 
 
 def check_model(model: Model) -> None:

@@ -12,7 +12,7 @@ from bvs_stan.errors import PriorError
 from bvs_stan.observations import Observations
 from bvs_stan.priors.fixed import DEFAULT_SCALE
 from bvs_stan.priors.resolved import CoefficientPrior, Independent, Prior
-from bvs_stan.priors.selection_scales import standard_error
+from bvs_stan.priors.selection.scales import standard_error
 from bvs_stan.priors.values import positive
 
 MOST_EXPECTED_BY_DEFAULT = 5.0

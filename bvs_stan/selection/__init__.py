@@ -3,13 +3,11 @@
 from bvs_stan.selection.evidence import log_evidence
 from bvs_stan.selection.methods import gibbs, search
 from bvs_stan.selection.results import given_inclusion, inclusion, top_models
-from bvs_stan.selection.robustness import Sensitivity, sensitivity
 from bvs_stan.selection.stan_target import ssvs_target
 from bvs_stan.selection.tally import mean_error
 from bvs_stan.selection.verdict import describe, median_model, submodel
 
 __all__ = [
-    "Sensitivity",
     "describe",
     "gibbs",
     "given_inclusion",
@@ -18,7 +16,6 @@ __all__ = [
     "mean_error",
     "median_model",
     "search",
-    "sensitivity",
     "ssvs_target",
     "submodel",
     "top_models",

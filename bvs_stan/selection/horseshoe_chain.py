@@ -159,7 +159,8 @@ class Chain:
         eta = problem.columns.T * (signs * moved)
         eta -= np.outer(own, moved)
         eta += (problem.offset + self._predictor(b))[:, None]
-        log_lik = problem.model.family.summed_kernel(problem.y, problem.trials, eta, self.at.noise)
+        noise = np.array(self.at.noise)
+        log_lik = problem.model.family.summed_kernel(problem.y, problem.trials, eta, noise)
         log_lik[giver] = -np.inf
         return signs, log_lik
 
@@ -203,7 +204,7 @@ class Chain:
         condition = (
             math.inf if failed else covariance.diagonal().max() / factor.diagonal().min() ** 2
         )
-        # An offer far past the limit is only rejected. A chain that it could matter to stops sooner.
+        # An offer far past the limit is only rejected: a chain that came near it would stop.
         if condition > 1000 * WORST_CONDITION:
             return _Marginal(signal, factor, condition, -math.inf)
         white = solve_triangular(factor, self.response, lower=True, check_finite=False)
@@ -216,7 +217,7 @@ class Chain:
         a, b = rng.standard_normal(), sd * rng.standard_normal(len(sd))
         made = a * self.ones + b @ self.columns + rng.normal(0, self.at.noise, len(self.ones))
         pull = precision @ (self.response - made)
-        self.a, self.b = a + self.ones @ pull, b + sd**2 * (self.columns @ pull)
+        self.a, self.b = a + float(self.ones @ pull), b + sd**2 * (self.columns @ pull)
 
     def _predictor(self, b: FloatArray) -> FloatArray:
         return self.a * self.problem.ones + b @ self.problem.columns

@@ -13,8 +13,8 @@ from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.model import Model
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.priors.selection_resolved import ExactZero
-from bvs_stan.priors.selection_terms import Terms, find_term, term_places
+from bvs_stan.priors.selection.resolved import ExactZero
+from bvs_stan.priors.selection.terms import Terms, find_term, term_places
 from bvs_stan.selection.enumeration import summarise
 from bvs_stan.selection.tally import Tally
 

@@ -20,7 +20,9 @@ def solve(coordinates: Coordinates, settings: Settings) -> Solution:
         return solution
     if not (problem.log_sigma or problem.logistic):
         _check_surrogate(problem)
-    from bvs_stan.selection.chains import sample  # loads numba, which enumeration does without
+    from bvs_stan.selection.searching.chains import (
+        sample,  # loads numba, which enumeration does without
+    )
 
     return sample(problem, settings)
 

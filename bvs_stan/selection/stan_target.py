@@ -14,8 +14,8 @@ from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.diagnostics import convergence_problems
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.priors.selection_resolved import Ssvs
-from bvs_stan.priors.selection_scales import noise_sd
+from bvs_stan.priors.selection.resolved import Ssvs
+from bvs_stan.priors.selection.scales import noise_sd
 from bvs_stan.sampling import Target, common_data
 from bvs_stan.sampling.nuts import nuts
 from bvs_stan.selection.coordinates import Coordinates

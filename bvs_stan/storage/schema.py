@@ -13,9 +13,9 @@ from bvs_stan.model import Layout, Model, Settings
 from bvs_stan.observations import Observations
 from bvs_stan.posterior import Fitted, Posterior, Selection
 from bvs_stan.priors.resolved import Correlated, Independent, Priors, SigmaPrior
-from bvs_stan.priors.selection_models import ModelPrior
-from bvs_stan.priors.selection_resolved import ExactZero, Ssvs
-from bvs_stan.priors.selection_terms import Basis, Terms
+from bvs_stan.priors.selection.models import ModelPrior
+from bvs_stan.priors.selection.resolved import ExactZero, Ssvs
+from bvs_stan.priors.selection.terms import Basis, Terms
 from bvs_stan.priors.shrinkage import Horseshoe, Lasso
 
 VERSION = 1

@@ -10,7 +10,7 @@ from bvs_stan.api.estimating import eb_lasso, mle, side_by_side
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
 from bvs_stan.priors.fixed import flat, normal, skew_normal, student_t
-from bvs_stan.priors.selection import chipman
+from bvs_stan.priors.selection.written import chipman
 from bvs_stan.studies import published_thesis as published
 from bvs_stan.studies.plan import Method, checked_methods
 from bvs_stan.studies.results import Study

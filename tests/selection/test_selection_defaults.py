@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import bvs_stan as bvs
 from bvs_stan.observations import observe
-from bvs_stan.priors.selection_scales import noise_sd
+from bvs_stan.priors.selection.scales import noise_sd
 
 
 def predictors(n, p):

@@ -13,11 +13,11 @@ import bvs_stan as bvs
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.families import FAMILIES, Binomial
 from bvs_stan.observations import observe
-from bvs_stan.priors.selection_scales import noise_sd
-from bvs_stan.selection import warmup
-from bvs_stan.selection.chain import Chain
+from bvs_stan.priors.selection.scales import noise_sd
 from bvs_stan.selection.kernel.likelihood import KNOTS_PER_UNIT, REACH
-from bvs_stan.selection.surrogate import Expansion, cubics
+from bvs_stan.selection.searching import warmup
+from bvs_stan.selection.searching.chain import Chain
+from bvs_stan.selection.searching.surrogate import Expansion, cubics
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
 
@@ -156,7 +156,7 @@ def test_a_term_that_the_surrogate_misjudges_gets_its_weight(corrected, monkeypa
 
     monkeypatch.setattr(warmup, "Expansion", Blind)
     monkeypatch.setattr(warmup, "LEAST_ACCEPTANCE", 0)
-    monkeypatch.setattr("bvs_stan.selection.chains.SEARCH_WORK", 5e8)
+    monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 5e8)
     options = {"family": family, "inclusion": 0.3, "seed": 1}
     exact = bvs.select("y ~ a", data, **options).inclusion().at["a", "pip"]
     monkeypatch.setattr(warmup, "_surrogate_pays", lambda *_: True)

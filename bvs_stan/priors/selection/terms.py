@@ -11,8 +11,8 @@ from bvs_stan.checks import suggestion
 from bvs_stan.design import Design, Term
 from bvs_stan.errors import FormulaError, OptionError, PriorError
 from bvs_stan.observations import Observations
-from bvs_stan.priors.selection_models import ModelPrior
-from bvs_stan.priors.selection_scales import root_mean_squares
+from bvs_stan.priors.selection.models import ModelPrior
+from bvs_stan.priors.selection.scales import root_mean_squares
 
 ROWS_PER_TERM = 10
 RANK_TOLERANCE = 1e-10

@@ -9,10 +9,10 @@ from bvs_stan.checks import flag, number, one_of
 from bvs_stan.errors import OptionError, PriorError, PriorWarning, warn
 from bvs_stan.observations import Observations
 from bvs_stan.priors.resolved import Prior
-from bvs_stan.priors.selection_resolved import Ssvs
-from bvs_stan.priors.selection_scales import standard_error
-from bvs_stan.priors.selection_slabs import Chipman, GPrior, NormalSlab, Slab
-from bvs_stan.priors.selection_terms import Beta, Candidates, Inclusion
+from bvs_stan.priors.selection.resolved import Ssvs
+from bvs_stan.priors.selection.scales import standard_error
+from bvs_stan.priors.selection.slabs import Chipman, GPrior, NormalSlab, Slab
+from bvs_stan.priors.selection.terms import Beta, Candidates, Inclusion
 from bvs_stan.priors.values import positive
 
 SPIKE_IN_STANDARD_ERRORS = 0.1

@@ -8,14 +8,14 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Settings
-from bvs_stan.selection import plan
 from bvs_stan.selection.kernel.corrected import Pace
 from bvs_stan.selection.kernel.glide import QUARTER_TURN
 from bvs_stan.selection.limits import MOST_SURROGATE_COLUMNS
-from bvs_stan.selection.scouting import crossings
-from bvs_stan.selection.surrogate import Expansion, surrogate_of
+from bvs_stan.selection.searching import plan
+from bvs_stan.selection.searching.scouting import crossings
+from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
+from bvs_stan.selection.searching.team import Team
 from bvs_stan.selection.tally import BATCHES, Tally
-from bvs_stan.selection.team import Team
 
 HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 3, 40, 160
 MOST_SCOUTINGS = 4

@@ -1,6 +1,6 @@
 """How inclusion moves with the two priors that the data cannot settle."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +8,12 @@ import pandas as pd
 
 from bvs_stan.checks import listing
 from bvs_stan.errors import PriorError
-from bvs_stan.model import Model, Settings
-from bvs_stan.posterior import Fitted, Posterior
-from bvs_stan.priors.selection_models import ModelPrior
-from bvs_stan.priors.selection_resolved import ExactZero
-from bvs_stan.priors.selection_terms import Beta
+from bvs_stan.inference import infer
+from bvs_stan.model import Model
+from bvs_stan.posterior import Fitted
+from bvs_stan.priors.selection.models import ModelPrior
+from bvs_stan.priors.selection.resolved import ExactZero
+from bvs_stan.priors.selection.terms import Beta
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection.results import found
 
@@ -62,7 +63,6 @@ class Sensitivity:
 
 def sensitivity(
     fit: Fitted,
-    infer: Callable[[Model, Settings], Posterior],
     scales: Iterable[float] | None,
     inclusions: Iterable[float | Beta] | None,
 ) -> Sensitivity:

@@ -10,9 +10,9 @@ import numpy as np
 from bvs_stan.errors import PriorError
 from bvs_stan.observations import Observations
 from bvs_stan.priors.resolved import Independent, Prior, Priors, SigmaPrior
-from bvs_stan.priors.selection_resolved import ExactZero
-from bvs_stan.priors.selection_scales import noise_sd, null_predictor, root_mean_squares
-from bvs_stan.priors.selection_terms import Candidates
+from bvs_stan.priors.selection.resolved import ExactZero
+from bvs_stan.priors.selection.scales import noise_sd, null_predictor, root_mean_squares
+from bvs_stan.priors.selection.terms import Candidates
 
 
 class Slab(Prior):

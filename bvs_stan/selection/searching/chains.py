@@ -8,14 +8,14 @@ import numpy as np
 from bvs_stan.arrays import BoolArray
 from bvs_stan.model import Settings
 from bvs_stan.progress import progress_bar
-from bvs_stan.selection.chain import Chain
-from bvs_stan.selection.common import Common
 from bvs_stan.selection.limits import DRAWS_PER_BUDGET, SEARCH_WORK, tolerance
 from bvs_stan.selection.problem import Problem, Solution
-from bvs_stan.selection.scouting import crossings
+from bvs_stan.selection.searching.chain import Chain
+from bvs_stan.selection.searching.common import Common
+from bvs_stan.selection.searching.scouting import crossings
+from bvs_stan.selection.searching.team import LARGEST_START, Team
+from bvs_stan.selection.searching.warmup import begin, explore
 from bvs_stan.selection.tally import BATCHES, Tally
-from bvs_stan.selection.team import LARGEST_START, Team
-from bvs_stan.selection.warmup import begin, explore
 
 # One chain cannot tell that it is stuck, so there are always this many, however few are kept.
 FEWEST_CHAINS = 4

@@ -8,8 +8,8 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.selection.kernel.scalars import Table
 from bvs_stan.selection.kernel.sweep import Data
 from bvs_stan.selection.problem import Problem, Scalar
-from bvs_stan.selection.surrogate import Expansion
-from bvs_stan.selection.work import MOST_GRAM_COLUMNS
+from bvs_stan.selection.searching.surrogate import Expansion
+from bvs_stan.selection.searching.work import MOST_GRAM_COLUMNS
 
 EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.selection import work
 from bvs_stan.selection.kernel.corrected import Pace
 from bvs_stan.selection.kernel.moves import Plan
 from bvs_stan.selection.kernel.points import Surrogate
 from bvs_stan.selection.likeness import similar_terms
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.scouting import Sets
+from bvs_stan.selection.searching import work
+from bvs_stan.selection.searching.scouting import Sets
 
 VISITS_PER_CHANCE = 30
 # However settled the terms look, a sweep tries this many that are out, and this share of each side.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.priors.resolved import CoefficientPrior
-from bvs_stan.priors.selection_terms import Basis, Terms
+from bvs_stan.priors.selection.terms import Basis, Terms
 
 
 @dataclass(frozen=True, eq=False)

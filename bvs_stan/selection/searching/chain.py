@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import gammaln
 
 from bvs_stan.arrays import BoolArray, FloatArray
-from bvs_stan.selection.common import EMPTY, Common
 from bvs_stan.selection.kernel.cholesky import Factor
 from bvs_stan.selection.kernel.corrected import run_corrected
 from bvs_stan.selection.kernel.indicators import Indicators
@@ -14,9 +13,10 @@ from bvs_stan.selection.kernel.record import SHIFT, Record
 from bvs_stan.selection.kernel.spike import Spike
 from bvs_stan.selection.kernel.sweep import Position, run_sweeps
 from bvs_stan.selection.limits import MOST_INCLUDED
-from bvs_stan.selection.plan import Correction, Tuning
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.store import Store
+from bvs_stan.selection.searching.common import EMPTY, Common
+from bvs_stan.selection.searching.plan import Correction, Tuning
+from bvs_stan.selection.searching.store import Store
 
 
 class Chain:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection import plan
-from bvs_stan.selection.chain import Chain
-from bvs_stan.selection.common import Common
 from bvs_stan.selection.kernel.record import LOG_SIGMA
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.scouting import Scout, Sets, crossings
+from bvs_stan.selection.searching import plan
+from bvs_stan.selection.searching.chain import Chain
+from bvs_stan.selection.searching.common import Common
+from bvs_stan.selection.searching.scouting import Scout, Sets, crossings
 from bvs_stan.selection.tally import Tally, least_ess
 
 ESS_SOUGHT = 600

@@ -1,0 +1,1 @@
+"""The priors that select terms: SSVS, and exact zeros beside a slab."""
