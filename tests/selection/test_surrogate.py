@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from poisson_family import Poisson
 from scipy import stats
-from selection_truth import assert_inclusion, assert_means, glm_truth, poisson, simulated
+from selection_truth import assert_inclusion, assert_means, binomial, glm_truth, poisson, simulated
 
 import bvs_stan as bvs
 from bvs_stan.errors import LimitError, OptionError
@@ -156,6 +156,8 @@ def test_a_term_that_the_surrogate_misjudges_gets_its_weight(corrected, monkeypa
 
     monkeypatch.setattr(warmup, "Expansion", Blind)
     monkeypatch.setattr(warmup, "LEAST_ACCEPTANCE", 0)
+    if family == "binomial":  # whose Gibbs sweeps must be enough of a guard
+        monkeypatch.setattr(warmup, "_release", lambda _: None)
     monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 5e8)
     options = {"family": family, "inclusion": 0.3, "seed": 1}
     exact = bvs.select("y ~ a", data, **options).inclusion().at["a", "pip"]
@@ -163,6 +165,57 @@ def test_a_term_that_the_surrogate_misjudges_gets_its_weight(corrected, monkeypa
     found = bvs.select("y ~ a", data, algorithm="gibbs", **options).inclusion().loc["a"]
     assert 0.2 < exact < 0.8
     assert abs(found["pip"] - exact) < 4 * found["mcse"] < 0.4
+
+
+def rare_level(events, trials, others, rate):
+    """Counts for a rare level, and for all the other rows."""
+    return pd.DataFrame({"a": [1, 0], "y": [events, round(others * rate)], "m": [trials, others]})
+
+
+def level_inclusion(data, slab, prior):
+    """By quadrature over the log odds of the other rows, and the level's distance from them."""
+    (events, others), (trials, rest) = data["y"], data["m"]
+    share = trials / (trials + rest)
+    base = np.log(others / (rest - others)) + np.linspace(-8, 8, 81)[:, None] / np.sqrt(others)
+    sd = slab / np.sqrt(share * (1 - share))
+    line = np.linspace(-1, 1, 2001) * np.arcsinh(6 * sd)
+    gap, width = np.sinh(line), np.cosh(line) * (line[1] - line[0])
+
+    def joint(gap):
+        likelihood = binomial(events, trials, base + gap) + binomial(others, rest, base)
+        return np.exp(likelihood) * stats.norm.pdf(base + share * gap, 0, 2.5)
+
+    odds = (joint(gap) * stats.norm.pdf(gap, 0, sd) * width).sum() / joint(0).sum()
+    return prior * odds / (prior * odds + 1 - prior)
+
+
+@pytest.mark.parametrize(
+    ("data", "slab", "prior"),
+    [
+        (rare_level(1, 1, 5000, 0.007), 10, 0.3),
+        (rare_level(0, 40, 5000, 0.02), 10, 0.02),
+        (rare_level(4, 8, 10**6, 1e-4), 1, 5e-10),
+    ],
+    ids=["separated and likely", "separated and unlikely", "many events"],
+)
+def test_a_rare_level_is_neither_stuck_in_nor_out(monkeypatch, data, slab, prior):
+    monkeypatch.setattr(warmup, "_surrogate_pays", lambda *_: True)
+    options = {"trials": "m", "slab": slab, "inclusion": prior, "algorithm": "gibbs", "cores": 1}
+    tables = [bvs.select("y ~ a", data, seed=seed, **options).inclusion() for seed in range(3)]
+    found, exact = pd.concat(tables), level_inclusion(data, slab, prior)
+    assert 0.01 < exact < 0.99
+    assert (np.abs(found["pip"] - exact) < 4 * found["mcse"]).all(), (found, exact)
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+def test_a_term_whose_odds_are_overstated_is_still_offered_the_way_out(corrected, monkeypatch):
+    monkeypatch.setattr(warmup, "_surrogate_pays", lambda *_: True)
+    monkeypatch.setattr(warmup, "_release", lambda _: None)
+    monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 2e8)
+    data = rare_level(4, 8, 10**6, 1e-4)
+    options = {"trials": "m", "inclusion": 5e-10, "algorithm": "gibbs", "seed": 1}
+    found = bvs.select("y ~ a", data, **options).inclusion().loc["a"]
+    assert abs(found["pip"] - level_inclusion(data, 1, 5e-10)) < 4 * found["mcse"]
 
 
 def test_reported_errors_match_the_spread_over_seeds(corrected):

@@ -38,6 +38,7 @@ class Plan(NamedTuple):
     swaps: int
     spike_visit: float  # the chance that a sweep draws the spike parts anew
     corrected: bool  # whether the moves are only proposals, made under a surrogate
+    ceiling: FloatArray  # if so, the most log odds in favour of each term that decide its flip
 
 
 @inner
@@ -116,7 +117,7 @@ def move(
                 terms[i] = plan.pool[int(rng.random() * len(plan.pool))]
             count = 2 * (state.on[terms[0]] != state.on[terms[1]])
         if count:
-            odds, given, flipped = _flip(rng, fit, state, terms, count, bias, plan.corrected)
+            odds, given, flipped = _flip(rng, fit, state, plan, terms, count, bias)
             if flipped:
                 flips, excess = flips + 1, excess + odds + bias - given
                 credit *= 1 - plan.corrected / _acceptance(given)
@@ -146,10 +147,10 @@ def _flip(
     rng: Generator,
     fit: Regression,
     state: Indicators,
+    plan: Plan,
     terms: IntArray,
     count: int,
     bias: float,
-    discount: bool,
 ) -> tuple[float, float, bool]:
     """Offer to flip the first `count` terms together, with `bias` the log ratio of the proposals.
 
@@ -168,7 +169,10 @@ def _flip(
         # Three passes: the terms that come; those that go; and, if accepted, those that come.
         for side in range(3):
             if side == 2:
-                given = _discounted(odds + bias) if discount else odds + bias
+                given = _discounted(odds + bias) if plan.corrected else odds + bias
+                if plan.corrected and count == 1:
+                    ceiling = plan.ceiling[terms[0]]
+                    given = min(given, ceiling) if state.on[terms[0]] else max(given, -ceiling)
                 if rng.random() >= _acceptance(given):
                     break
             fit.posterior.size[0] = fit.prior.size[0] = common

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.selection.kernel.corrected import Pace
 from bvs_stan.selection.kernel.moves import Plan
 from bvs_stan.selection.kernel.points import Surrogate
@@ -26,6 +26,10 @@ RAREST_SPIKE = 0.2
 CORRECTED_SWAPS = 0.25
 USUAL_PACE = Pace(stretch=1, angle=1.0, glide=0.5)
 GUARD_SHARE = 1 / 16
+RELEASE_TURN = 8
+# The most log odds in favour of a term that are believed of a surrogate; and of one with remote
+# rows. However far they are overstated, the term is then still offered the way out.
+CEILING, RELEASE_CEILING = 4.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,17 @@ class Correction:
 
 
 @dataclass(frozen=True)
+class Release:
+    """A surrogate fitted where these terms take their remote rows, which has every other turn.
+
+    Under it a term that separates rows enters with a draw from its prior, and leaves from anywhere.
+    """
+
+    correction: Correction
+    terms: BoolArray
+
+
+@dataclass(frozen=True)
 class Tuning:
     """A plan, whether it wants the whole Gram matrix, and the work of an average sweep."""
 
@@ -52,9 +67,17 @@ class Tuning:
     work: float
     correction: Correction | None = None
     guard: "Tuning | None" = None
+    release: "Tuning | None" = None
 
     def turn(self, sweep: int) -> tuple["Tuning", int]:
         """The tuning of a chain's sweep of this number, and for how many sweeps that holds."""
+        if not self.release:
+            return self._own_turn(sweep)
+        turns, done = divmod(sweep, RELEASE_TURN)
+        tuning, most = (self.release, RELEASE_TURN) if turns % 2 else self._own_turn(sweep)
+        return tuning, min(most, RELEASE_TURN - done)
+
+    def _own_turn(self, sweep: int) -> tuple["Tuning", int]:
         if not (self.correction and self.guard):
             return self, sys.maxsize
         cycle = self.correction.cycle
@@ -75,7 +98,13 @@ def opening(problem: Problem, found: Sets) -> Tuning:
     return _tuning(problem, np.zeros(terms), np.ones((terms, 2)), joint)
 
 
-def tuned(problem: Problem, pip: FloatArray, found: Sets, correction: Correction | None) -> Tuning:
+def tuned(
+    problem: Problem,
+    pip: FloatArray,
+    found: Sets,
+    correction: Correction | None,
+    release: Release | None,
+) -> Tuning:
     """Sweeps that try a term about as often as it may flip, and swap terms that are alike."""
     free = ~problem.prior.forced
     pip = np.clip(pip, 0, 1) * free
@@ -86,11 +115,17 @@ def tuned(problem: Problem, pip: FloatArray, found: Sets, correction: Correction
     sets = _families(problem) + [pair for pair in pairs if free[list(pair)].all()]
     joint = _shared_visits(sets) | _shared_visits(found)
     tuning = _tuning(problem, pip, visit, joint, correction)
-    if not correction:
-        return tuning
-    guard = _tuning(problem, pip, visit, joint, correction.guard)
-    mean = (1 - GUARD_SHARE) * tuning.work + GUARD_SHARE * guard.work
-    return replace(tuning, work=mean, guard=guard)
+    if correction:
+        guard = _tuning(problem, pip, visit, joint, correction.guard)
+        mean = (1 - GUARD_SHARE) * tuning.work + GUARD_SHARE * guard.work
+        tuning = replace(tuning, work=mean, guard=guard)
+    if release:
+        visit = np.where(release.terms[:, None], 1.0, visit)
+        released = _tuning(problem, pip, visit, joint, release.correction)
+        released.plan.ceiling[release.terms] = RELEASE_CEILING
+        mean = (tuning.work + released.work) / 2 + work.CHANGE_OF_TURN / RELEASE_TURN
+        tuning = replace(tuning, work=mean, release=released)
+    return tuning
 
 
 def corrected_work(problem: Problem, pip: FloatArray) -> float:
@@ -134,7 +169,8 @@ def _tuning(
     swaps = math.ceil(swaps * CORRECTED_SWAPS) if correction else swaps
     mixed = sum(np.ptp(pip[list(terms)]) for terms in sets)
     trials = singles + 3 * (swaps * split + mixed + set_visit.sum())
-    plan = Plan(free, visit, table, set_visit, pool, swaps, 0.0, corrected=bool(correction))
+    ceiling = np.full(len(pip), CEILING)
+    plan = Plan(free, visit, table, set_visit, pool, swaps, 0.0, bool(correction), ceiling)
     if correction:
         sweep = work.corrected_sweep(problem, pip, trials, correction.pace)
         return Tuning(plan, True, sweep, correction)

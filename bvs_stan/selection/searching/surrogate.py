@@ -50,6 +50,13 @@ class Expansion:
         batch = Batch(places[:1], places[None], precision[None])
         return cls.over(problem, Normals.of(replace(problem, columns=problem.design), batch).mode)
 
+    def moved(self, problem: Problem, places: FloatArray) -> Self:
+        """With each row expanded about its place instead, unless that is NaN."""
+        stays = np.isnan(places)
+        centre = np.where(stays, self.centre, places)
+        slopes = problem.family.score_and_weight(problem.response, problem.trials, centre)
+        return type(self)(centre, *np.where(stays, [self.score, self.weight], slopes))
+
     @property
     def response(self) -> FloatArray:
         """The weights times the response of the regression that has this likelihood."""

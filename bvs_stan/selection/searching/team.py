@@ -33,6 +33,7 @@ class Team:
     stop: Event
     work: float = 0.0
     correction: plan.Correction | None = None
+    release: plan.Release | None = None
     found: Sets = field(default_factory=list)  # terms that flip together, whatever their inclusion
 
     @property
@@ -48,7 +49,7 @@ class Team:
     def retune(self, tally: Tally) -> None:
         """Plan from the estimates so far."""
         self.learn(crossings(tally.lately))
-        self.adopt(plan.tuned(self.problem, tally.mean, self.found, self.correction))
+        self.adopt(plan.tuned(self.problem, tally.mean, self.found, self.correction, self.release))
 
     def learn(self, sets: Sets) -> Sets:
         """Keep these sets for every later plan, and return those that are new."""

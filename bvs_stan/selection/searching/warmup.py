@@ -12,6 +12,7 @@ from bvs_stan.selection.kernel.corrected import Pace
 from bvs_stan.selection.kernel.glide import QUARTER_TURN
 from bvs_stan.selection.limits import MOST_SURROGATE_COLUMNS
 from bvs_stan.selection.searching import plan
+from bvs_stan.selection.searching.remote import remote
 from bvs_stan.selection.searching.scouting import crossings
 from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
 from bvs_stan.selection.searching.team import Team
@@ -53,10 +54,11 @@ def explore(team: Team) -> Tally:
 def begin(team: Team, tally: Tally, settings: Settings) -> Tally:
     """Warm up from this tally, and return that of the first draws that count."""
     warmup = LEAST_WARMUP if settings.open_ended else max(settings.stated_warmup, LEAST_WARMUP)
-    team.correction = None
+    team.correction = team.release = None
     if _surrogate_pays(team, tally):
         tally = _fit_surrogate(team, tally)
         warmup -= LEAST_WARMUP - OPENING_SWEEPS  # the rounds were warm-up too
+    team.release = _release(team)
     team.retune(tally)
     team.retune(team.advance(1, warmup, keep=False))
     for chain in team.chains:
@@ -76,7 +78,7 @@ def _surrogate_pays(team: Team, tally: Tally) -> bool:
     if problem.prior.forced.all() or len(problem.columns) > MOST_SURROGATE_COLUMNS:
         return False
     information = Expansion.over(problem, _positions(team)).weight.sum()
-    gibbs = plan.tuned(problem, tally.mean, team.found, None).work
+    gibbs = plan.tuned(problem, tally.mean, team.found, None, None).work
     corrected = plan.corrected_work(problem, tally.mean)
     return gibbs * first.at.weights.sum() > (corrected + LEAST_WORK_SAVED) * information
 
@@ -101,6 +103,18 @@ def _fit_surrogate(team: Team, tally: Tally) -> Tally:
     if problem.logistic and rates.mean(axis=0).min() < LEAST_ACCEPTANCE:
         team.correction = None
     return tally
+
+
+def _release(team: Team) -> plan.Release | None:
+    """The turns that terms need if they have remote rows: no other sweep weighs them reliably."""
+    problem = team.problem
+    if problem.log_sigma or len(problem.columns) > MOST_SURROGATE_COLUMNS:
+        return None
+    terms, places = remote(problem, _positions(team).mean(axis=0))
+    if not terms.any():
+        return None
+    expansion = Expansion.over(problem, _round(team)[1]).moved(problem, places)
+    return plan.Release(_correction(team, expansion, GUARD_PACE), terms)
 
 
 def _correction(team: Team, expansion: Expansion, pace: Pace) -> plan.Correction:

@@ -12,6 +12,8 @@ from bvs_stan.selection.problem import Problem
 MOST_GRAM_COLUMNS = 3000
 # The passes over the rows that an average glide takes, times the angle of its steps.
 GLIDE_PASSES = 10
+# Going from one kind of sweep to another, which is done in Python.
+CHANGE_OF_TURN = 1.5e5
 
 
 def gibbs_sweep(problem: Problem, pip: FloatArray, trials: float) -> tuple[bool, float]:

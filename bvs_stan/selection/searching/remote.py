@@ -1,0 +1,83 @@
+"""Terms that take a few rows far from the rest, as a rare level with no events, or many, does.
+
+No one Gaussian fits such a row both with the term and without it. Gibbs sweeps and the fitted
+surrogate can then leave the term in, or out, for a whole search, and show no error.
+"""
+
+import numpy as np
+
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.selection.problem import Problem
+
+# A term is left alone unless its prior gives some row's linear predictor an SD above this.
+LEAST_REACH = 3.0
+# The shifts of a linear predictor that are remote, and at which a separated row has no weight.
+LEAST_SHIFT, MOST_SHIFT = 4.0, 30.0
+HALVINGS = 12
+# A column is flat on a side where a step of so many prior SDs loses so little log likelihood.
+FLAT_STEP, FLAT_LOSS = 2.0, 3.0
+# A term that gains this much log likelihood is in whatever the sweeps.
+SURE_GAIN = 60.0
+
+
+def remote(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatArray]:
+    """Such terms, as seen from these parameters, and where they take each row: NaN if nowhere."""
+    eta = problem.offset + values[: len(problem.design)] @ problem.design
+    terms, places = np.zeros_like(problem.prior.forced), np.full(len(eta), np.nan)
+    for term in np.flatnonzero(~problem.prior.forced).tolist():
+        own = _span(problem, term)
+        columns = _about_median(problem.columns[own], problem.trials)
+        variance = 1 / (problem.ridge[own] + problem.coupling * (columns**2 @ problem.trials))
+        far = variance @ columns**2 > LEAST_REACH**2
+        without, shift = eta - values[own] @ columns, np.zeros_like(eta)
+        if not far.any() or _height(problem, eta) - _height(problem, without) > SURE_GAIN:
+            continue
+        if (cells := _cells(problem, term)) is not None:
+            shift = _best_shifts(problem, without, cells)
+        elif len(columns) == 1:
+            shift = far * _flat_side(problem, eta, columns[0] * np.sqrt(variance))
+        rows = np.abs(shift) > LEAST_SHIFT
+        terms[term], places[rows] = rows.any(), (without + shift)[rows]
+    return terms, places
+
+
+def _span(problem: Problem, term: int) -> slice:
+    return slice(*problem.starts[term : term + 2])
+
+
+def _about_median(columns: FloatArray, trials: FloatArray) -> FloatArray:
+    """So that a coefficient leaves most trials where they are."""
+    middles = [np.quantile(row, 0.5, weights=trials, method="inverted_cdf") for row in columns]
+    return columns - np.array(middles)[:, None]
+
+
+def _cells(problem: Problem, term: int) -> IntArray | None:
+    """Each row's cell, if the term and its parents can move every cell on its own."""
+    family = (term, *problem.prior.parents[term])
+    columns = np.vstack([problem.columns[_span(problem, member)] for member in family])
+    # In single precision, so that rounding does not split a cell.
+    key = (np.cos(np.arange(len(columns))) @ columns).astype(np.float32)
+    keys, cells = np.unique(key, return_inverse=True)
+    return cells if len(keys) <= len(columns) + 1 else None
+
+
+def _best_shifts(problem: Problem, eta: FloatArray, cells: IntArray) -> FloatArray:
+    """By row, the shift that fits its cell best, found by bisection."""
+    shift = np.zeros_like(eta)
+    for step in MOST_SHIFT / 2 ** np.arange(1, HALVINGS + 1):
+        score = problem.family.score_and_weight(problem.response, problem.trials, eta + shift)[0]
+        shift += step * np.sign(np.bincount(cells, score))[cells]
+    return shift
+
+
+def _flat_side(problem: Problem, eta: FloatArray, reach: FloatArray) -> FloatArray:
+    """By row, the greatest shift towards the side on which a column is flat; else zero."""
+    sides = np.array([0, -1, 1])
+    heights = _height(problem, eta + np.outer(FLAT_STEP * sides, reach))
+    side = sides[np.argmax(heights + FLAT_LOSS * np.abs(sides))]
+    return MOST_SHIFT * np.sign(side * reach)
+
+
+def _height(problem: Problem, eta: FloatArray) -> FloatArray:
+    with np.errstate(over="ignore"):
+        return problem.family.log_kernel(problem.response, problem.trials, eta, None).sum(axis=-1)
