@@ -15,7 +15,8 @@ LEAST_REACH = 3.0
 LEAST_SHIFT, MOST_SHIFT = 4.0, 30.0
 HALVINGS = 12
 # A column is flat on a side where a step of so many prior SDs loses so little log likelihood.
-FLAT_STEP, FLAT_LOSS = 2.0, 3.0
+# The step is cut short once it has moved a row this far.
+FLAT_STEP, FLAT_LOSS, FLAT_SHIFT = 2.0, 3.0, 100.0
 # A term that gains this much log likelihood is in whatever the sweeps.
 SURE_GAIN = 60.0
 
@@ -73,7 +74,8 @@ def _best_shifts(problem: Problem, eta: FloatArray, cells: IntArray) -> FloatArr
 def _flat_side(problem: Problem, eta: FloatArray, reach: FloatArray) -> FloatArray:
     """By row, the greatest shift towards the side on which a column is flat; else zero."""
     sides = np.array([0, -1, 1])
-    heights = _height(problem, eta + np.outer(FLAT_STEP * sides, reach))
+    step = min(FLAT_STEP, FLAT_SHIFT / np.abs(reach).max())
+    heights = _height(problem, eta + np.outer(step * sides, reach))
     side = sides[np.argmax(heights + FLAT_LOSS * np.abs(sides))]
     return MOST_SHIFT * np.sign(side * reach)
 
