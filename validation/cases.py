@@ -150,6 +150,7 @@ def _logit_cases():
         "horseshoe; Gibbs": case(BINARY, logit_horseshoe(0.2), GIBBS),
         "ssvs, fixed; enumeration": chosen(BINARY, 0.05, 0.4, SHORT),
         "ssvs, beta, counts, offset; search": chosen(COUNTS, 0.05, (2, 2), GIBBS),
+        "select, rare events; search": chosen(worlds.rare_events(12), 0, 0.5, GIBBS),
         "ssvs, wide spike; NUTS": chosen(BINARY, 0.35, (2, 2), NUTS),
         "select, fixed, heredity; enumeration": chosen(crossed(42), 0, 0.7, SHORT),
         "select, beta, heredity; search": chosen(crossed(42), 0, (3, 2), GIBBS),

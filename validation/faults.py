@@ -164,6 +164,13 @@ FAULTS = {
         "bvs.stan_glm('y ~ .', noise(20_000, 5), iter=100_000, cores=1, progress=True, "
         "algorithm='independence')"
     ),
+    "Ctrl-C: HMC": _endless_fit("algorithm='hmc'"),
+    "Ctrl-C: wide horseshoe": _interrupting(
+        "wide = dict(formula='y ~ .', data=noise(40, 400), prior=bvs.horseshoe())\n"
+        "import warnings; warnings.simplefilter('ignore')\n"
+        "bvs.stan_glm(**wide, iter=20, progress=False)\n"
+        f"bvs.stan_glm(**wide, {ENDLESS})"
+    ),
     "Ctrl-C: Metropolis": _endless_fit("algorithm='metropolis'"),
     "Ctrl-C: search": _interrupting(f"{SEARCH}\nbvs.select('y ~ .', noise(500, 50), {ENDLESS})"),
     "Ctrl-C: loo": _interrupting(

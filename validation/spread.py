@@ -39,9 +39,11 @@ def _inclusion(fit):
 MEASURES = {"log evidence": _log_evidence, "elpd": _elpd, "inclusion": _inclusion}
 GAUSSIAN = partial(bvs.stan_glm, "y ~ .", simulated(60, 5, logit=False))
 LOGIT = partial(bvs.stan_glm, "y ~ .", simulated(120, 5, logit=True))
-# A search of five terms visits every model, and its Gaussian evidence then has no spread.
+# After a search of few terms every model is weighed, and a Gaussian evidence has no spread.
 LARGER = partial(bvs.stan_glm, "y ~ .", simulated(120, 12, logit=False))
 WIDE = partial(bvs.stan_glm, "y ~ .", simulated(100, 40, logit=False))
+# Enough rows and terms that a search moves under its surrogate.
+TALL = partial(bvs.stan_glm, "y ~ .", simulated(400, 16, logit=True))
 SMOOTH, ALL = ("log evidence", "elpd"), tuple(MEASURES)
 
 
@@ -66,6 +68,7 @@ FITS = {
     "logit: ssvs, enumeration": (partial(LOGIT, prior=bvs.ssvs()), ALL),
     "logit: select, search": (_selecting(LOGIT, algorithm="gibbs"), ALL),
     "logit: ssvs, search": (partial(LOGIT, prior=bvs.ssvs(), algorithm="gibbs"), ALL),
+    "logit: select, 16 terms": (_selecting(TALL), ("log evidence", "inclusion")),
 }
 
 

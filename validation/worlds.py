@@ -1,6 +1,6 @@
 """Parameters and data drawn from the documented priors, with NumPy and SciPy alone."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,14 @@ def numbers(rows, columns=3, counts=False):
     trials, offset = np.resize([1, 3, 8, 25], rows), rng.normal(0, 0.5, rows)
     frame = x.assign(m=trials, o=offset)
     return Layout(formula, frame, x, terms, trials, offset, {"trials": "m", "offset": "o"})
+
+
+def rare_events(rows):
+    """Few events in very many trials, for which a search moves under its surrogate."""
+    plain = numbers(rows, counts=True)
+    trials, offset = 1000 * plain.trials, plain.offset - 9
+    frame = plain.frame.assign(m=trials, o=offset)
+    return replace(plain, frame=frame, trials=trials, offset=offset)
 
 
 def crossed(rows):
