@@ -1,6 +1,7 @@
 """Honest errors, hard landscapes, wide tables and budgets."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -110,7 +111,15 @@ def test_rare_events_run_until_the_coefficients_have_mixed():
     assert fit.summary()["ess_bulk"].min() > 400
 
 
-def test_an_interrupt_ends_every_chain(monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_ends_every_chain(monkeypatch, interruptible):
     from bvs_stan.selection.searching.chain import Chain
 
     advance, calls = Chain.advance, []
