@@ -91,6 +91,12 @@ def triangular_factor(parts: Iterable[FloatArray]) -> FloatArray:
     return factor
 
 
+def weighted_factor(x: FloatArray, weight: FloatArray) -> FloatArray:
+    """The triangular R for which R'R is X' diag(weight) X."""
+    root = np.sqrt(weight)[:, None]
+    return triangular_factor(root[rows] * x[rows] for rows in tall_blocks(*x.shape))
+
+
 def tall_blocks(rows: int, width: int) -> Iterator[slice]:
     """Blocks for `triangular_factor`: tall enough that carrying the factor along costs little."""
     return blocks(max(rows, 1), width, max(BLOCK_VALUES // 2, 8 * width * width))

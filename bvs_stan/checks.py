@@ -45,6 +45,13 @@ def one_of(name: str, value: object, allowed: Collection[str]) -> str:
     return value
 
 
+def refuse_unknown(lead: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse an option that is not known, in a sentence that starts with `lead`, as "mle has"."""
+    for name in given:
+        if name not in known:
+            raise OptionError(f"{lead} no option {name!r}. {suggestion(name, known)}")
+
+
 def listing(values: Iterable[object], most: int = 6) -> str:
     """The values for a message: text quoted, and a long list cut short."""
     items = list(values)

@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 
 import pandas as pd
 
-from bvs_stan.checks import flag, number, suggestion, whole_number
+from bvs_stan.checks import flag, number, refuse_unknown, whole_number
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimates import estimate_page
@@ -41,8 +41,7 @@ def _refusing_other_options(call: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(call)
     def checked(*arguments: P.args, **options: P.kwargs) -> T:
-        for name in options.keys() - known:
-            raise OptionError(f"{call.__name__} has no option {name!r}. {suggestion(name, known)}")
+        refuse_unknown(f"{call.__name__} has", options, known)
         return call(*arguments, **options)
 
     return checked

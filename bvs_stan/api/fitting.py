@@ -8,9 +8,9 @@ import pandas as pd
 
 from bvs_stan import selection
 from bvs_stan.api.fit import Fit
-from bvs_stan.checks import flag, suggestion
+from bvs_stan.checks import flag, refuse_unknown
 from bvs_stan.criteria.conflict import prior_conflict
-from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
+from bvs_stan.errors import DataWarning, PriorWarning, SamplingWarning, warn
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.observations import Observations, observe
@@ -97,8 +97,7 @@ def stan_glm(
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:
     """`stan_glm`'s options, as those of `observe`, those of `build_model`, and settings."""
     known = (*DATA_OPTIONS, *PRIOR_OPTIONS, *Settings.names())
-    for name in options.keys() - set(known):
-        raise OptionError(f"There is no option {name!r}. {suggestion(name, known)}")
+    refuse_unknown("There is", options, known)
     data, priors, settings = (
         {name: options[name] for name in group if name in options}
         for group in (DATA_OPTIONS, PRIOR_OPTIONS, Settings.names())
@@ -127,7 +126,6 @@ def fit_model(model: Model, settings: Settings) -> Fit:
 
 def refit(fit: Fit, settings: Mapping[str, Any]) -> Fit:
     """The median model of a selection, under the fit's settings but for those given."""
-    for name in settings.keys() - set(Settings.names()):
-        raise OptionError(f"refit has no option {name!r}. {suggestion(name, Settings.names())}")
+    refuse_unknown("refit has", settings, Settings.names())
     model = selection.submodel(fit.model, fit.posterior)
     return fit_model(model, replace(fit.settings, **{"algorithm": "auto", **settings}))

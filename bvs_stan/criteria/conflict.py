@@ -16,14 +16,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtri, fdtrc
 
-from bvs_stan.arrays import (
-    BLOCK_VALUES,
-    FloatArray,
-    IntArray,
-    blocks,
-    tall_blocks,
-    triangular_factor,
-)
+from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, weighted_factor
 from bvs_stan.checks import listing
 from bvs_stan.criteria.memory import criterion
 from bvs_stan.model import Model
@@ -67,7 +60,7 @@ def _held_back(fit: Fitted) -> list[str]:
         free, tests, surprise = _best_pair(data.x, score, weight), math.comb(len(theta), 2), 0.0
     else:
         return []
-    x, step = data.x[:, free], np.zeros_like(theta)
+    x, step = data.x if model.examinable else data.x[:, free], np.zeros_like(theta)
     root = _covariance_root(x, weight)
     step[free] = root @ (score @ x @ root)
     loss, noise = _loss(model, theta, step, len(free))
@@ -96,9 +89,7 @@ def _loss(model: Model, theta: FloatArray, step: FloatArray, free: int) -> tuple
 
 def _covariance_root(x: FloatArray, weight: FloatArray) -> FloatArray:
     """A root of a generalised inverse of X' diag(weight) X, which the units do not affect."""
-    factor = triangular_factor(
-        np.sqrt(weight[rows, None]) * x[rows] for rows in tall_blocks(*x.shape)
-    )
+    factor = weighted_factor(x, weight)
     size = np.linalg.norm(factor, axis=0)
     size[size == 0] = 1
     return np.linalg.pinv(factor / size, 1e-10) / size[:, None]

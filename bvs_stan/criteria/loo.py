@@ -20,7 +20,7 @@ from bvs_stan.criteria.memory import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted, arviz, diagnostics
-from bvs_stan.posterior.prediction import cases_of, log_likelihoods
+from bvs_stan.posterior.prediction import block_values, cases_of, log_likelihoods
 from bvs_stan.progress import progress_bar
 
 # Refitting without each unreliable row costs more than 10-fold cross-validation beyond this.
@@ -138,8 +138,8 @@ def left_out_blocks(
             for block, eta, log_lik in log_likelihoods(fit, cases.take(rows[part]))
         ]
 
-    draws, width = fit.posterior.pooled[0].shape
-    parts = [*blocks(len(rows), draws, max(_VALUES_A_THREAD, min(width, 256) * draws))]
+    theta = fit.posterior.pooled[0]
+    parts = [*blocks(len(rows), len(theta), max(_VALUES_A_THREAD, block_values(theta)))]
     with progress_bar(len(rows), "LOO", fit.settings.progress and None, "row") as bar:
         for found in in_threads(leave_out_all, parts, fit.settings.cores):
             yield from found

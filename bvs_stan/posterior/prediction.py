@@ -57,13 +57,16 @@ def cases_of(
     return Cases(replace(observations.x, raw=rows.x), offset, trials, y, rows.index)
 
 
+def block_values(theta: FloatArray) -> int:
+    """A block's size. Many coefficients are only worth reading for many rows at once."""
+    return max(BLOCK_VALUES, min(theta.shape[1], 256) * len(theta))
+
+
 def linear_predictors(cases: Cases, theta: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
     """Each block's rows, and their linear predictor as rows by draws."""
     coefficients = np.ascontiguousarray(theta.T)
-    # Many coefficients are only worth reading from memory for many rows at once.
-    values = max(BLOCK_VALUES, min(len(coefficients), 256) * len(theta))
     shifted = cases.offset.any()
-    for rows in blocks(len(cases), max(len(theta), len(coefficients)), values):
+    for rows in blocks(len(cases), max(theta.shape), block_values(theta)):
         eta = cases.x[rows] @ coefficients
         if shifted:
             eta += cases.offset[rows, None]

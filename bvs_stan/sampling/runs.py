@@ -10,7 +10,6 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.diagnostics import LOWEST_ESS, convergence_problems
 
 FEWEST_METRIC_WARMUP, CAREFUL_WARMUP = 150, 1000
-DEFAULT_TREEDEPTH = 10
 CAREFUL_ADAPT_DELTAS = (0.95, 0.99)
 # How many iterations a second or third run may make for each draw that it keeps.
 MOST_STRETCH = 8
@@ -27,7 +26,7 @@ def planned_run(settings: Settings, warmup: int, adapt_delta: float) -> NutsRun:
         cores=settings.cores,
         seed=settings.seed,
         adapt_delta=settings.adapt_delta or adapt_delta,
-        max_treedepth=settings.max_treedepth or DEFAULT_TREEDEPTH,
+        max_treedepth=settings.max_treedepth or NutsRun.max_treedepth,
         metric="unit",
         step_size=0.5,
         progress=settings.progress,

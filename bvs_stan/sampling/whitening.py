@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import FloatArray, tall_blocks, triangular_factor
+from bvs_stan.arrays import FloatArray, triangular_factor, weighted_factor
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +30,13 @@ class Basis:
     @classmethod
     def of(cls, x: FloatArray, weight: FloatArray, prior_root: FloatArray) -> Self:
         """For the curvature X' diag(weight) X + A'A. A is `prior_root`, or has it as diagonal."""
-        root = np.sqrt(weight)[:, None]
         rows, width = x.shape
         wide = 0 < rows < width / 4 and prior_root.ndim == 1 and prior_root[1:].all()
         if wide:
-            return cls._low_rank(root * x, prior_root)
+            return cls._low_rank(np.sqrt(weight)[:, None] * x, prior_root)
         if prior_root.ndim == 1:
             prior_root = np.diag(prior_root)
-        parts = (root[block] * x[block] for block in tall_blocks(rows, width))
-        factor = triangular_factor([triangular_factor(parts), prior_root])
+        factor = triangular_factor([weighted_factor(x, weight), prior_root])
         inverse = solve_triangular(factor, np.eye(width), check_finite=False)
         from_prior = prior_root @ inverse
         prior_share, rotation = np.linalg.eigh(from_prior.T @ from_prior)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.selection.kernel.cholesky import add_multiple, dot
 from bvs_stan.selection.kernel.compiled import entry, inner
 from bvs_stan.selection.kernel.polya_gamma import polya_gamma
 
@@ -34,25 +35,24 @@ def update_scales(
     slab: float,
 ) -> None:
     """Renew `scales`, which are tau times the local ones, and the response's `precision` matrix."""
+    rows = len(response)
     for start in range(0, len(columns), BLOCK):
         block = columns[start : start + BLOCK]
         solved = block @ precision
         weighted = np.empty_like(solved)
         for j in range(len(block)):
-            information, score = _dot(solved[j], block[j]), _dot(solved[j], response)
+            information, score = dot(solved[j], block[j], rows), dot(solved[j], response, rows)
             old = scales[start + j]
             scales[start + j] = new = _draw_scale(rng, old, information, score, tau, slab)
             change = _variance(new, slab) - _variance(old, slab)
             gain = change / (1 + change * information)
-            for row in range(len(response)):
+            for row in range(rows):
                 weighted[j, row] = gain * solved[j, row]
             for k in range(j + 1, len(block)):
-                overlap = _dot(weighted[j], block[k])
-                for row in range(len(response)):
-                    solved[k, row] -= overlap * solved[j, row]
+                add_multiple(solved[k], -dot(weighted[j], block[k], rows), solved[j])
         update = weighted.T @ solved
-        for row in range(len(response)):
-            for other in range(len(response)):
+        for row in range(rows):
+            for other in range(rows):
                 precision[row, other] -= update[row, other]
 
 
@@ -89,11 +89,3 @@ def _log_weight(
 @inner
 def _variance(scale: float, slab: float) -> float:
     return 1 / (1 / (scale * scale) + 1 / (slab * slab))
-
-
-@inner
-def _dot(a: FloatArray, b: FloatArray) -> float:
-    total = 0.0
-    for row in range(len(a)):
-        total += a[row] * b[row]
-    return total
