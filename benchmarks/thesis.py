@@ -3,8 +3,8 @@
 from functools import partial
 
 import bvs_stan as bvs
-from bvs_stan.studies.published_thesis import BETA
-from bvs_stan.studies.thesis import methods
+from bvs_stan.studies.reproductions.published_thesis import BETA
+from bvs_stan.studies.reproductions.thesis import methods
 
 _study = partial(bvs.study, bvs.datasets.thesis_design(), BETA, center=True, seed=1)
 

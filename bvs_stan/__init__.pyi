@@ -9,7 +9,7 @@ from .api.reporting import report
 from .api.selection import select, sensitivity
 from .errors import BvsError, BvsWarning
 from .estimates import Estimate
-from .priors.fixed import (
+from .model.priors.fixed import (
     cauchy,
     exponential,
     flat,
@@ -20,8 +20,8 @@ from .priors.fixed import (
     skew_normal,
     student_t,
 )
-from .priors.selection.written import beta, chipman, g_prior, ssvs
-from .priors.shrinkage import horseshoe, lasso
+from .model.priors.selection.written import beta, chipman, g_prior, ssvs
+from .model.priors.shrinkage import horseshoe, lasso
 from .studies import study
 from .tables import read_table
 

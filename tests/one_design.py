@@ -1,6 +1,6 @@
 """The design of a single formula."""
 
-from bvs_stan.design import build_designs
+from bvs_stan.formula import build_designs
 
 
 def build_design(formula, data, **options):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from bvs_stan.families import Family
+from bvs_stan.model.families import Family
 
 
 @dataclass(frozen=True)

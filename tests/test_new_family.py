@@ -12,7 +12,7 @@ from truth import assert_within_errors
 import bvs_stan as bvs
 from bvs_stan.engines import programs
 from bvs_stan.errors import EngineError
-from bvs_stan.families import FAMILIES
+from bvs_stan.model.families import FAMILIES
 from bvs_stan.storage import schema
 
 KERNEL = """

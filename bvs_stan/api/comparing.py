@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bvs_stan.api.fitting import build_model, fit_model, split_options
-from bvs_stan.checks import listing, whole_number
+from bvs_stan.arguments import listing, whole_number
 from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
 from bvs_stan.comparison.same_data import align
 from bvs_stan.comparison.shared_prior import prior_for
@@ -20,7 +20,7 @@ from bvs_stan.display.printing import Printed
 from bvs_stan.display.text import comparison_page
 from bvs_stan.errors import ComparisonError, OptionError
 from bvs_stan.inference import check
-from bvs_stan.observations import observe_together
+from bvs_stan.model.observations import observe_together
 
 Entry = Candidate | str
 

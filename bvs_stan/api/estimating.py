@@ -7,7 +7,7 @@ from typing import ParamSpec, TypeVar
 
 import pandas as pd
 
-from bvs_stan.checks import flag, number, refuse_unknown, whole_number
+from bvs_stan.arguments import flag, number, refuse_unknown, whole_number
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimates import estimate_page
@@ -17,7 +17,7 @@ from bvs_stan.errors import BvsWarning, DataWarning, OptionError, PriorError, wa
 from bvs_stan.estimates.lasso import EbLasso, fit_eb_lasso
 from bvs_stan.estimates.likelihood import MaximumLikelihood, maximise_likelihood
 from bvs_stan.inference import one_blas_thread
-from bvs_stan.observations import observe
+from bvs_stan.model.observations import observe
 
 P = ParamSpec("P")
 T = TypeVar("T")

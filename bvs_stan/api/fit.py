@@ -10,10 +10,10 @@ import pandas as pd
 
 from bvs_stan import inference, selection
 from bvs_stan.api.summary import Summary
-from bvs_stan.checks import number, whole_number
-from bvs_stan.design import NewRows
+from bvs_stan.arguments import number, whole_number
 from bvs_stan.display import export, tables
 from bvs_stan.errors import OptionError
+from bvs_stan.formula import NewRows
 from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, prediction
 
@@ -134,7 +134,7 @@ class Fit(Fitted):
 
     def performance(self, new: NewRows | None = None, threshold: float = 0.5) -> Any:
         """AUC, Brier score and confusion table, or RMSE and R²; leave-one-out without `new`."""
-        from bvs_stan.criteria.performance import performance
+        from bvs_stan.checks.performance import performance
 
         return performance(self, new, threshold)
 

@@ -8,13 +8,13 @@ import pandas as pd
 
 from bvs_stan import selection
 from bvs_stan.api.fit import Fit
-from bvs_stan.checks import flag, refuse_unknown
-from bvs_stan.criteria.conflict import prior_conflict
+from bvs_stan.arguments import flag, refuse_unknown
+from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.errors import DataWarning, PriorWarning, SamplingWarning, warn
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings, model_notes
-from bvs_stan.observations import Observations, observe
-from bvs_stan.priors import Prior, resolve_priors
+from bvs_stan.model.observations import Observations, observe
+from bvs_stan.model.priors import Prior, resolve_priors
 
 DATA_OPTIONS = ("family", "event", "trials", "offset", "missing")
 PRIOR_OPTIONS = ("prior", "prior_intercept", "prior_aux", "prior_only")

@@ -8,16 +8,16 @@ import pandas as pd
 
 from bvs_stan.api.fit import Fit
 from bvs_stan.api.fitting import build_model, fit_model, split_options
-from bvs_stan.checks import number
-from bvs_stan.criteria import robustness
+from bvs_stan.arguments import number
+from bvs_stan.checks import prior_sensitivity
 from bvs_stan.errors import OptionError, PriorError
-from bvs_stan.observations import observe
-from bvs_stan.priors.selection.slabs import Selecting, Slab
-from bvs_stan.priors.selection.terms import Beta, Inclusion
-from bvs_stan.priors.selection.written import as_slab, candidates
+from bvs_stan.model.observations import observe
+from bvs_stan.model.priors.selection.slabs import Selecting, Slab
+from bvs_stan.model.priors.selection.terms import Beta, Inclusion
+from bvs_stan.model.priors.selection.written import as_slab, candidates
 
 
-class Sensitivity(robustness.Sensitivity):
+class Sensitivity(prior_sensitivity.Sensitivity):
     """The `table` and `mcse` of inclusion by term and prior, and the conclusions in `flips`."""
 
     def plot(self) -> Any:
@@ -109,7 +109,7 @@ def sensitivity(
             one if isinstance(one, Beta) else number("An inclusion", one, 0, 1, PriorError)
             for one in _listed(inclusions)
         ]
-    return Sensitivity(**vars(robustness.sensitivity(fit, scales, inclusions)))
+    return Sensitivity(**vars(prior_sensitivity.sensitivity(fit, scales, inclusions)))
 
 
 def _listed(values: Any) -> list[Any]:

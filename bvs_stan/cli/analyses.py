@@ -156,7 +156,7 @@ def _named(names: list[str] | None, models: Sequence[Any]) -> Any:
 def _estimates(formulas: list[str], data: Any, settings: dict[str, Any]) -> list[Any]:
     """Maximum likelihood for each formula, on the rows that all of them can use."""
     from bvs_stan.estimates.likelihood import maximise_likelihood
-    from bvs_stan.observations import observe_together
+    from bvs_stan.model.observations import observe_together
 
     return [maximise_likelihood(one) for one in observe_together(formulas, data, **settings)]
 

@@ -13,7 +13,7 @@ from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
 from bvs_stan.display import text
 from bvs_stan.model import model_notes
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import mean_ppd
 

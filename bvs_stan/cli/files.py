@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from bvs_stan import datasets
-from bvs_stan.checks import suggestion
+from bvs_stan.arguments import suggestion
 from bvs_stan.cli.options import READING, flag, given
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.tables import atomic_write

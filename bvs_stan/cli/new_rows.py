@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.cli.row_labels import row_labels
-from bvs_stan.design import Design
+from bvs_stan.formula import Design
 from bvs_stan.tables.columns import Column
 from bvs_stan.tables.frames import Table
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bvs_stan.checks import suggestion
+from bvs_stan.arguments import suggestion
 from bvs_stan.cli.analyses import load_fit
 from bvs_stan.cli.documents import describe_data, plain
 from bvs_stan.cli.files import check_outputs, read_data

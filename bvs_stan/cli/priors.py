@@ -5,7 +5,7 @@ import inspect
 from typing import Any
 
 import bvs_stan
-from bvs_stan.checks import suggestion
+from bvs_stan.arguments import suggestion
 from bvs_stan.cli.options import flag
 from bvs_stan.errors import BvsError, PriorError
 

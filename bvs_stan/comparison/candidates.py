@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bvs_stan.estimates import Estimate
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 
 Candidate = Fitted | Estimate

@@ -1,7 +1,7 @@
 """What makes every criterion of a model doubtful."""
 
+from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.comparison.candidates import Candidate
-from bvs_stan.criteria.conflict import prior_conflict
 from bvs_stan.posterior import Fitted
 
 POST_SELECTION = (

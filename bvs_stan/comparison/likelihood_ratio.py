@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import IntArray
-from bvs_stan.checks import listing
 from bvs_stan.comparison.same_data import align
 from bvs_stan.errors import ComparisonError
 from bvs_stan.estimates.likelihood import MaximumLikelihood
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 
 _OUTSIDE = 1e-7
 

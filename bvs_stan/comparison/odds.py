@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from scipy.special import expit
 
-from bvs_stan.checks import number
+from bvs_stan.arguments import number
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.same_data import align
 from bvs_stan.criteria.evidence import bridge_sampler
-from bvs_stan.criteria.memory import check_posterior_fit
+from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.posterior import Fitted
 
 # Kass and Raftery (1995): the words for twice the log Bayes factor, from each bound upwards.

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import IntArray
-from bvs_stan.checks import listing
 from bvs_stan.errors import ComparisonError
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 
 _COMMON_ROWS = "Pass formulas with data=, which uses the rows that all of them have."
 

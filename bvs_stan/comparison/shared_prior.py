@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from bvs_stan.design import Design
-from bvs_stan.priors import Prior
-from bvs_stan.priors.fixed import Distribution, MultiNormal
-from bvs_stan.priors.selection.written import SpikeAndSlab
+from bvs_stan.formula import Design
+from bvs_stan.model.priors import Prior
+from bvs_stan.model.priors.fixed import Distribution, MultiNormal
+from bvs_stan.model.priors.selection.written import SpikeAndSlab
 
 T = TypeVar("T", bound=Any)
 

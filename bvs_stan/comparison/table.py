@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.checks import listing, number, one_of
+from bvs_stan.arguments import listing, number, one_of
 from bvs_stan.comparison import rankings
 from bvs_stan.comparison.candidates import Candidate, observations_of, size_of
 from bvs_stan.comparison.cautions import cautions_of

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bvs_stan.checks import listing
-from bvs_stan.criteria.memory import criterion
+from bvs_stan.arguments import listing
+from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import without_mean
 from bvs_stan.posterior import Fitted, diagnostics

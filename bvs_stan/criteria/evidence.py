@@ -3,9 +3,9 @@
 from functools import partial
 
 from bvs_stan import selection
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.criteria.bridge import Evidence, bridge, error_problems
-from bvs_stan.criteria.memory import criterion
+from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
 from bvs_stan.sampling import target_of

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import logsumexp
 
 from bvs_stan import selection
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.checks import listing
 from bvs_stan.errors import DataError, PriorError, UnavailableError
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import listing, whole_number
 from bvs_stan.arrays import IntArray
-from bvs_stan.checks import listing, whole_number
 from bvs_stan.criteria import bridge
 from bvs_stan.criteria.elpd import Elpd
 from bvs_stan.criteria.held_out import (
@@ -21,13 +21,13 @@ from bvs_stan.criteria.held_out import (
     predictive_densities,
 )
 from bvs_stan.criteria.loo import Loo, left_out_blocks
-from bvs_stan.criteria.memory import check_posterior_fit
+from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import UnavailableError
 from bvs_stan.inference import one_blas_thread
-from bvs_stan.observations.folds import assign_folds
+from bvs_stan.model.observations.folds import assign_folds
+from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import Cases, cases_of, log_likelihoods
-from bvs_stan.priors.selection.resolved import ExactZero
 from bvs_stan.progress import progress_bar
 
 

@@ -13,10 +13,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, in_threads
-from bvs_stan.checks import listing
 from bvs_stan.criteria.elpd import Elpd
-from bvs_stan.criteria.memory import criterion
+from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted, arviz, diagnostics

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bvs_stan.checks import whole_number
+from bvs_stan.arguments import whole_number
 
 Seed = int | np.random.Generator | None
 

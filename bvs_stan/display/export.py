@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.posterior import Fitted, arviz
-from bvs_stan.posterior.groups import DIMENSIONS, arviz_coordinates, arviz_groups
+from bvs_stan.posterior.arviz_layout import DIMENSIONS, arviz_coordinates, arviz_groups
 from bvs_stan.posterior.prediction import cases_of, log_lik_draws, predictive_draws
 
 

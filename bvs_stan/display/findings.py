@@ -7,17 +7,17 @@ from typing import Any
 import pandas as pd
 
 from bvs_stan import selection
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
+from bvs_stan.checks.performance import Classification
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.criteria.dic import dic
 from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.loo import loo
-from bvs_stan.criteria.performance import Classification
 from bvs_stan.display import tables
 from bvs_stan.display.plots import left_out
 from bvs_stan.display.rounding import number_text, percent, rounded
 from bvs_stan.errors import DataWarning, UnavailableError
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 
 PROB = 0.9

@@ -7,10 +7,10 @@ import pandas as pd
 from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.same_data import align
-from bvs_stan.design import INTERCEPT
 from bvs_stan.display import tables
 from bvs_stan.errors import ComparisonError
 from bvs_stan.estimates.lasso import EbLasso
+from bvs_stan.formula import INTERCEPT
 from bvs_stan.model import without_mean
 from bvs_stan.posterior import Fitted
 

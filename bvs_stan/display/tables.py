@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan import selection
+from bvs_stan.arguments import number, one_of
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks import number, one_of
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan import selection
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.comparison.candidates import observations_of
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.rankings import Verdict
@@ -16,11 +16,11 @@ from bvs_stan.display.printing import MOST_ROWS, WIDTH, Page, table_text
 from bvs_stan.display.rounding import number_text, rounded
 from bvs_stan.display.tables import likeliest_first
 from bvs_stan.model import Model, model_notes
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors import Independent
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.diagnostics import HIGHEST_R_HAT, LOWEST_ESS
 from bvs_stan.posterior.prediction import mean_ppd
-from bvs_stan.priors import Independent
 
 _SAMPLERS = {
     "nuts": "NUTS",

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bvs_stan.checks import listing, one_of
+from bvs_stan.arguments import listing, one_of
 from bvs_stan.engines.nuts import NutsRun, StanDraws
 from bvs_stan.engines.programs import program_text
 from bvs_stan.engines.toolchain import required_toolchain, usable_toolchain

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 
-from bvs_stan.checks import suggestion
+from bvs_stan.arguments import suggestion
 from bvs_stan.errors import EngineError
 
 INCLUDE = re.compile(r'^[ \t]*#include[ \t]+["<]?([^\s">]+)[">]?', re.MULTILINE)

@@ -11,7 +11,7 @@ from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataError
 from bvs_stan.estimates.neg import Problem, climb
 from bvs_stan.estimates.outcomes import Outcomes
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 from bvs_stan.progress import progress_bar
 
 # Both run from the value that lets the fewest columns in.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.design import NewRows
 from bvs_stan.errors import UnavailableError
+from bvs_stan.formula import NewRows
 from bvs_stan.model import Layout
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 from bvs_stan.posterior.prediction import Cases, cases_of, linear_predictors
 
 

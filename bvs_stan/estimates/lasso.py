@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError
 from bvs_stan.estimates.cross_validation import Splits, cross_validate, sparsest_of_the_best
 from bvs_stan.estimates.estimate import Estimate
 from bvs_stan.estimates.neg import Peak, Problem, climb
-from bvs_stan.observations import Observations, separating_columns
+from bvs_stan.model.observations import Observations, separating_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import special
 from scipy.linalg import solve_triangular
 
+from bvs_stan.arguments import listing, number
 from bvs_stan.arrays import FloatArray, blocks
-from bvs_stan.checks import listing, number
 from bvs_stan.errors import DataError, UnavailableError
 from bvs_stan.estimates.estimate import Estimate
-from bvs_stan.observations import Observations
-from bvs_stan.observations.separation import independent_columns
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.observations.separation import independent_columns
 from bvs_stan.posterior.prediction import Cases
 
 _NO_ESTIMATE = "No estimate exists by maximum likelihood"

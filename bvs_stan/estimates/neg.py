@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.families import Family, Reduced
-from bvs_stan.observations import Observations
+from bvs_stan.model.families import Family, Reduced
+from bvs_stan.model.observations import Observations
 
 # A change that gains less log posterior than this is not made.
 SETTLED = 1e-8

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, distinct_rows
-from bvs_stan.observations import Observations
+from bvs_stan.model.observations import Observations
 
 # Far coarser than the rounding that another order of the rows, or other units, can bring.
 _DIGITS = 8

@@ -7,8 +7,8 @@ import numpy as np
 from statsmodels.base.model import LikelihoodModel
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.families import Family, Reduced
-from bvs_stan.observations.separation import BOUNDED_MOVE, curvature
+from bvs_stan.model.families import Family, Reduced
+from bvs_stan.model.observations.separation import BOUNDED_MOVE, curvature
 
 # The distance that may remain to the maximum, in standard errors.
 _SETTLED = 1e-4

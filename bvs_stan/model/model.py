@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.design import Design
-from bvs_stan.families import Family, Reduced
-from bvs_stan.observations import Observations
-from bvs_stan.priors import Priors
+from bvs_stan.formula import Design
+from bvs_stan.model.families import Family, Reduced
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors import Priors
 
 MOST_COLUMNS_EXAMINED = 300
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bvs_stan.checks import number, one_of, whole_number
+from bvs_stan.arguments import number, one_of, whole_number
 from bvs_stan.errors import OptionError
 from bvs_stan.model.defaults import current_defaults
 

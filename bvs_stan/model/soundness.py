@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError, PriorError
 from bvs_stan.model.model import Model
-from bvs_stan.observations import aliased_columns, separating_columns
-from bvs_stan.priors import Independent
-from bvs_stan.priors.selection.resolved import ExactZero
+from bvs_stan.model.observations import aliased_columns, separating_columns
+from bvs_stan.model.priors import Independent
+from bvs_stan.model.priors.selection.resolved import ExactZero
 
 
 def check_model(model: Model) -> None:

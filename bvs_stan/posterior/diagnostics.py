@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import BoolArray, FloatArray, blocks
-from bvs_stan.checks import listing
 from bvs_stan.posterior import mixing
 
 # The thresholds of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).

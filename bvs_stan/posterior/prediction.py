@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import one_of
 from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, blocks
-from bvs_stan.checks import one_of
-from bvs_stan.design import NewRows
 from bvs_stan.errors import DataError, LimitError
-from bvs_stan.observations import Observations
+from bvs_stan.formula import NewRows
+from bvs_stan.model.observations import Observations
 from bvs_stan.posterior.posterior import Fitted
 
 # 4 GB of doubles.

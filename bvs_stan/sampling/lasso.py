@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.priors.shrinkage import Lasso
+from bvs_stan.model.priors.shrinkage import Lasso
 from bvs_stan.sampling.pilot import Pilot
 from bvs_stan.sampling.shrinkage import ShrinkageTarget, log_gamma_settings
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
-from bvs_stan.priors import Correlated, Independent
+from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.sampling.penalties import Penalty
 from bvs_stan.sampling.surface import Peak, Surface
 from bvs_stan.sampling.whitening import Whitening

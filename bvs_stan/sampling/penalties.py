@@ -11,7 +11,7 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.special import erfcx, log_ndtr
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.priors import Correlated, Independent, SigmaPrior
+from bvs_stan.model.priors import Correlated, Independent, SigmaPrior
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
-from bvs_stan.priors import Independent
+from bvs_stan.model.priors import Independent
 from bvs_stan.sampling.modes import find_modes
 from bvs_stan.sampling.penalties import Penalty
 

@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Posterior
-from bvs_stan.priors.shrinkage import Shrinkage
 from bvs_stan.sampling.pilot import Pilot, Quadratic
 from bvs_stan.sampling.stan_data import common_data
 from bvs_stan.sampling.target import Target

@@ -7,7 +7,7 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import LimitError
 from bvs_stan.model import Model
-from bvs_stan.priors import Independent, SigmaPrior
+from bvs_stan.model.priors import Independent, SigmaPrior
 
 # The kinds' codes in priors.stanfunctions and glm.stan.
 COEFFICIENT_KINDS = ("flat", "normal", "student_t", "laplace", "skew_normal", "multi_normal")

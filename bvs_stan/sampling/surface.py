@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.families import Family, Reduced
-from bvs_stan.priors import SigmaPrior
+from bvs_stan.model.families import Family, Reduced
+from bvs_stan.model.priors import SigmaPrior
 from bvs_stan.sampling.penalties import Penalty, log_sigma_prior
 from bvs_stan.sampling.whitening import Basis, Whitening
 

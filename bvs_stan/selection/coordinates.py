@@ -8,9 +8,9 @@ import numpy as np
 from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Model
-from bvs_stan.priors import Correlated, Independent
-from bvs_stan.priors.selection.models import ModelPrior
-from bvs_stan.priors.selection.resolved import ExactZero, Ssvs
+from bvs_stan.model.priors import Correlated, Independent
+from bvs_stan.model.priors.selection.models import ModelPrior
+from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
 from bvs_stan.selection.limits import MOST_INCLUDED, TOO_MANY_INCLUDED
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.scalar_priors import log_sigma_scalar, shift_scalar

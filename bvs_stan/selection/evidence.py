@@ -8,9 +8,9 @@ from scipy.special import logsumexp, softmax
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, Settings
+from bvs_stan.model.priors import Independent
 from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.priors import Independent
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection import quadrature
 from bvs_stan.selection.batches import sizes

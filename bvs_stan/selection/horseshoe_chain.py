@@ -21,7 +21,7 @@ from scipy.linalg.lapack import dpotrf
 from bvs_stan.arrays import FloatArray, log_sum_exp
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model
-from bvs_stan.priors.shrinkage import Horseshoe
+from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.sampling.penalties import log_sigma_prior
 from bvs_stan.selection.kernel.local_scales import draw_weights, update_scales
 

@@ -4,7 +4,7 @@ Work is counted from the sizes of the arrays and never from a clock, so that a s
 One unit is about a nanosecond of a current processor.
 """
 
-from bvs_stan.priors.selection.models import ModelPrior
+from bvs_stan.model.priors.selection.models import ModelPrior
 
 FEW_TERMS = 30
 SEARCH_WORK = 1.2e11

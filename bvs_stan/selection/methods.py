@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior, Selection

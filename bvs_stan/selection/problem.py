@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.families import Family
+from bvs_stan.model.families import Family
+from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
-from bvs_stan.priors.selection.models import ModelPrior
 
 Singles = np.ndarray[Any, np.dtype[np.float32]]
 

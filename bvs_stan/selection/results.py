@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, softmax
 
+from bvs_stan.arguments import whole_number
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.checks import whole_number
 from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.model import Model
+from bvs_stan.model.priors.selection.resolved import ExactZero
+from bvs_stan.model.priors.selection.terms import Terms, find_term, term_places
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.priors.selection.resolved import ExactZero
-from bvs_stan.priors.selection.terms import Terms, find_term, term_places
 from bvs_stan.selection.enumeration import summarise
 from bvs_stan.selection.tally import Tally
 

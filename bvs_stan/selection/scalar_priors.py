@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betaln, gammaln, log_ndtr, stdtr
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.priors import Independent, SigmaPrior
+from bvs_stan.model.priors import Independent, SigmaPrior
 from bvs_stan.sampling.penalties import log_sigma_prior
 from bvs_stan.selection.problem import Scalar
 

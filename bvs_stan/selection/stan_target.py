@@ -11,11 +11,11 @@ from scipy.special import logit
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, Settings
+from bvs_stan.model.priors.selection.resolved import Ssvs
+from bvs_stan.model.priors.selection.scales import noise_sd
 from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.diagnostics import convergence_problems
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.priors.selection.resolved import Ssvs
-from bvs_stan.priors.selection.scales import noise_sd
 from bvs_stan.sampling import Target, common_data
 from bvs_stan.sampling.nuts import nuts
 from bvs_stan.selection.coordinates import Coordinates

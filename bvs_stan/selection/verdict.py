@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import BoolArray
-from bvs_stan.checks import listing
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.model import Model
+from bvs_stan.model.priors import resolve_priors
+from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Posterior
-from bvs_stan.priors import resolve_priors
-from bvs_stan.priors.selection.resolved import ExactZero
 from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.results import any_included, found
 

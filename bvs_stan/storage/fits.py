@@ -8,15 +8,15 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from bvs_stan import __version__
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import DataWarning, StorageError, warn
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.groups import DIMENSIONS, arviz_coordinates, arviz_groups
+from bvs_stan.posterior.arviz_layout import DIMENSIONS, arviz_coordinates, arviz_groups
 from bvs_stan.storage import netcdf, schema, seal
+from bvs_stan.storage.array_pool import GROUP, Shelf
 from bvs_stan.storage.frames import FrameWriter
 from bvs_stan.storage.manifest import read_manifest, write_manifest
 from bvs_stan.storage.netcdf import Variable
-from bvs_stan.storage.shelf import GROUP, Shelf
 from bvs_stan.tables import atomic_write
 from bvs_stan.tables.paths import file_path
 

@@ -10,8 +10,8 @@ import pandas as pd
 from pandas.api.extensions import ExtensionDtype, take
 from pandas.api.types import pandas_dtype
 
+from bvs_stan.storage.array_pool import Node, Shelf, fetch
 from bvs_stan.storage.labels import UnsupportedError, read_label, write_label, zone_name
-from bvs_stan.storage.shelf import Node, Shelf, fetch
 
 
 @dataclass(frozen=True, eq=False)

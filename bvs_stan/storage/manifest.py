@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.design import Design, restore_design
 from bvs_stan.errors import StorageError
+from bvs_stan.formula import Design, restore_design
 from bvs_stan.posterior import Fitted
+from bvs_stan.storage.array_pool import Node, fetch, reference
 from bvs_stan.storage.frames import FrameWriter, read_frame
 from bvs_stan.storage.labels import read_label
 from bvs_stan.storage.schema import RECORDS
-from bvs_stan.storage.shelf import Node, fetch, reference
 
 BETA = "posterior/beta"
 

@@ -8,15 +8,15 @@ tests/storage/write_fixtures.py. A class may be renamed or moved freely.
 from collections.abc import Callable
 from typing import Any
 
-from bvs_stan.families import FAMILIES
 from bvs_stan.model import Layout, Model, Settings
-from bvs_stan.observations import Observations
+from bvs_stan.model.families import FAMILIES
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors.resolved import Correlated, Independent, Priors, SigmaPrior
+from bvs_stan.model.priors.selection.models import ModelPrior
+from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
+from bvs_stan.model.priors.selection.terms import Basis, Terms
+from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Fitted, Posterior, Selection
-from bvs_stan.priors.resolved import Correlated, Independent, Priors, SigmaPrior
-from bvs_stan.priors.selection.models import ModelPrior
-from bvs_stan.priors.selection.resolved import ExactZero, Ssvs
-from bvs_stan.priors.selection.terms import Basis, Terms
-from bvs_stan.priors.shrinkage import Horseshoe, Lasso
 
 VERSION = 1
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import OptionError, StorageError
 from bvs_stan.studies.replication import Outcome
 from bvs_stan.tables import atomic_write

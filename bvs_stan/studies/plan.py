@@ -13,9 +13,9 @@ from bvs_stan.api.estimating import mle
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
 from bvs_stan.comparison.table import criteria_among
-from bvs_stan.design import INTERCEPT, Design
 from bvs_stan.errors import OptionError
-from bvs_stan.priors import Prior
+from bvs_stan.formula import INTERCEPT, Design
+from bvs_stan.model.priors import Prior
 from bvs_stan.studies.truth import FULL_MODEL, RESPONSE, Truth, design_of
 
 Method = Callable[[str, pd.DataFrame, int], Any]

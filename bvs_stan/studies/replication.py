@@ -12,8 +12,8 @@ import pandas as pd
 
 from bvs_stan.api.criteria import bridge_sampler, dic, loo
 from bvs_stan.api.estimating import lr_test
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks import listing
 from bvs_stan.comparison.candidates import Candidate, observations_of
 from bvs_stan.display import tables
 from bvs_stan.display.side_by_side import point_estimates

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.checks import listing, number, one_of, whole_number
+from bvs_stan.arguments import listing, number, one_of, whole_number
 from bvs_stan.errors import BvsWarning, LimitError, warn
 from bvs_stan.progress import progress_bar
 from bvs_stan.studies.journal import Journal

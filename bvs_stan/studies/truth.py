@@ -8,11 +8,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import flag, listing, number, one_of, suggestion
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks import flag, listing, number, one_of, suggestion
-from bvs_stan.design import INTERCEPT, Design, build_designs
 from bvs_stan.errors import DataError, OptionError
-from bvs_stan.families import FAMILIES, Family
+from bvs_stan.formula import INTERCEPT, Design, build_designs
+from bvs_stan.model.families import FAMILIES, Family
 
 RESPONSE = "y"
 FULL_MODEL = f"{RESPONSE} ~ ."

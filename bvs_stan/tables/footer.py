@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.tables.grid import Grid
 from bvs_stan.tables.numbers import MISSING, Numbers, is_number

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bvs_stan.checks import listing
+from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError, DataWarning, warn
 from bvs_stan.tables.columns import Column
 from bvs_stan.tables.footer import without_notes, without_totals

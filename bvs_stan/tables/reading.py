@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bvs_stan.checks import one_of, whole_number
+from bvs_stan.arguments import one_of, whole_number
 from bvs_stan.errors import DataError, LimitError, OptionError
 from bvs_stan.tables import arrow, delimited, limits, workbook
 from bvs_stan.tables.frames import Table, check_names, to_table

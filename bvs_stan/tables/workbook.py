@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.checks import listing, suggestion
+from bvs_stan.arguments import listing, suggestion
 from bvs_stan.errors import BvsError, DataError, OptionError
 from bvs_stan.tables import arrow, limits
 from bvs_stan.tables.expansion import check_expansion

@@ -19,7 +19,7 @@ from bvs_stan.errors import (
     PriorError,
     UnavailableError,
 )
-from bvs_stan.observations import observe
+from bvs_stan.model.observations import observe
 
 SEPARATED = pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]})
 FLAT = {"prior": bvs.flat(), "prior_intercept": bvs.flat()}

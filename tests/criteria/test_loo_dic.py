@@ -12,9 +12,9 @@ from bvs_stan.api.fitting import fit_model
 from bvs_stan.criteria.psis import NEGLIGIBLE, leave_out
 from bvs_stan.errors import OptionError, SamplingWarning, UnavailableError
 from bvs_stan.model import Model
+from bvs_stan.model.priors import SigmaPrior
 from bvs_stan.posterior import arviz
 from bvs_stan.posterior.diagnostics import convergence_problems, convergence_table
-from bvs_stan.priors import SigmaPrior
 
 
 def test_loo_equals_exact_leave_one_out():

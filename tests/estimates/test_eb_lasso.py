@@ -9,8 +9,8 @@ import bvs_stan as bvs
 from bvs_stan.errors import DataError, DataWarning, PriorError, UnavailableError
 from bvs_stan.estimates.neg import best_variance, gain
 from bvs_stan.estimates.outcomes import Outcomes
-from bvs_stan.observations import observe
-from bvs_stan.observations.folds import assign_folds
+from bvs_stan.model.observations import observe
+from bvs_stan.model.observations.folds import assign_folds
 
 credit = bvs.datasets.german_credit()
 FAMILIES = ["gaussian", "binomial"]

@@ -10,7 +10,7 @@ from shrinkage_truth import sparse
 import bvs_stan as bvs
 from bvs_stan.api.fitting import build_model
 from bvs_stan.errors import OptionError
-from bvs_stan.observations import observe
+from bvs_stan.model.observations import observe
 from bvs_stan.posterior.diagnostics import mcse
 from bvs_stan.selection.horseshoe_chain import Chain, Problem
 

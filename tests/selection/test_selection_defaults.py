@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bvs_stan as bvs
-from bvs_stan.observations import observe
-from bvs_stan.priors.selection.scales import noise_sd
+from bvs_stan.model.observations import observe
+from bvs_stan.model.priors.selection.scales import noise_sd
 
 
 def predictors(n, p):

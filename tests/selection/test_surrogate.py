@@ -11,9 +11,9 @@ from selection_truth import assert_inclusion, assert_means, binomial, glm_truth,
 
 import bvs_stan as bvs
 from bvs_stan.errors import LimitError, OptionError
-from bvs_stan.families import FAMILIES, Binomial
-from bvs_stan.observations import observe
-from bvs_stan.priors.selection.scales import noise_sd
+from bvs_stan.model.families import FAMILIES, Binomial
+from bvs_stan.model.observations import observe
+from bvs_stan.model.priors.selection.scales import noise_sd
 from bvs_stan.selection.kernel.likelihood import KNOTS_PER_UNIT, REACH
 from bvs_stan.selection.searching import warmup
 from bvs_stan.selection.searching.chain import Chain

@@ -9,8 +9,8 @@ import pytest
 from storage.write_fixtures import FIXTURES, criteria, numbers, saved_fields, typed_data
 
 import bvs_stan as bvs
-from bvs_stan.families import Family
-from bvs_stan.priors.resolved import CoefficientPrior
+from bvs_stan.model.families import Family
+from bvs_stan.model.priors.resolved import CoefficientPrior
 from bvs_stan.storage import schema
 
 VERSIONS = range(1, schema.VERSION + 1)

@@ -20,9 +20,9 @@ from storage.write_fixtures import LABELS, NEW, SHORT, fits, sample_data
 
 import bvs_stan as bvs
 from bvs_stan.api.fitting import build_model
-from bvs_stan.design.missing import Dropped
 from bvs_stan.errors import DataWarning, StorageError
-from bvs_stan.observations import observe
+from bvs_stan.formula.missing import Dropped
+from bvs_stan.model.observations import observe
 from bvs_stan.posterior import Posterior
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")

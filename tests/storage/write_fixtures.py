@@ -23,11 +23,11 @@ import numpy as np
 import pandas as pd
 
 import bvs_stan as bvs
-from bvs_stan.design import Design
-from bvs_stan.design.coding import Coding
-from bvs_stan.design.missing import Dropped
-from bvs_stan.design.variables import Variable
 from bvs_stan.errors import UnavailableError
+from bvs_stan.formula import Design
+from bvs_stan.formula.coding import Coding
+from bvs_stan.formula.missing import Dropped
+from bvs_stan.formula.variables import Variable
 from bvs_stan.storage.schema import RECORDS, VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bvs_stan.checks import number, suggestion
+from bvs_stan.arguments import number, suggestion
 from bvs_stan.display.plots import chains, left_out, parameters, replicates, residuals, selection
 from bvs_stan.display.plots.canvas import Plot, add_notes
 from bvs_stan.errors import OptionError, UnavailableError

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from bvs_stan.arrays import FloatArray, IntArray, distinct_rows
+from bvs_stan.checks.performance import Classification, Regression, performance
 from bvs_stan.criteria.loo import loo
-from bvs_stan.criteria.memory import criterion
-from bvs_stan.criteria.performance import Classification, Regression, performance
+from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import highest_trusted_k
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, REFERENCE, Plot

@@ -13,8 +13,8 @@ from bvs_stan.display.tables import FEWEST_INCLUDED_DRAWS
 from bvs_stan.errors import UnavailableError
 from bvs_stan.inference import infer
 from bvs_stan.model import Model
+from bvs_stan.model.priors import Correlated, Independent, SigmaPrior
 from bvs_stan.posterior import Fitted
-from bvs_stan.priors import Correlated, Independent, SigmaPrior
 
 GRID_POINTS = 300
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bvs_stan import selection
-from bvs_stan.criteria import robustness
+from bvs_stan.checks import prior_sensitivity
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import ROWS, choose_terms
@@ -73,14 +73,14 @@ def top_models(fit: Fitted) -> Plot:
 def sensitivity(fit: Fitted, pars: object) -> Plot:
     """Refit under other priors, and draw the result."""
     places = choose_terms(fit, pars)[0]
-    result = robustness.sensitivity(fit, None, None)
+    result = prior_sensitivity.sensitivity(fit, None, None)
     if pars is None:
         return plot_sensitivity(result)
     named = replace(result, table=result.table.iloc[places], mcse=result.mcse.iloc[places])
     return plot_sensitivity(named, ROWS[1])
 
 
-def plot_sensitivity(result: robustness.Sensitivity, most: int = ROWS[0]) -> Plot:
+def plot_sensitivity(result: prior_sensitivity.Sensitivity, most: int = ROWS[0]) -> Plot:
     """Inclusion by term and prior, framed where a term changes sides."""
     flips, highest = result.flips, result.table.max(axis=1)
     kept = result.table.index.isin(highest.nlargest(most).index)

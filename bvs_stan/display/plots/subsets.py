@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bvs_stan.arguments import suggestion
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.checks import suggestion
 from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.errors import OptionError
 from bvs_stan.posterior import Fitted

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, blocks
-from bvs_stan.families import Family
+from bvs_stan.model.families import Family
 from bvs_stan.selection.batches import Batch
 from bvs_stan.selection.importance import Normals
 from bvs_stan.selection.kernel.likelihood import KNOTS_PER_UNIT, REACH, Likelihood

@@ -1,0 +1,185 @@
+"""How well a fit predicts rows that it has not seen."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.arguments import listing
+from bvs_stan.arrays import FloatArray, distinct_rows
+from bvs_stan.criteria.loo import left_out_blocks, loo
+from bvs_stan.criteria.once_per_fit import check_posterior_fit
+from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
+from bvs_stan.formula import NewRows
+from bvs_stan.inference import one_blas_thread
+from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.prediction import Cases, cases_of, mean_response
+
+LEAVE_ONE_OUT, NEW_DATA = "leave-one-out", "new data"
+_POST_SELECTION = (
+    "This is a post-selection refit: every row helped to choose its terms, so these scores are too "
+    "good. Score the selection itself, or new data."
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Performance:
+    """What the scores of every family have.
+
+    Attributes
+    ----------
+    method : {"leave-one-out", "new data"}
+    predictions
+        Each scored row's `observed` response, `trials`, and `predicted` response per trial.
+    dropped
+        The labels of the new rows that were incomplete, and so not scored.
+    problems
+        The reasons, if any, to distrust the scores.
+    """
+
+    method: str
+    predictions: pd.DataFrame
+    dropped: pd.Index
+    problems: tuple[str, ...]
+
+    def _page(self, *lines: str) -> str:
+        title = f"Performance on {len(self.predictions)} rows ({self.method})"
+        return "\n".join([title, *lines, *(f"Warning: {problem}" for problem in self.problems)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classification(Performance):
+    """The scores of predicted probabilities. Each trial counts once.
+
+    Attributes
+    ----------
+    auc
+        The chance that an event outranks a non-event; NaN if the rows lack either. Without new
+        data, both rows of each pair are left out.
+    brier
+        The mean squared error of the probabilities.
+    confusion
+        Trials by observed and predicted class, the event last. A probability of `threshold` or
+        more predicts the event.
+    roc
+        The curve's `false_positive_rate` and `true_positive_rate`.
+    """
+
+    auc: float
+    brier: float
+    threshold: float
+    confusion: pd.DataFrame
+    roc: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return self._page(
+            f"  AUC    {self.auc:.3f}",
+            f"  Brier  {self.brier:.4f}",
+            f"Predicting the event at a probability of {self.threshold:g} or more:",
+            self.confusion.to_string(),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Regression(Performance):
+    """The root mean squared error, and `r2`, which is negative if the rows' mean does better."""
+
+    rmse: float
+    r2: float
+
+    def __repr__(self) -> str:
+        return self._page(f"  RMSE  {self.rmse:.4g}", f"  R²    {self.r2:.3f}")
+
+
+def performance(
+    fit: Fitted, new: NewRows | None = None, threshold: float = 0.5
+) -> Classification | Regression:
+    """Score the predictions of `new`, or else the leave-one-out ones of the fitted rows."""
+    if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 <= threshold <= 1:
+        raise OptionError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
+    with one_blas_thread():
+        scored, pairing = _left_out(fit) if new is None else (_of_new_rows(fit, new), None)
+        if not fit.model.family.has_events:
+            return _regression(scored)
+        return _classification(fit, scored, float(threshold), pairing)
+
+
+def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
+    """The predictions, and the posterior mean of `theta`, without each row in turn."""
+    check_posterior_fit(fit, "Leave-one-out performance")
+    family, theta = fit.model.family, fit.posterior.pooled[0]
+    cases = cases_of(fit.model.observations)
+    problems = [*fit.posterior.problems, *[_POST_SELECTION] * (fit.model.selected_from is not None)]
+    if len(unreliable := cases.index[loo(fit).unreliable]):
+        problems.append(
+            f"Pareto k is high for {len(unreliable)} of the rows ({listing(unreliable, 5)}), so "
+            "these scores are unreliable, and probably too good. Score new data, or use kfold."
+        )
+        warn(problems[-1], SamplingWarning)
+    first, group = fit.model.observations.distinct
+    # Only the ranking of events needs the coefficients.
+    theta = theta if family.has_events else theta[:, :0]
+    predicted, without = np.empty(len(first)), np.empty((len(first), theta.shape[1]))
+    for rows, eta, part in left_out_blocks(fit, first):
+        predicted[rows] = np.einsum("ij,ij->i", part.weights, family.mean(eta))
+        without[rows] = part.weights @ theta
+    table = _table(cases, predicted[group])
+    return Performance(LEAVE_ONE_OUT, table, cases.index[:0], tuple(problems)), without[group]
+
+
+def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
+    cases = cases_of(fit.model.observations, new, with_response=True)
+    assert cases.y is not None and cases.trials is not None
+    complete = ~np.isnan(cases.y + cases.trials + cases.offset)
+    if not cases.trials[complete].any():
+        raise DataError("The new data has no complete row to score, with a response and trials.")
+    problems = list(fit.posterior.problems)
+    if len(dropped := cases.index[~complete]):
+        problems.append(
+            f"{len(dropped)} of the {len(cases)} new rows are incomplete, and were not scored "
+            f"(index {listing(dropped, 5)})."
+        )
+    cases = cases.take(np.flatnonzero(complete))
+    # Equal rows are predicted once, so that rounding cannot break their tie.
+    first, group = distinct_rows(cases.x.raw, cases.offset)
+    predicted = mean_response(fit, cases.take(first)).to_numpy()[group]
+    return Performance(NEW_DATA, _table(cases, predicted), dropped, tuple(problems))
+
+
+def _table(cases: Cases, predicted: FloatArray) -> pd.DataFrame:
+    columns = {"observed": cases.y, "trials": cases.trials, "predicted": predicted}
+    return pd.DataFrame(columns, cases.index)
+
+
+def _regression(scored: Performance) -> Regression:
+    y, _, predicted = scored.predictions.to_numpy().T
+    error = float(np.mean((y - predicted) ** 2))
+    r2 = 1 - error / float(y.var()) if np.ptp(y) else math.nan
+    return Regression(**vars(scored), rmse=math.sqrt(error), r2=r2)
+
+
+def _classification(
+    fit: Fitted, scored: Performance, threshold: float, left_out_theta: FloatArray | None
+) -> Classification:
+    events, trials, p = scored.predictions.to_numpy().T
+    others, fields = trials - events, dict(vars(scored))
+    if not (events.any() and others.any()):
+        auc, curve = math.nan, pd.DataFrame(columns=roc.RATES, dtype=float)
+        fields["problems"] += ("The rows hold one class only, so there is no AUC.",)
+    elif left_out_theta is None:
+        curve = roc.roc_curve(p, events, others)
+        auc = roc.area_under(curve)
+    else:
+        theta = fit.posterior.pooled[0].mean(axis=0)
+        auc, curve = roc.leave_pairs_out(cases_of(fit.model.observations), theta, left_out_theta)
+    brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
+    counts = np.array([others, events]) @ np.column_stack([p < threshold, p >= threshold])
+    classes = pd.Index(fit.model.family.classes)
+    confusion = pd.DataFrame(
+        counts.astype(np.int64), classes.rename("observed"), classes.rename("predicted")
+    )
+    return Classification(
+        **fields, auc=auc, brier=brier, threshold=threshold, confusion=confusion, roc=curve
+    )

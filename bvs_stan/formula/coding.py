@@ -1,0 +1,130 @@
+"""The coding of a model: all that turns rows of data into rows of its matrix."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.arguments import listing
+from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.errors import FormulaError
+from bvs_stan.formula.columns import check_finite
+from bvs_stan.formula.contrasts import Cell
+from bvs_stan.formula.tokens import quote
+from bvs_stan.formula.variables import Variable
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Term:
+    """A term's name, its columns of the matrix, and the model's terms that it contains."""
+
+    name: str
+    columns: tuple[int, ...]
+    parents: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """Column j is the product `cells[j]`, and belongs to the term of the variables `owners[j]`."""
+
+    response: Variable
+    variables: tuple[Variable, ...]
+    cells: tuple[Cell, ...]
+    owners: tuple[tuple[int, ...], ...]
+    intercept: bool
+    trials: str | None
+    offset: str | None
+    filled: tuple[str, ...]  # the data's columns whose missing values are filled
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The names of the matrix's columns."""
+        return tuple(
+            ":".join(self.variables[i].part_label(part) for i, part in cell) for cell in self.cells
+        )
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms, in the order of their first columns."""
+        columns: dict[tuple[int, ...], list[int]] = {}
+        for j, owner in enumerate(self.owners):
+            columns.setdefault(owner, []).append(j)
+        number = {frozenset(owner): k for k, owner in enumerate(columns)}
+        terms = []
+        for owner, own in columns.items():
+            subsets = (frozenset(s) for k in range(1, len(owner)) for s in combinations(owner, k))
+            parents = sorted(number[subset] for subset in subsets if subset in number)
+            name = ":".join(self.variables[i].label for i in owner)
+            terms.append(Term(name, tuple(own), tuple(parents)))
+        return tuple(terms)
+
+    def inputs(self, *, response: bool, trials: bool) -> list[str]:
+        """The data's columns that the coding reads."""
+        variables = [self.response] * response + list(self.variables)
+        names = [name for variable in variables for name in variable.expression.columns]
+        extra = [self.offset, self.trials if trials else None]
+        return list(dict.fromkeys(names + [name for name in extra if name is not None]))
+
+    def check_names(self) -> None:
+        """Refuse a name that two columns or two terms would share."""
+        for names in (self.labels, [term.name for term in self.terms]):
+            if shared := [name for name, n in Counter([INTERCEPT, *names]).items() if n > 1]:
+                raise FormulaError(
+                    f"The name {listing(shared)} would stand for two things in the model. "
+                    "Rename the column of the data, or the level, that is spelt this way."
+                )
+
+    def matrix(
+        self, values: Sequence[np.ndarray], index: pd.Index, complete: BoolArray | None = None
+    ) -> FloatArray:
+        """The read-only matrix, given each variable's values; NaN outside the complete rows."""
+        x = np.empty((len(index), len(self.cells)), order="F")
+        for j, cell in enumerate(self.cells):
+            first, *others = (
+                values[i][:, part] if values[i].ndim == 2 else values[i] == part for i, part in cell
+            )
+            column = x[:, j]
+            column[:] = first
+            if others:
+                with np.errstate(all="ignore"):
+                    for other in others:
+                        column *= other
+                known = column if complete is None else np.where(complete, column, 0)
+                check_finite(known, self.labels[j], index)
+        if complete is not None:
+            x[~complete] = np.nan
+        x.flags.writeable = False
+        return x
+
+    def keep(self, columns: Sequence[int]) -> "Coding":
+        """The coding of these columns alone, without the variables that they do not use."""
+        used = sorted({i for j in columns for i in self.owners[j]})
+        number = {old: new for new, old in enumerate(used)}
+        return replace(
+            self,
+            variables=tuple(self.variables[i] for i in used),
+            cells=tuple(tuple((number[i], part) for i, part in self.cells[j]) for j in columns),
+            owners=tuple(tuple(number[i] for i in self.owners[j]) for j in columns),
+        )
+
+    def describe(self, columns: Sequence[int]) -> str:
+        """A formula to read, for the model of these columns. A split term is given by column."""
+        kept, pieces = set(columns), [] if self.intercept else ["0"]
+        for term in self.terms:
+            if kept.issuperset(term.columns):
+                variables = (self.variables[i] for i in self.owners[term.columns[0]])
+                pieces.append(
+                    ":".join(v.label if v.indicator else v.expression.source for v in variables)
+                )
+            else:
+                pieces += [self.labels[j] for j in term.columns if j in kept]
+        pieces = pieces or ["1"]
+        if self.offset is not None:
+            pieces.append(f"offset({quote(self.offset)})")
+        return f"{self.response.expression.source} ~ {' + '.join(pieces)}"

@@ -1,0 +1,208 @@
+"""A model matrix, with the rows that it came from and the coding that made it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bvs_stan.arguments import listing, one_of
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.errors import DataWarning, StorageError, warn
+from bvs_stan.formula.coding import Coding, Term
+from bvs_stan.formula.columns import as_cases, as_frame
+from bvs_stan.formula.missing import POLICIES, Dropped
+from bvs_stan.formula.notes import describe_columns
+from bvs_stan.formula.recipe import VERSION, read_coding, typed, write_coding
+from bvs_stan.formula.rows import Rows, code_rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """A formula applied to data.
+
+    Attributes
+    ----------
+    formula : str
+        As typed.
+    x : ndarray
+        Rows by columns, without the intercept, uncentred, column-major and read-only.
+    response : Series
+        The evaluated left side, not coded, on the user's index.
+    trials, offset : ndarray or None
+    missing : str or None
+        The policy for missing values.
+    data : DataFrame
+        A copy of the used columns of the kept rows.
+    positions : ndarray
+        Where the kept rows were in the user's frame.
+    dropped : Dropped
+        The rows lost to missing values.
+    """
+
+    formula: str
+    coding: Coding
+    x: FloatArray
+    response: pd.Series
+    trials: FloatArray | None
+    offset: FloatArray | None
+    missing: str | None
+    data: pd.DataFrame
+    positions: IntArray
+    dropped: Dropped
+
+    def __post_init__(self) -> None:
+        for array in (self.x, self.trials, self.offset, self.positions):
+            if array is not None:
+                array.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
+    def __repr__(self) -> str:
+        return f"Design({self.formula!r}, {len(self.x)} rows, {len(self.columns)} columns)"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The labels of the columns of `x`."""
+        return self.coding.labels
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms, without the intercept."""
+        return self.coding.terms
+
+    @property
+    def intercept(self) -> bool:
+        """Whether the model has an intercept."""
+        return self.coding.intercept
+
+    @property
+    def trials_name(self) -> str | None:
+        """The column that holds the trials."""
+        return self.coding.trials
+
+    @property
+    def offset_name(self) -> str | None:
+        """The column that holds the offset."""
+        return self.coding.offset
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on constant columns, empty cells and filled values."""
+        return describe_columns(self.coding, self.x, self.data)
+
+    def take(self, rows: IntArray | BoolArray) -> "Design":
+        """These rows, by position or mask, with the same coding and learnt state."""
+        chosen = np.arange(len(self.x))[rows]
+        return replace(
+            self,
+            x=np.take(self.x.T, chosen, axis=1).T,
+            response=self.response.take(chosen),
+            trials=None if self.trials is None else self.trials[chosen],
+            offset=None if self.offset is None else self.offset[chosen],
+            data=self.data.take(chosen),
+            positions=self.positions[chosen],
+        )
+
+    def keep_columns(self, indices: Iterable[int]) -> "Design":
+        """The submodel of these columns of `x`, in the order given, on the same rows."""
+        chosen = list(map(int, indices))
+        coding = self.coding.keep(chosen)
+        used = set(coding.inputs(response=True, trials=True))
+        return replace(
+            self,
+            formula=self.coding.describe(chosen),
+            coding=coding,
+            x=self.x.T[chosen].T,
+            data=self.data[[name for name in self.data.columns if name in used]],
+        )
+
+    def relabelled(self, index: pd.Index) -> "Design":
+        """The same design, had the user's frame had this index."""
+        kept = index.take(self.positions) if self.dropped.count else index
+        return replace(self, response=self.response.set_axis(kept), data=self.data.set_axis(kept))
+
+    def encode(self, new: object, *, unseen: str = "error", with_response: bool = False) -> Rows:
+        """Code new rows as the fitted ones were, neither dropping nor reordering any.
+
+        Parameters
+        ----------
+        new : DataFrame, dict or Series
+            A dict of single values, or a row of a frame, is one case.
+        unseen : {"error", "nan"}
+            What a level that the fitted rows lacked gives.
+        with_response : bool
+            Whether to read the response too. A row without one is then incomplete.
+        """
+        allow = one_of("unseen", unseen, ("error", "nan")) == "nan"
+        frame = as_cases(new, self.coding.inputs(response=False, trials=False))
+        rows, reasons = code_rows(
+            self.coding, frame, allow_unseen=allow, with_response=with_response
+        )
+        if reasons:
+            lost = rows.index[~rows.complete]
+            warn(
+                f"{len(lost)} of {len(rows.index)} rows give NaN (index {listing(lost)}) because "
+                f"of {' and '.join(reasons)}.",
+                DataWarning,
+            )
+        return rows
+
+    def recipe(self) -> dict[str, Any]:
+        """Plain JSON from which `restore_design` rebuilds this design, given its data."""
+        return {
+            "version": VERSION,
+            "formula": self.formula,
+            "missing": self.missing,
+            "dropped": {"count": self.dropped.count, "by_column": dict(self.dropped.by_column)},
+            **write_coding(self.coding),
+        }
+
+
+def restore_design(recipe: dict[str, Any], data: pd.DataFrame, positions: ArrayLike) -> Design:
+    """Rebuild a design from its `recipe()`, `data` and `positions`, learning nothing anew.
+
+    The dropped rows come back as counts: their responses are not saved.
+
+    Raises
+    ------
+    StorageError
+        If the recipe is damaged, is from a later release, or does not match the data.
+    """
+    try:
+        if recipe["version"] != VERSION:
+            raise ValueError(f"it has version {recipe['version']!r}, so upgrade bvs_stan")
+        return _restore(recipe, as_frame(data).copy(), np.asarray(positions))
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise StorageError(f"The saved formula and coding cannot be read: {error}") from error
+
+
+def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) -> Design:
+    coding = read_coding(recipe)
+    rows, reasons = code_rows(coding, data, allow_unseen=False, with_response=True)
+    if reasons or rows.response is None or (rows.trials is None) != (coding.trials is None):
+        raise ValueError("its data is incomplete")
+    if positions.shape != (len(data),) or positions.dtype.kind not in "iu":
+        raise ValueError("its positions do not match its rows")
+    missing, counts = recipe["missing"], typed(recipe["dropped"]["by_column"], dict)
+    return Design(
+        formula=typed(recipe["formula"], str),
+        coding=coding,
+        x=rows.x,
+        response=rows.response,
+        trials=rows.trials,
+        offset=rows.offset,
+        missing=None if missing is None else one_of("missing", missing, POLICIES),
+        data=data,
+        positions=positions.astype(np.int64),
+        dropped=Dropped(
+            typed(recipe["dropped"]["count"], int),
+            {name: typed(count, int) for name, count in counts.items()},
+            rows.response.iloc[:0],
+        ),
+    )

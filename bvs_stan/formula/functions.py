@@ -1,0 +1,126 @@
+"""The functions and operators that a formula may use, and the options that they take."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bvs_stan.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
+
+_UNARY: dict[str, Callable[..., Any]] = {
+    "I": np.positive,
+    "log": lambda x, base=math.e: np.log(x) / math.log(base),
+    "log1p": np.log1p,
+    "log2": np.log2,
+    "log10": np.log10,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "sign": np.sign,
+    "floor": np.floor,
+    "ceiling": np.ceil,
+    "round": lambda x, digits=0: np.round(x, int(digits)),
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "tanh": np.tanh,
+    "qlogis": lambda p: np.log(p) - np.log1p(-p),
+    "plogis": lambda x: 1 / (1 + np.exp(-x)),
+}
+
+ARITHMETIC: dict[str, Callable[..., Any]] = _UNARY | {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "negative": np.negative,
+    "pmin": np.minimum,
+    "pmax": np.maximum,
+    "ifelse": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),
+}
+
+LOGICAL: dict[str, Callable[..., Any]] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "!": np.logical_not,
+    "&": lambda *tests: reduce(np.logical_and, tests),
+    "|": lambda *tests: reduce(np.logical_or, tests),
+}
+
+# For each function: how many operands it takes, and its options in positional order.
+FUNCTIONS: dict[str, tuple[int, tuple[str, ...]]] = dict.fromkeys(_UNARY, (1, ())) | {
+    "log": (1, ("base",)),
+    "round": (1, ("digits",)),
+    "pmin": (2, ()),
+    "pmax": (2, ()),
+    "ifelse": (3, ()),
+    "scale": (1, ("center", "scale")),
+    "center": (1, ()),
+    "poly": (1, ("degree", "raw")),
+    "bs": (1, ("df", "knots", "degree")),
+    "C": (1, ("ref", "levels")),
+    "offset": (1, ()),
+}
+ALIASES = {"factor": "C", "as.factor": "C", "relevel": "C"}
+SPLINE_DEGREE = 3
+
+# These give several columns or none, so nothing more can be computed from them.
+WHOLE_TERM = ("poly", "bs", "C", "offset")
+
+
+def checked_options(
+    function: str, options: dict[str, Any], error: Callable[[str], Exception]
+) -> tuple[tuple[str, Any], ...]:
+    """The options of a call as sorted pairs, once each is known to be valid."""
+    for name in {"knots", "levels"} & options.keys():
+        if not isinstance(options[name], tuple):
+            options[name] = (options[name],)
+    for name, value in options.items():
+        valid, wanted = _OPTIONS[name]
+        if not valid(value):
+            raise error(f"{name} must be {wanted}")
+    if {"df", "knots"} <= options.keys():
+        raise error("give df or knots, not both")
+    if function == "bs" and options.get("df", math.inf) < options.get("degree", SPLINE_DEGREE):
+        raise error(f"df must be at least the degree, which is {SPLINE_DEGREE} unless given")
+    return tuple(sorted(options.items()))
+
+
+def _finite(value: object) -> bool:
+    return isinstance(value, float) and math.isfinite(value)
+
+
+def _whole(least: int, most: int) -> tuple[Callable[[Any], bool], str]:
+    return (
+        lambda value: _finite(value) and value.is_integer() and least <= value <= most,
+        f"a whole number from {least} to {most}",
+    )
+
+
+_OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "base": (lambda v: _finite(v) and v > 0 and v != 1, "a positive number other than 1"),
+    "digits": _whole(-15, 15),
+    "center": (lambda v: isinstance(v, bool) or _finite(v), "TRUE, FALSE or a number"),
+    "scale": (
+        lambda v: isinstance(v, bool) or (_finite(v) and v > 0),
+        "TRUE, FALSE or a positive number",
+    ),
+    "degree": _whole(1, MAX_DEGREE),
+    "raw": (lambda v: isinstance(v, bool), "TRUE or FALSE"),
+    "df": _whole(1, MAX_SPLINE_COLUMNS),
+    "knots": (
+        lambda v: all(map(_finite, v)) and all(a < b for a, b in pairwise(v)),
+        "increasing numbers, as in c(1, 2)",
+    ),
+    "ref": (lambda v: not isinstance(v, tuple), "one level"),
+    "levels": (lambda v: len(set(v)) == len(v), "a list of different levels"),
+}

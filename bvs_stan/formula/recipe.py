@@ -1,0 +1,108 @@
+"""A coding as plain JSON, and back. Saved fits hold this form, so it may only be added to."""
+
+import math
+from typing import Any, TypeVar
+
+from bvs_stan.formula.coding import Coding
+from bvs_stan.formula.expressions import column_expression, parse_expression
+from bvs_stan.formula.limits import MAX_COLUMNS, MAX_EXPRESSION_TOKENS, MAX_ORDER
+from bvs_stan.formula.parsing import parse_response
+from bvs_stan.formula.tokens import tokenize
+from bvs_stan.formula.variables import Variable
+
+VERSION = 1
+T = TypeVar("T")
+
+
+def write_coding(coding: Coding) -> dict[str, Any]:
+    """The coding in lists, dicts, text and numbers."""
+    return {
+        "response": _write_variable(coding.response),
+        "variables": [_write_variable(variable) for variable in coding.variables],
+        "cells": [[list(part) for part in cell] for cell in coding.cells],
+        "owners": [list(owner) for owner in coding.owners],
+        "intercept": coding.intercept,
+        "trials": coding.trials,
+        "offset": coding.offset,
+        "filled": list(coding.filled),
+    }
+
+
+def read_coding(saved: dict[str, Any]) -> Coding:
+    """The coding, with nothing taken on trust: expressions pass the same guard as a formula."""
+    variables = tuple(map(_read_variable, _items(saved["variables"], dict, 2 * MAX_COLUMNS)))
+    owners = tuple(_items(owner, int, MAX_ORDER) for owner in _items(saved["owners"], list))
+    cells = tuple(
+        tuple(
+            (i, part) for i, part in (_items(pair, int) for pair in _items(cell, list, MAX_ORDER))
+        )
+        for cell in _items(saved["cells"], list, MAX_COLUMNS)
+    )
+    for cell, owner in zip(cells, owners, strict=True):
+        known = cell and all(0 <= i < len(variables) for i in owner)
+        if not known or not all(i in owner and 0 <= k < variables[i].size for i, k in cell):
+            raise ValueError("a column refers to no variable or level")
+        if math.prod(variables[i].size for i in owner) > MAX_COLUMNS + 1:
+            raise ValueError("a term has too many cells")
+    if len({i for owner in owners for i in owner}) != len(variables):
+        raise ValueError("a variable belongs to no column")
+    coding = Coding(
+        response=_read_variable(typed(saved["response"], dict), response=True),
+        variables=variables,
+        cells=cells,
+        owners=owners,
+        intercept=typed(saved["intercept"], bool),
+        trials=None if saved["trials"] is None else typed(saved["trials"], str),
+        offset=None if saved["offset"] is None else typed(saved["offset"], str),
+        filled=_items(saved["filled"], str),
+    )
+    coding.check_names()
+    return coding
+
+
+def typed(value: object, kind: type[T]) -> T:
+    """`value`, if it has exactly this type."""
+    if type(value) is not kind:
+        raise ValueError(f"found {type(value).__name__} in place of {kind.__name__}")
+    return value
+
+
+def _write_variable(variable: Variable) -> dict[str, Any]:
+    expression = variable.expression
+    saved = {
+        "column": expression.columns[0] if expression.is_column else None,
+        "expression": None if expression.is_column else expression.source,
+        "levels": variable.levels and list(variable.levels),
+        "state": [list(learnt) for learnt in variable.state] or None,
+        "fill": variable.fill and list(variable.fill),
+        "indicator": variable.indicator or None,
+    }
+    return {key: value for key, value in saved.items() if value is not None}
+
+
+def _read_variable(saved: dict[str, Any], *, response: bool = False) -> Variable:
+    if "column" in saved:
+        expression = column_expression(typed(saved["column"], str))
+    else:
+        parse = parse_response if response else parse_expression
+        expression = parse(tokenize(typed(saved["expression"], str)))
+    return Variable(
+        expression,
+        levels=_items(saved["levels"], str) if "levels" in saved else None,
+        state=tuple(map(_floats, _items(saved.get("state", []), list))),
+        fill=_floats(saved["fill"]) if "fill" in saved else None,
+        indicator=typed(saved.get("indicator", False), bool),
+    )
+
+
+def _items(value: object, kind: type[T], most: float = math.inf) -> tuple[T, ...]:
+    if len(items := typed(value, list)) > most:
+        raise ValueError("a list is too long")
+    return tuple(typed(item, kind) for item in items)
+
+
+def _floats(value: object) -> tuple[float, ...]:
+    numbers = _items(value, float, MAX_EXPRESSION_TOKENS)
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError("a number is not finite")
+    return numbers

@@ -1,0 +1,154 @@
+"""The numeric value of an expression, and what its transforms learn from the fitted rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.arguments import suggestion
+from bvs_stan.arrays import FloatArray
+from bvs_stan.errors import DataError
+from bvs_stan.formula import bases
+from bvs_stan.formula.columns import check_finite, level_label, levels, numbers
+from bvs_stan.formula.expressions import Expression, Node
+from bvs_stan.formula.functions import ARITHMETIC, LOGICAL, SPLINE_DEGREE
+
+Columns: TypeAlias = Mapping[str, pd.Series]
+# One list of numbers for each transform that learns, in the order of evaluation.
+State: TypeAlias = tuple[tuple[float, ...], ...]
+
+
+def evaluate(
+    expression: Expression, columns: Columns, state: State | None, *, strict: bool = True
+) -> tuple[np.ndarray, State]:
+    """The values on rows that lack nothing, and the state, which is learnt if None.
+
+    If `strict`, a transform that gives an infinite or undefined value is refused.
+    """
+    if expression.is_column:
+        return numbers(columns[expression.label]), ()
+    evaluation = _Evaluation(expression, columns, list(state or ()), state is None, strict)
+    with np.errstate(all="ignore"):
+        values = evaluation.finite(expression.root)
+    return values, tuple(evaluation.state)
+
+
+def width(node: Node) -> int:
+    """How many columns a numeric expression gives."""
+    if node.op not in ("poly", "bs"):
+        return 1
+    options = dict(node.value)
+    return int(options.get("df", _degree(node) + len(options.get("knots", ()))))
+
+
+def is_logical(node: Node) -> bool:
+    """Whether the expression is a test, true or false in each row."""
+    if node.op == "I":
+        return is_logical(node.args[0])
+    return node.op in LOGICAL or node.op.startswith("among")
+
+
+@dataclass
+class _Evaluation:
+    expression: Expression
+    columns: Columns
+    state: list[tuple[float, ...]]
+    learning: bool
+    strict: bool
+    used: int = 0
+
+    def finite(self, node: Node) -> FloatArray:
+        index = self.columns[self.expression.columns[0]].index
+        values = self.value(node)
+        values = values if np.ndim(values) else np.full(len(index), values)
+        if self.strict:
+            check_finite(values, self.expression.label, index)
+        return values
+
+    def value(self, node: Node) -> Any:
+        match node.op:
+            case "column":
+                return numbers(self.columns[node.value]).astype(np.float64, copy=False)
+            case "constant":
+                return np.float64(node.value)
+            case "among levels":
+                return self.among_levels(self.columns[node.args[0].value], node.value)
+            case "scale" | "center" | "poly" | "bs":
+                return self.stateful(node, self.finite(node.args[0]), dict(node.value))
+        operands = [self.value(arg) for arg in node.args]
+        if node.op == "among numbers":
+            return _undefined_where(np.isin(operands[0], node.value), *operands)
+        if node.op in LOGICAL:
+            return _undefined_where(LOGICAL[node.op](*operands), *operands)
+        return ARITHMETIC[node.op](*operands, **dict(node.value or ()))
+
+    def among_levels(self, column: pd.Series, values: tuple[object, ...]) -> FloatArray:
+        codes, labels = levels(column)
+        wanted = [level_label(value) for value in values]
+        for label in wanted if self.learning else ():
+            if label not in labels:
+                raise DataError(
+                    f"{self.expression.label} asks for {label!r}, which the column "
+                    f"{column.name!r} never holds. {suggestion(label, labels)}"
+                )
+        return np.array([label in wanted for label in labels], dtype=np.float64)[codes]
+
+    def stateful(self, node: Node, x: FloatArray, options: dict[str, Any]) -> FloatArray:
+        degree = _degree(node)
+        if options.get("raw"):
+            return x[:, None] ** np.arange(1, degree + 1)
+        if self.learning:
+            self.state.append(tuple(map(float, self.learn(node, x, options))))
+            if not np.isfinite(self.state[-1]).all():
+                raise DataError(f"{self.expression.label} overflows. Rescale its column.")
+        learnt = self.state[self.used]
+        self.used += 1
+        if node.op == "poly":
+            return bases.polynomial(x, degree, learnt)
+        if node.op == "bs":
+            return bases.spline(x, degree, learnt)
+        return (x - learnt[0]) / learnt[1]
+
+    def learn(self, node: Node, x: FloatArray, options: dict[str, Any]) -> Any:
+        if node.op in ("scale", "center"):
+            return _location_and_scale(x, **({"scale": node.op == "scale"} | options))
+        if (distinct := pd.unique(x).size) <= width(node):
+            raise DataError(
+                f"{self.expression.label} needs more than {width(node)} different values, and "
+                f"the data has {distinct}. Ask for fewer columns."
+            )
+        if node.op == "poly":
+            return bases.learn_polynomial(x, _degree(node))
+        if "knots" in options:
+            knots = np.array([x.min(), *options["knots"], x.max()])
+        else:
+            knots = np.quantile(x, np.linspace(0, 1, width(node) - _degree(node) + 2))
+        if knots[1] <= knots[0] or knots[-2] >= knots[-1]:
+            raise DataError(
+                f"The knots of {self.expression.label} must lie strictly between {x.min():g} and "
+                f"{x.max():g}. Give such knots=, or a smaller df."
+            )
+        return knots
+
+
+def _undefined_where(result: Any, *operands: FloatArray) -> FloatArray:
+    """A test's result as 0 or 1, but NaN where an operand is: NumPy would answer false there."""
+    return np.where(reduce(np.logical_or, map(np.isnan, operands)), np.nan, result)
+
+
+def _degree(node: Node) -> int:
+    return int(dict(node.value).get("degree", SPLINE_DEGREE if node.op == "bs" else 1))
+
+
+def _location_and_scale(
+    x: FloatArray, center: bool | float = True, scale: bool | float = True
+) -> tuple[float, float]:
+    # The mean of a constant can be off by a rounding error, which scaling would blow up.
+    location = x[0] + (x - x[0]).mean() if center is True else float(center)
+    if scale is True:
+        unit = np.abs(x - location).max() or 1.0  # so that no square overflows or vanishes
+        scale = unit * np.sqrt(np.square((x - location) / unit).sum() / max(x.size - 1, 1))
+    return location, float(scale) or 1.0

@@ -1,0 +1,154 @@
+"""The observations of one model, and the summaries of them that methods share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.arrays import CentredRows, FloatArray, IntArray, blocks, distinct_rows
+from bvs_stan.errors import DataError
+from bvs_stan.formula import INTERCEPT, Design, build_designs
+from bvs_stan.model.families import Family, Reduced, choose_family
+from bvs_stan.model.observations.separation import separating_columns
+
+MOST_EVENTS_LOST = 0.1
+
+
+def observe(formula: str, data: pd.DataFrame, **options: Any) -> "Observations":
+    """Build the design, choose the family and code the response. See `observe_together`."""
+    return observe_together([formula], data, **options)[0]
+
+
+def observe_together(
+    formulas: Sequence[str],
+    data: pd.DataFrame,
+    *,
+    family: str | None = None,
+    event: object = None,
+    trials: str | None = None,
+    offset: str | None = None,
+    missing: str | None = None,
+) -> list["Observations"]:
+    """The observations of each formula, on the rows that all of them can use."""
+    found = []
+    for design in build_designs(formulas, data, trials=trials, offset=offset, missing=missing):
+        chosen = choose_family(family, design.response, design.trials is not None, event)
+        observations = Observations.of(design, chosen)
+        chosen.check_variation(str(design.response.name), observations.y, observations.trials)
+        if missing is None:
+            _check_lost_events(observations, design.dropped.response)
+        found.append(observations)
+    return found
+
+
+def _check_lost_events(observations: "Observations", lost_responses: pd.Series) -> None:
+    """Refuse to lose, unasked, a large share of the events along with the incomplete rows."""
+    lost = observations.family.count_events(lost_responses)
+    total = lost + observations.y.sum()
+    if lost and lost > MOST_EVENTS_LOST * total:
+        raise DataError(
+            f"Dropping the rows with missing values would lose {lost:g} of the {total:g} events. "
+            "Choose missing='drop' to accept that, or missing='indicator' to keep the rows."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """A design, a family, and the response as numbers.
+
+    Coefficients are held as `theta`: the intercept with the predictors at `centre`, if there is
+    an intercept, and then the slopes in raw units. Without an intercept `centre` is zero. `centre`
+    and `spread` (each column's SD, or 1 if it is constant) stay as they are when rows are taken.
+    """
+
+    design: Design
+    family: Family
+    y: FloatArray
+    centre: FloatArray
+    spread: FloatArray
+
+    @classmethod
+    def of(cls, design: Design, family: Family) -> Self:
+        y = family.encode(design.response, design.trials)
+        weights = np.ones(len(y)) if design.trials is None else design.trials
+        mean, sd = _column_moments(design.x, weights)
+        return cls(design, family, y, mean * design.intercept, np.where(sd > 0, sd, 1.0))
+
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return len(self.y)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The coefficients' names, in the order of `theta`."""
+        return (INTERCEPT,) * self.design.intercept + self.design.columns
+
+    @cached_property
+    def trials(self) -> FloatArray:
+        """Each row's trials: ones, unless the response is counts."""
+        return np.ones(self.n) if self.design.trials is None else self.design.trials
+
+    @cached_property
+    def offset(self) -> FloatArray:
+        """Each row's offset: zeros, unless one was named."""
+        return np.zeros(self.n) if self.design.offset is None else self.design.offset
+
+    @property
+    def x(self) -> CentredRows:
+        """The matrix that multiplies `theta`; `x[:]` is all of it."""
+        return CentredRows(self.design.x, self.centre, self.design.intercept)
+
+    @cached_property
+    def reduced(self) -> Reduced:
+        """The data in the fewest rows that give the same likelihood."""
+        return self.family.reduce(self.x, self.y, self.trials, self.offset)
+
+    @cached_property
+    def distinct(self) -> tuple[IntArray, IntArray]:
+        """Rows that are equal, response included: each group's first row, and each row's group."""
+        return distinct_rows(self.design.x, self.y, self.trials, self.offset)
+
+    @cached_property
+    def prior_scale(self) -> tuple[float, float]:
+        """The linear predictor's origin and unit: mean(y) and sd(y) if Gaussian, else 0 and 1."""
+        return self.family.prior_scale(self.y, self.offset)
+
+    @property
+    def slope_unit(self) -> float:
+        """The unit of default priors on slopes, which must reach the mean if no intercept does."""
+        origin, unit = self.prior_scale
+        return unit if self.design.intercept else max(unit, abs(origin))
+
+    @cached_property
+    def separating(self) -> tuple[str, ...]:
+        """The coefficients along which the likelihood rises for ever; none without separation."""
+        every = np.arange(len(self.labels))
+        return tuple(self.labels[j] for j in separating_columns(self.family, self.reduced, every))
+
+    def take(self, rows: IntArray) -> Self:
+        """These rows, by position."""
+        return replace(self, design=self.design.take(rows), y=self.y[rows])
+
+    def keep_columns(self, columns: IntArray) -> Self:
+        """The submodel with these columns of the design."""
+        design = self.design.keep_columns(columns)
+        return replace(
+            self, design=design, centre=self.centre[columns], spread=self.spread[columns]
+        )
+
+
+def _column_moments(x: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    # Measuring from a row of the data keeps digits, and gives a constant column an SD of exactly 0.
+    origin = x[np.argmax(weights)]
+    first, second = np.zeros((2, x.shape[1]))
+    for rows in blocks(*x.shape):
+        part = x[rows] - origin
+        first += weights[rows] @ part
+        second += weights[rows] @ np.square(part, out=part)
+    total = max(weights.sum(), 1)
+    variance = np.maximum(second - first**2 / total, 0) / max(total - 1, 1)
+    return origin + first / total, np.sqrt(variance)

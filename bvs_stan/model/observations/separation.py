@@ -1,0 +1,95 @@
+"""Directions in which the likelihood does not bound the coefficients: aliasing and separation."""
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+
+from bvs_stan.arrays import FloatArray, IntArray, tall_blocks, triangular_factor
+from bvs_stan.model.families import Family, Reduced
+
+# A Newton step that moves no linear predictor this far rules separation out.
+BOUNDED_MOVE = 0.5
+
+_RANK_TOLERANCE = 1e-9
+_MOST_STEPS = 100
+
+
+def aliased_columns(x: FloatArray) -> IntArray:
+    """Columns that are linear combinations of the rest; without them `x` has full rank."""
+    kept, _ = independent_columns(x)
+    return np.setdiff1d(np.arange(x.shape[1]), kept)
+
+
+def independent_columns(x: FloatArray) -> tuple[IntArray, FloatArray]:
+    """A largest set of linearly independent columns, and their triangular factor."""
+    if not x.size:
+        return np.arange(0), np.zeros((0, 0))
+    factor = triangular_factor(x[rows] for rows in tall_blocks(*x.shape))
+    norms = np.linalg.norm(factor, axis=0)
+    # The slight tilt keeps the earlier of two equal columns, so that the later one is named.
+    units = np.where(norms > 0, norms, 1) * (1 + 1e-9 * np.arange(len(norms)))
+    pivoted, order = qr(factor / units, mode="r", pivoting=True)
+    rank = int((np.abs(np.diag(pivoted)) > _RANK_TOLERANCE).sum())
+    kept = order[:rank].astype(np.int64)
+    return kept, pivoted[:rank, :rank] * units[kept]
+
+
+def curvature(x: FloatArray, weight: FloatArray) -> FloatArray:
+    """X' diag(weight) X, in blocks that stay in the processor's cache."""
+    total, root = np.zeros((x.shape[1], x.shape[1])), np.sqrt(weight)[:, None]
+    for rows in tall_blocks(*x.shape):
+        scaled = x[rows] * root[rows]
+        total += scaled.T @ scaled
+    return total
+
+
+def separating_columns(family: Family, data: Reduced, columns: IntArray) -> IntArray:
+    """Those of `columns` along which the likelihood rises for ever, the most involved first.
+
+    Newton's method settles the question either way. If a step moves no row's linear predictor by
+    as much as 1, the scores after it solve the likelihood equations with their signs unchanged,
+    which rules separation out (Stiemke's lemma). If a step moves every row towards its open side
+    or not at all, it is a separating direction.
+    """
+    rows = data.trials > 0
+    return columns[
+        _separating(family, data.x[np.ix_(rows, columns)], data.y[rows], data.trials[rows])
+    ]
+
+
+def _separating(family: Family, x: FloatArray, y: FloatArray, trials: FloatArray) -> IntArray:
+    side = family.open_side(y, trials)
+    if not side.any() or not x.any():
+        return np.arange(0)
+    kept, factor = independent_columns(x)
+    inverse = solve_triangular(factor, np.eye(len(kept)))
+    basis = x[:, kept] @ inverse
+    eta = np.zeros(len(y))
+    for _ in range(_MOST_STEPS):
+        score, weight = family.score_and_weight(y, trials, eta)
+        ridge = 1e-14 * weight.max() * np.eye(len(kept))
+        step = np.linalg.solve(curvature(basis, weight) + ridge, score @ basis)
+        move = basis @ step
+        size = np.abs(move).max()
+        if size < BOUNDED_MOVE:
+            return np.arange(0)
+        if np.where(side == 0, np.abs(move), -side * move).max() < 1e-7 * size:
+            break
+        eta += _ascent(family, y, trials, eta, move)
+    # Beside one enormous x, the other rows only seem to stand still. If they bound every
+    # direction, they decide.
+    still = np.abs(move) < 1e-4 * size
+    if len(independent_columns(x[still])[0]) == len(kept):
+        return _separating(family, x[still], y[still], trials[still])
+    share = np.abs(inverse @ step) * np.linalg.norm(factor, axis=0)
+    order = np.argsort(-share)
+    return kept[order[share[order] > 1e-3 * share.max()]]
+
+
+def _ascent(
+    family: Family, y: FloatArray, trials: FloatArray, eta: FloatArray, move: FloatArray
+) -> FloatArray:
+    """The move, halved until it does not lower the likelihood."""
+    before = family.log_kernel(y, trials, eta, None).sum()
+    while family.log_kernel(y, trials, eta + move, None).sum() < before - 1e-9 * abs(before):
+        move = move / 2
+    return move

@@ -1,0 +1,6 @@
+"""Priors as users write them, and as they are once resolved against the data."""
+
+from bvs_stan.model.priors.resolve import resolve_priors
+from bvs_stan.model.priors.resolved import Correlated, Independent, Prior, Priors, SigmaPrior
+
+__all__ = ["Correlated", "Independent", "Prior", "Priors", "SigmaPrior", "resolve_priors"]

@@ -1,0 +1,58 @@
+"""Settling a model's three priors against its data, with rstanarm's defaults."""
+
+from dataclasses import replace
+
+from bvs_stan.errors import PriorError
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnSigma, exponential, normal
+from bvs_stan.model.priors.resolved import Independent, Prior, Priors, SigmaPrior
+
+
+def resolve_priors(
+    observations: Observations,
+    prior: Prior | None = None,
+    prior_intercept: Prior | None = None,
+    prior_aux: Prior | None = None,
+) -> Priors:
+    """The priors in raw units. One that is None gets its default."""
+    given = {"prior": prior, "prior_intercept": prior_intercept, "prior_aux": prior_aux}
+    for name, value in given.items():
+        if value is not None and not isinstance(value, Prior):
+            raise PriorError(f"{name} must be a prior, such as normal(0, 1), not {value!r}.")
+    return Priors(
+        _intercept(observations, prior_intercept),
+        (prior or normal(autoscale=True)).resolve(observations),
+        _sigma(observations, prior_aux),
+    )
+
+
+def _intercept(observations: Observations, prior: Prior | None) -> Independent:
+    origin, unit = observations.prior_scale
+    if not observations.design.intercept:
+        if prior is not None:
+            raise PriorError("prior_intercept was given, but the formula has no intercept.")
+        return Independent.of("normal", 0)
+    if prior is None:
+        return Independent.of("normal", 1, origin, DEFAULT_SCALE * unit)
+    if not isinstance(prior, Distribution):
+        raise PriorError(f"{prior!r} cannot be the prior of the intercept.")
+    return Independent.of(prior.kind, 1, **prior.scalars("prior_intercept", unit))
+
+
+def _sigma(observations: Observations, prior: Prior | None) -> SigmaPrior | None:
+    family = observations.family
+    if not family.has_sigma:
+        if prior is not None:
+            raise PriorError(f"prior_aux is for sigma, which the {family.name} family lacks.")
+        return None
+    prior = prior or exponential(autoscale=True)
+    _, unit = observations.prior_scale
+    if isinstance(prior, OnSigma):
+        factor = unit ** (2 if prior.prior.kind == "inv_gamma" else 1) if prior.autoscale else 1
+        return replace(prior.prior, scale=prior.prior.scale * factor)
+    if isinstance(prior, Distribution) and prior.kind in ("flat", "normal", "student_t"):
+        return SigmaPrior(prior.kind, **prior.scalars("prior_aux", unit))
+    raise PriorError(
+        f"{prior!r} cannot be the prior of sigma: use exponential, inv_gamma, normal, student_t, "
+        "cauchy or flat."
+    )

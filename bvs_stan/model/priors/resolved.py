@@ -1,0 +1,152 @@
+"""Priors with every scale settled, in the data's raw units."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.errors import PriorError
+from bvs_stan.model.observations import Observations
+
+
+class Prior:
+    """A prior as the user wrote it, which knows nothing of the data yet."""
+
+    def resolve(self, observations: Observations) -> "CoefficientPrior":
+        """This prior on the slopes of these observations."""
+        raise PriorError(f"{self!r} cannot be the prior of the slopes.")
+
+
+class CoefficientPrior(ABC):
+    """A resolved prior on the slopes. `structure` names the method that samples it."""
+
+    structure: ClassVar[str]
+
+    @property
+    def proper(self) -> bool:
+        return True
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The prior in one line, with its resolved values."""
+
+    @abstractmethod
+    def table(self) -> dict[str, Any]:
+        """Its columns of `prior_summary`, each a scalar or one value a slope."""
+
+
+@dataclass(frozen=True, eq=False)
+class Independent(CoefficientPrior):
+    """One distribution, with values of its own for each coefficient.
+
+    `kind` is flat, normal, student_t, laplace or skew_normal. Only student_t reads `df`, and only
+    skew_normal reads `shape`.
+    """
+
+    kind: str
+    location: FloatArray
+    scale: FloatArray
+    df: FloatArray
+    shape: FloatArray
+
+    structure = "glm"
+
+    @classmethod
+    def of(
+        cls, kind: str, size: int, location: Any = 0, scale: Any = 1, df: Any = 1, shape: Any = 0
+    ) -> Self:
+        """The prior of `size` coefficients, from scalars or arrays."""
+        return cls(kind, *(np.full(size, value, float) for value in (location, scale, df, shape)))
+
+    @property
+    def proper(self) -> bool:
+        return self.kind != "flat" or not len(self.scale)
+
+    def keep(self, which: IntArray) -> Self:
+        """The prior of these coefficients alone."""
+        names = ("location", "scale", "df", "shape")
+        return replace(self, **{name: getattr(self, name)[which] for name in names})
+
+    def describe(self) -> str:
+        arguments = (f"{name} {_range(values)}" for name, values in self._arguments().items())
+        return f"{self.kind}({', '.join(arguments)})" if self.kind != "flat" else "flat"
+
+    def table(self) -> dict[str, Any]:
+        return {"distribution": self.kind, **self._arguments()}
+
+    def _arguments(self) -> dict[str, FloatArray]:
+        if self.kind == "flat":
+            return {}
+        first = {"student_t": {"df": self.df}, "skew_normal": {"shape": self.shape}}
+        return {**first.get(self.kind, {}), "location": self.location, "scale": self.scale}
+
+
+@dataclass(frozen=True, eq=False)
+class Correlated(CoefficientPrior):
+    """A multivariate normal prior, held as its mean and its covariance's lower Cholesky factor."""
+
+    mean: FloatArray
+    cholesky: FloatArray
+
+    structure = "glm"
+
+    @property
+    def sd(self) -> FloatArray:
+        return np.linalg.norm(self.cholesky, axis=1)
+
+    def describe(self) -> str:
+        return f"multi_normal(mean {_range(self.mean)}, SD {_range(self.sd)})"
+
+    def table(self) -> dict[str, Any]:
+        return {"distribution": "multi_normal", "location": self.mean, "scale": self.sd}
+
+
+@dataclass(frozen=True)
+class SigmaPrior:
+    """The prior of the residual SD.
+
+    `kind` is flat, jeffreys (1/sigma), exponential (with mean `scale`), inv_gamma (on sigma
+    squared), or normal or student_t, which are cut off at zero.
+    """
+
+    kind: str
+    location: float = 0.0
+    scale: float = 1.0
+    df: float = 1.0
+    shape: float = 1.0
+
+    @property
+    def proper(self) -> bool:
+        return self.kind not in ("flat", "jeffreys")
+
+    def describe(self) -> str:
+        arguments = ", ".join(f"{name} {value:.4g}" for name, value in self._arguments().items())
+        remark = {"inv_gamma": " on sigma squared", "normal": " above 0", "student_t": " above 0"}
+        return f"{self.kind}({arguments}){remark.get(self.kind, '')}" if arguments else self.kind
+
+    def table(self) -> dict[str, Any]:
+        return {"distribution": self.kind, **self._arguments()}
+
+    def _arguments(self) -> dict[str, float]:
+        return {
+            "exponential": {"rate": 1 / self.scale},
+            "inv_gamma": {"shape": self.shape, "scale": self.scale},
+            "normal": {"location": self.location, "scale": self.scale},
+            "student_t": {"df": self.df, "location": self.location, "scale": self.scale},
+        }.get(self.kind, {})
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """A model's priors. `intercept` applies with the predictors centred, and may have size 0."""
+
+    intercept: Independent
+    slopes: CoefficientPrior
+    sigma: SigmaPrior | None
+
+
+def _range(values: FloatArray) -> str:
+    ends = dict.fromkeys(f"{end:.4g}" for end in (values.min(), values.max()))
+    return " to ".join(ends)

@@ -1,0 +1,74 @@
+"""The scales of the data against which a spike and a slab are measured."""
+
+import math
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.model.observations import Observations
+
+FEWEST_RESIDUAL_DF = 10
+MOST_FORWARD_STEPS = 200
+
+
+def noise_sd(observations: Observations) -> float:
+    """The noise of one observation, on the scale of the linear predictor.
+
+    If Gaussian it is the full model's residual SD or, where that model leaves too few degrees of
+    freedom, the residual SD after the columns that stand out.
+    """
+    data, family = observations.reduced, observations.family
+    if not family.has_sigma:
+        eta = np.array([null_predictor(observations)])
+        _, weight = family.score_and_weight(family.mean(eta), np.ones(1), eta)
+        return 1 / math.sqrt(weight[0])
+    if data.removed_rss and data.removed_rows >= min(FEWEST_RESIDUAL_DF, observations.n / 2):
+        return math.sqrt(data.removed_rss / data.removed_rows)
+    return _noise_after_forward_selection(observations)
+
+
+def null_predictor(observations: Observations) -> float:
+    """The linear predictor at which a family without sigma has the response's own mean."""
+    rate, eta = observations.y.sum() / observations.trials.sum(), 0.0
+    for step in 2.0 ** np.arange(5, -54, -1):
+        eta += step * np.sign(rate - observations.family.mean(np.array([eta]))[0])
+    return float(eta)
+
+
+def standard_error(observations: Observations) -> float:
+    """That of a coefficient per SD, were its column unrelated to the others."""
+    return noise_sd(observations) / math.sqrt(observations.trials.sum())
+
+
+def root_mean_squares(observations: Observations, divisor: float) -> FloatArray:
+    """Each column's size: about its mean, or about zero if the model has no intercept."""
+    data = observations.reduced
+    x = data.x[:, int(observations.design.intercept) :]
+    return np.sqrt(np.einsum("ij,ij,i->j", x, x, data.trials) / divisor)
+
+
+def _noise_after_forward_selection(observations: Observations) -> float:
+    """The residual SD of the point on a forward selection's path that an extended BIC prefers.
+
+    The response's own SD would make the default spike as wide as real effects whenever one column
+    explains most of it.
+    """
+    n, x = observations.n, observations.x[:]
+    residual = observations.y - observations.offset
+    residual = residual - residual.mean() * observations.design.intercept
+    sizes, free = np.einsum("ij,ij->j", x, x), n - observations.design.intercept
+    left, path = sizes.copy(), [float(residual @ residual)]
+    basis = np.zeros((n, 0))
+    for _ in range(min(n // 4, MOST_FORWARD_STEPS)):
+        gain = (residual @ x) ** 2 / np.where(left > 1e-9 * sizes, left, np.inf)
+        if not 0 < gain.max() < path[-1] * (1 - 1e-12):
+            break
+        column = x[:, gain.argmax()]
+        direction = column - basis @ (column @ basis)
+        direction /= np.linalg.norm(direction)
+        basis, left = np.column_stack([basis, direction]), left - (direction @ x) ** 2
+        residual = residual - direction * (direction @ residual)
+        path.append(float(residual @ residual))
+    steps = np.arange(len(path))
+    best = int(np.argmin(n * np.log(path) + steps * math.log(n * x.shape[1] ** 2)))
+    return math.sqrt(path[best] / (free - best))

@@ -1,0 +1,115 @@
+"""The slabs of `select`, and how each is settled against the data."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from bvs_stan.errors import PriorError
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors.resolved import Independent, Prior, Priors, SigmaPrior
+from bvs_stan.model.priors.selection.resolved import ExactZero
+from bvs_stan.model.priors.selection.scales import noise_sd, null_predictor, root_mean_squares
+from bvs_stan.model.priors.selection.terms import Candidates
+
+
+class Slab(Prior):
+    """A slab for `select`. `has_intercept` says that it sets the intercept's prior too."""
+
+    has_intercept: ClassVar[bool] = True
+
+    @abstractmethod
+    def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
+        """The resolved prior with these candidates."""
+
+    def resolve(self, observations: Observations) -> ExactZero:
+        raise PriorError(f"{self!r} is a slab: give it to select(..., slab=).")
+
+    def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
+        """The priors, with those of the intercept and sigma that this slab brings with it."""
+        return priors
+
+
+@dataclass(frozen=True)
+class NormalSlab(Slab):
+    """A slab given as a number."""
+
+    sd: float
+
+    has_intercept = False
+
+    def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
+        terms, slab = candidates.resolve(observations), self.sd * observations.slope_unit
+        return ExactZero(terms, terms.whitened(observations), slab, "per SD of the term")
+
+
+@dataclass(frozen=True)
+class Chipman(Slab):
+    """What `chipman` returns."""
+
+    kappa: float
+    shrinkage: float
+    center: bool
+
+    def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
+        terms, rows = candidates.resolve(observations), float(observations.trials.sum())
+        size = root_mean_squares(observations, rows)
+        if not self.center:
+            size = np.hypot(size, observations.centre)
+        return ExactZero(
+            terms,
+            terms.scaled(size),
+            _unit_slab(observations) / math.sqrt(self.kappa),
+            f"chipman(kappa {self.kappa:g}, shrinkage {self.shrinkage:g}, "
+            f"{'centred' if self.center else 'uncentred'})",
+            shrinkage=self.shrinkage,
+            rows=rows,
+            conjugate=True,
+            centred=self.center,
+        )
+
+    def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
+        assert isinstance(priors.slopes, ExactZero)
+        has_sigma = observations.family.has_sigma
+        location = observations.prior_scale[0] if has_sigma else null_predictor(observations)
+        size = len(priors.intercept.scale)
+        return replace(
+            priors, intercept=Independent.of("normal", size, location, priors.slopes.slab)
+        )
+
+
+@dataclass(frozen=True)
+class GPrior(Slab):
+    """What `g_prior` returns."""
+
+    g: float | None
+
+    def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
+        terms, rows = candidates.resolve(observations), float(observations.trials.sum())
+        g = self.g or rows
+        slab, basis = _unit_slab(observations) * math.sqrt(g / rows), terms.whitened(observations)
+        name = f"g_prior(g {g:g})"
+        return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True)
+
+    def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
+        sigma = priors.sigma if aux_given or priors.sigma is None else SigmaPrior("jeffreys")
+        intercept = Independent.of("flat", len(priors.intercept.scale))
+        return replace(priors, intercept=intercept, sigma=sigma)
+
+
+@dataclass(frozen=True)
+class Selecting(Prior):
+    """The prior that `select` puts together from its options."""
+
+    slab: Slab
+    candidates: Candidates
+
+    def resolve(self, observations: Observations) -> ExactZero:
+        return self.slab.over(observations, self.candidates)
+
+
+def _unit_slab(observations: Observations) -> float:
+    """The SD that one observation's information gives; sigma, where there is one, comes later."""
+    return 1.0 if observations.family.has_sigma else noise_sd(observations)

@@ -1,0 +1,51 @@
+"""The numbers that users give a prior: checked, and spread over the columns."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from bvs_stan.arguments import number, suggestion
+from bvs_stan.arrays import FloatArray
+from bvs_stan.errors import PriorError
+from bvs_stan.formula import Design
+
+Values = float | Sequence[float] | Mapping[str, float]
+
+
+def positive(name: str, value: object) -> float:
+    """`value` as a finite float above zero."""
+    return number(name, value, above=0, error=PriorError)
+
+
+def checked_values(name: str, values: object, above: float = -math.inf) -> Values:
+    """A number, a tuple or a dict of finite floats, copied from what the user gave."""
+    if hasattr(values, "items") and all(isinstance(key, str) for key, _ in values.items()):
+        return {key: number(name, value, above, error=PriorError) for key, value in values.items()}
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    if isinstance(values, list | tuple):
+        return tuple(number(name, value, above, error=PriorError) for value in values)
+    return number(name, values, above, error=PriorError)
+
+
+def by_column(name: str, values: Values, design: Design, default: float | FloatArray) -> FloatArray:
+    """One value for each column of the design. A column's own entry beats its term's."""
+    size = len(design.columns)
+    if not isinstance(values, Mapping):
+        if isinstance(values, Sequence) and len(values) != size:
+            raise PriorError(
+                f"The prior's {name} has {len(values)} values, but the model has {size} slopes: "
+                f"{list(design.columns)}."
+            )
+        return np.full(size, values, float)
+    places = {label: [j] for j, label in enumerate(design.columns)}
+    places |= {term.name: list(term.columns) for term in design.terms}
+    spread = np.full(size, default)
+    for key in sorted(values, key=lambda key: -len(places.get(key, ()))):
+        if key not in places:
+            raise PriorError(
+                f"The prior's {name} names {key!r}, which is not a term. {suggestion(key, places)}"
+            )
+        spread[places[key]] = values[key]
+    return spread

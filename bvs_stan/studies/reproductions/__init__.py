@@ -1,0 +1,1 @@
+"""The tables of the lesson and of the thesis, recomputed beside the published ones."""
