@@ -9,6 +9,7 @@ import pandas as pd
 
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import FloatArray, distinct_rows
+from bvs_stan.checks import roc
 from bvs_stan.criteria.loo import left_out_blocks, loo
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
