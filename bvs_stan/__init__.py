@@ -6,6 +6,14 @@ the package is instant.
 
 import lazy_loader
 
+from bvs_stan import r_names
+
 __version__ = "0.2.0"
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name in r_names.FUNCTIONS and name not in __all__:
+        raise AttributeError(f"bvs_stan has no {name!r}. {r_names.FUNCTIONS[name]}")
+    return _load(name)

@@ -2,10 +2,17 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import wraps
+from inspect import signature
 from numbers import Integral, Real
+from typing import ParamSpec, TypeVar
 
+from bvs_stan import r_names
 from bvs_stan.errors import BvsError, OptionError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
@@ -49,7 +56,20 @@ def refuse_unknown(lead: str, given: Iterable[str], known: Collection[str]) -> N
     """Refuse an option that is not known, in a sentence that starts with `lead`, as "mle has"."""
     for name in given:
         if name not in known:
-            raise OptionError(f"{lead} no option {name!r}. {suggestion(name, known)}")
+            advice = r_names.OPTIONS.get(name) or suggestion(name, known)
+            raise OptionError(f"{lead} no option {name!r}. {advice}")
+
+
+def refusing_other_options(call: Callable[P, T]) -> Callable[P, T]:
+    """Answer an unknown keyword with advice, and leave the call's signature as it is."""
+    known = [name for name in signature(call).parameters if name != "self"]
+
+    @wraps(call)
+    def checked(*arguments: P.args, **options: P.kwargs) -> T:
+        refuse_unknown(f"{call.__name__} has", options, known)
+        return call(*arguments, **options)
+
+    return checked
 
 
 def listing(values: Iterable[object], most: int = 6) -> str:
@@ -57,6 +77,19 @@ def listing(values: Iterable[object], most: int = 6) -> str:
     items = list(values)
     shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items[:most]]
     return ", ".join(shown) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+class Line(int):
+    """The label of a row that is known by its line in a file."""
+
+    __slots__ = ()
+
+
+def rows_named(labels: Iterable[object], most: int = 5) -> str:
+    """The rows for a message, as "row 3", "rows 'a', 'b'" or "lines 5, 6"."""
+    items = list(labels)
+    noun = "line" if all(isinstance(label, Line) for label in items) else "row"
+    return f"{noun}{'s' * (len(items) > 1)} {listing(items, most)}"
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

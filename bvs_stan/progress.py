@@ -1,10 +1,13 @@
 """The progress bar."""
 
+import io
 import sys
 import threading
 from typing import Any
 
 from tqdm import tqdm
+
+from bvs_stan.arguments import flag
 
 QUIET_SECONDS = 1.5
 
@@ -18,13 +21,16 @@ _Bar.set_lock(threading.RLock())
 
 def progress_bar(total: float | None, label: str, show: bool | None, unit: str = "it") -> Any:
     """A bar on standard error: at once if `show`, never if False, and by default on long work."""
+    show = None if show is None else flag("progress", show)
+    # A program without a console, as under pythonw, has no standard error.
+    stream = sys.stderr or io.StringIO()
     return _Bar(
         total=total,
         desc=label,
         unit=unit,
-        file=sys.stderr,
+        file=stream,
         disable=show is False,
         delay=0 if show else QUIET_SECONDS,
-        mininterval=0.1 if sys.stderr.isatty() else 2,
+        mininterval=0.1 if stream.isatty() else 2,
         leave=False,
     )

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from bvs_stan.api.fitting import build_model, fit_model, split_options
+from bvs_stan.api.fit import fit_model
+from bvs_stan.api.fitting import build_model, split_options
 from bvs_stan.arguments import listing, whole_number
 from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
 from bvs_stan.comparison.same_data import align

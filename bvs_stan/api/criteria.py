@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from bvs_stan.api.fit import Fit
+from bvs_stan.arguments import flag, refusing_other_options
 from bvs_stan.comparison import odds
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.criteria import dic as deviance
@@ -16,13 +17,14 @@ from bvs_stan.errors import SamplingWarning, warn
 Result = TypeVar("Result", bound=Any)
 
 
+@refusing_other_options
 def loo(fit: Fit, refit: bool = False) -> psis_loo.Loo:
     """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
 
     The result has `elpd`, `se`, `mcse`, `p_loo`, `looic`, `pareto_k` and `pointwise`. Distrust it
     when a Pareto k is above 0.7; `refit=True` then fits the model again without each such row.
     """
-    result = psis_loo.loo(fit)
+    refit, result = flag("refit", refit), psis_loo.loo(fit)
     if refit:
         from bvs_stan.criteria.kfold import refit_unreliable_rows
 
@@ -30,6 +32,7 @@ def loo(fit: Fit, refit: bool = False) -> psis_loo.Loo:
     return _reported(result, cautions_of(fit))
 
 
+@refusing_other_options
 def kfold(fit: Fit, k: int = 10, seed: int = 0) -> Any:
     """K-fold cross-validation, stratified for logit, with any selection repeated in each fold.
 

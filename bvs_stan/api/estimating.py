@@ -1,17 +1,16 @@
 """The classical side: `mle`, `eb_lasso`, `lr_test` and `side_by_side`."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from inspect import signature
-from typing import ParamSpec, TypeVar
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from bvs_stan.arguments import flag, number, refuse_unknown, whole_number
+from bvs_stan.api.frames import captioned
+from bvs_stan.arguments import flag, number, refusing_other_options, whole_number
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimates import estimate_page
 from bvs_stan.display.printing import Printed
+from bvs_stan.display.rounding import percent
 from bvs_stan.display.side_by_side import coefficient_table, named_by_method, table_cautions
 from bvs_stan.errors import BvsWarning, DataWarning, OptionError, PriorError, warn
 from bvs_stan.estimates.lasso import EbLasso, fit_eb_lasso
@@ -19,14 +18,15 @@ from bvs_stan.estimates.likelihood import MaximumLikelihood, maximise_likelihood
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.model.observations import observe
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 class MleEstimate(Printed, MaximumLikelihood):
     """What `mle` returns."""
 
     _page = estimate_page
+
+    def odds_ratios(self, prob: float = 0.95) -> pd.DataFrame:
+        """Each slope's odds ratio, with Wald's interval."""
+        return captioned(super().odds_ratios(prob), f"Odds ratios, with {percent(prob)} intervals")
 
 
 class LassoEstimate(Printed, EbLasso):
@@ -35,19 +35,7 @@ class LassoEstimate(Printed, EbLasso):
     _page = estimate_page
 
 
-def _refusing_other_options(call: Callable[P, T]) -> Callable[P, T]:
-    """Not `**unknown`, because a study reads from the signature whether a method takes a seed."""
-    known = signature(call).parameters
-
-    @wraps(call)
-    def checked(*arguments: P.args, **options: P.kwargs) -> T:
-        refuse_unknown(f"{call.__name__} has", options, known)
-        return call(*arguments, **options)
-
-    return checked
-
-
-@_refusing_other_options
+@refusing_other_options
 def mle(
     formula: str,
     data: pd.DataFrame,
@@ -79,7 +67,7 @@ def mle(
         return MleEstimate(**vars(maximise_likelihood(observations)))
 
 
-@_refusing_other_options
+@refusing_other_options
 def eb_lasso(
     formula: str,
     data: pd.DataFrame,
@@ -124,6 +112,7 @@ def eb_lasso(
     b = None if b is None else number("b", b, above=0, error=PriorError)
     seed = 0 if seed is None else whole_number("seed", seed, least=0)
     center = flag("center", center)
+    progress = None if progress is None else flag("progress", progress)
     observations = observe(
         formula, data, family=family, event=event, trials=trials, offset=offset, missing=missing
     )

@@ -1,19 +1,24 @@
-"""The fitted model that users hold. It only delegates."""
+"""The fitted model that users hold, whose methods only delegate."""
 
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bvs_stan import inference, selection
-from bvs_stan.api.summary import Summary
-from bvs_stan.arguments import number, whole_number
+from bvs_stan import inference, r_names, selection
+from bvs_stan.api.frames import Summary, captioned, summary_of
+from bvs_stan.arguments import flag, number, refuse_unknown, refusing_other_options, whole_number
+from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.display import export, tables
-from bvs_stan.errors import OptionError
+from bvs_stan.display.rounding import PROB, percent
+from bvs_stan.display.text import fit_page
+from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
 from bvs_stan.formula import NewRows
+from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, prediction
 
@@ -32,11 +37,18 @@ class Fit(Fitted):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
+    if not TYPE_CHECKING:  # which would take every misspelt name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in r_names.METHODS:
+                raise AttributeError(f"A fit has no {name!r}. {r_names.METHODS[name]}")
+            return object.__getattribute__(self, name)
+
     # The posterior
 
     def summary(self, probs: tuple[float, ...] = tables.SUMMARY_PROBS) -> Summary:
         """Each parameter's mean, SD, quantiles and diagnostics; printed with mean_PPD."""
-        return Summary.of(self, tables.summary(self, probs))
+        return summary_of(tables.summary(self, probs), partial(fit_page, self))
 
     def draws(self) -> pd.DataFrame:
         """Draws by parameters, the chains one after another."""
@@ -51,11 +63,15 @@ class Fit(Fitted):
 
     def posterior_interval(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
         """Each parameter's `lower` and `upper` bound; `kind` is "central" or "hpd"."""
-        return tables.intervals(self, prob, kind)
+        return captioned(tables.intervals(self, prob, kind), _level(prob, kind).capitalize())
 
     def odds_ratios(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
         """Each slope's median odds ratio and interval; given inclusion, after a selection."""
-        return tables.odds_ratios(self, prob, kind)
+        table, given = (
+            tables.odds_ratios(self, prob, kind),
+            ", given inclusion" * self.model.selects,
+        )
+        return captioned(table, f"Median odds ratios{given}, with {_level(prob, kind)}")
 
     @property
     def problems(self) -> list[str]:
@@ -64,7 +80,11 @@ class Fit(Fitted):
 
     def to_arviz(self, log_likelihood: bool = True, posterior_predictive: bool = False) -> Any:
         """An ArviZ data tree. The two optional groups have a value for every draw and row."""
-        return export.to_arviz(self, log_likelihood, posterior_predictive)
+        return export.to_arviz(
+            self,
+            flag("log_likelihood", log_likelihood),
+            flag("posterior_predictive", posterior_predictive),
+        )
 
     # The model
 
@@ -88,6 +108,7 @@ class Fit(Fitted):
 
     # Prediction
 
+    @refusing_other_options
     def predict(
         self,
         new: NewRows | None = None,
@@ -102,10 +123,13 @@ class Fit(Fitted):
         the expected response or, if `predictive`, for a new observation; counts are given as a
         share of their trials.
         """
+        predictive = flag("predictive", predictive)
         if interval is None and not predictive:
             return prediction.mean_response(self, self._cases(new, unseen))
         prob = 0.9 if interval is None or interval is True else number("interval", interval, 0, 1)
-        return prediction.response_interval(self, self._cases(new, unseen), prob, predictive)
+        table = prediction.response_interval(self, self._cases(new, unseen), prob, predictive)
+        subject = "a new response" if predictive else "the expected response"
+        return captioned(table, f"Means, with {_level(prob, 'central')} for {subject}")
 
     def fitted(self) -> pd.Series:
         """`predict` on the fitted rows."""
@@ -117,10 +141,12 @@ class Fit(Fitted):
         with np.errstate(invalid="ignore"):
             return (observations.y / observations.trials - self.fitted()).rename("residual")
 
+    @refusing_other_options
     def posterior_epred(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
         """The expected response, as draws by rows."""
         return prediction.expected_draws(self, self._cases(new, unseen))
 
+    @refusing_other_options
     def posterior_predict(
         self, new: NewRows | None = None, *, unseen: str = "error", seed: int | None = None
     ) -> pd.DataFrame:
@@ -128,6 +154,7 @@ class Fit(Fitted):
         settings = self.settings if seed is None else replace(self.settings, seed=seed)
         return prediction.predictive_draws(self, self._cases(new, unseen), settings.rng("predict"))
 
+    @refusing_other_options
     def log_lik(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
         """The pointwise log likelihood, as draws by rows."""
         return prediction.log_lik_draws(self, self._cases(new, unseen, with_response=True))
@@ -159,13 +186,13 @@ class Fit(Fitted):
 
     def refit(self, **settings: Any) -> "Fit":
         """The median model, fitted to the same rows and marked as post-selection."""
-        from bvs_stan.api.fitting import refit
-
-        return refit(self, settings)
+        refuse_unknown("refit has", settings, Settings.names())
+        model = selection.submodel(self.model, self.posterior)
+        return fit_model(model, replace(self.settings, **{"algorithm": "auto", **settings}))
 
     # Output
 
-    def plot(self, kind: str = "intervals", pars: Any = None, prob: float = 0.9) -> Any:
+    def plot(self, kind: str = "intervals", pars: Any = None, prob: float = PROB) -> Any:
         """Draw a plot, and return its matplotlib figure."""
         from bvs_stan.display.plots import plot_fit
 
@@ -176,3 +203,19 @@ class Fit(Fitted):
         from bvs_stan.storage import save
 
         save(self, path)
+
+
+def fit_model(model: Model, settings: Settings) -> Fit:
+    """Infer, and warn of whatever the reader of the numbers must know."""
+    fit = Fit(model, settings, inference.infer(model, settings))
+    for note in model_notes(model):
+        warn(note, DataWarning)
+    for problem in fit.problems:
+        warn(problem, SamplingWarning)
+    for conflict in prior_conflict(fit):
+        warn(conflict, PriorWarning)
+    return fit
+
+
+def _level(prob: float, kind: str) -> str:
+    return f"{'highest-density' if kind == 'hpd' else kind} {percent(prob)} intervals"

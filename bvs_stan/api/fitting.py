@@ -1,18 +1,13 @@
 """`stan_glm`, and the steps that every fitting call shares."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Never
 
 import pandas as pd
 
-from bvs_stan import selection
-from bvs_stan.api.fit import Fit
+from bvs_stan.api.fit import Fit, fit_model
 from bvs_stan.arguments import flag, refuse_unknown
-from bvs_stan.checks.conflict import prior_conflict
-from bvs_stan.errors import DataWarning, PriorWarning, SamplingWarning, warn
-from bvs_stan.inference import infer
-from bvs_stan.model import Model, Settings, model_notes
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import Prior, resolve_priors
 
@@ -110,22 +105,3 @@ def build_model(observations: Observations, prior_only: bool = False, **priors: 
     return Model(
         observations, resolve_priors(observations, **priors), flag("prior_only", prior_only)
     )
-
-
-def fit_model(model: Model, settings: Settings) -> Fit:
-    """Infer, and warn of whatever the reader of the numbers must know."""
-    fit = Fit(model, settings, infer(model, settings))
-    for note in model_notes(model):
-        warn(note, DataWarning)
-    for problem in fit.problems:
-        warn(problem, SamplingWarning)
-    for conflict in prior_conflict(fit):
-        warn(conflict, PriorWarning)
-    return fit
-
-
-def refit(fit: Fit, settings: Mapping[str, Any]) -> Fit:
-    """The median model of a selection, under the fit's settings but for those given."""
-    refuse_unknown("refit has", settings, Settings.names())
-    model = selection.submodel(fit.model, fit.posterior)
-    return fit_model(model, replace(fit.settings, **{"algorithm": "auto", **settings}))

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from bvs_stan.api.fit import Fit
-from bvs_stan.api.fitting import build_model, fit_model, split_options
+from bvs_stan.api.fit import Fit, fit_model
+from bvs_stan.api.fitting import build_model, split_options
 from bvs_stan.arguments import number
 from bvs_stan.checks import prior_sensitivity
 from bvs_stan.errors import OptionError, PriorError

@@ -11,7 +11,7 @@ import pandas as pd
 import bvs_stan as bvs
 from bvs_stan.cli import options
 from bvs_stan.cli.documents import result_document
-from bvs_stan.cli.files import check_outputs, numbered, read_data, refuse
+from bvs_stan.cli.files import check_outputs, check_saves, numbered, read_data, refuse
 from bvs_stan.cli.options import given
 from bvs_stan.cli.outcome import Outcome
 from bvs_stan.cli.pages import result_text
@@ -164,6 +164,7 @@ def _estimates(formulas: list[str], data: Any, settings: dict[str, Any]) -> list
 def _checked_saves(args: Namespace, count: int, inputs: list[str]) -> list[str]:
     saves = [] if args.save is None else numbered(args.save, count)
     check_outputs([*saves, args.report], inputs)
+    check_saves(saves)
     return saves
 
 

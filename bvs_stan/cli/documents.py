@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.cli.pages import ODDS_PROB
 from bvs_stan.cli.wording import in_options
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
 from bvs_stan.display import text
+from bvs_stan.display.rounding import PROB
 from bvs_stan.model import model_notes
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
@@ -80,7 +80,7 @@ def _model(result: Any) -> dict[str, Any]:
         observations, parts = result.observations, _estimate(result)
     parts["summary"] = _records(result.summary(), "parameter")
     if observations.family.link == "logit":
-        parts["odds_ratios"] = _records(result.odds_ratios(ODDS_PROB), "parameter")
+        parts["odds_ratios"] = _records(result.odds_ratios(PROB), "parameter")
     return describe_data(observations) | parts
 
 

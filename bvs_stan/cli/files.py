@@ -62,6 +62,29 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
         taken[path] = "another output"
 
 
+def check_saves(names: Iterable[str]) -> None:
+    """Refuse to save a fit over anything but another: a slip must not cost a file of data."""
+    for name in names:
+        path = file_path(name)
+        if path.is_file() and path.stat().st_size and not holds_fit(name):
+            raise OptionError(
+                f"--save would overwrite {name!r}, which is not a saved fit. Choose another name, "
+                "or delete that file."
+            )
+
+
+def holds_fit(name: str) -> bool:
+    """Whether there is a saved fit of this name."""
+    from bvs_stan.storage.seal import is_sealed
+
+    path = file_path(name)
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return is_sealed(file)
+    return False
+
+
 class _Rehearsed(Exception):
     """Abandons a write that was only begun to see whether it could be."""
 

@@ -5,11 +5,11 @@ from typing import Any
 from bvs_stan.cli.wording import in_options
 from bvs_stan.comparison.table import Compared
 from bvs_stan.display.printing import table_text
+from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.errors import BvsWarning, UnavailableError, warn
 from bvs_stan.posterior import Fitted
 
 TOP_MODELS = 5
-ODDS_PROB = 0.95
 
 
 def result_text(result: Any, odds_ratios: bool) -> str:
@@ -46,12 +46,12 @@ def _best_models(fit: Any) -> list[str]:
 
 def _odds_ratios(result: Any) -> list[str]:
     try:
-        table = result.odds_ratios(ODDS_PROB)
+        table = result.odds_ratios(PROB)
     except UnavailableError as reason:
         warn(str(reason), BvsWarning)
         return []
     given = ", given inclusion" * ("draws_included" in table)
-    return [f"Odds ratios with {ODDS_PROB:.0%} intervals{given}:\n{table_text(table)}"]
+    return [f"Odds ratios with {percent(PROB)} intervals{given}:\n{table_text(table)}"]
 
 
 def _sum(terms: Any) -> str:

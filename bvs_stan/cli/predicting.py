@@ -11,7 +11,7 @@ import pandas as pd
 from bvs_stan.arguments import suggestion
 from bvs_stan.cli.analyses import load_fit
 from bvs_stan.cli.documents import describe_data, plain
-from bvs_stan.cli.files import check_outputs, read_data
+from bvs_stan.cli.files import check_outputs, holds_fit, read_data
 from bvs_stan.cli.new_rows import as_values, as_written
 from bvs_stan.cli.options import PREDICTION, given
 from bvs_stan.cli.outcome import Outcome
@@ -23,6 +23,8 @@ EVERY_COLUMN = "."
 
 def predict(args: Namespace) -> Outcome:
     check_outputs([args.output], [args.saved, args.file])
+    if args.output and holds_fit(args.output):
+        raise OptionError(f"--output would overwrite the saved fit {args.output!r}.")
     fit = load_fit(args.saved, args)
     new, options = read_data(args.file, args), given(args, PREDICTION)
     names = _kept_columns(options.pop("keep", []), new.frame)

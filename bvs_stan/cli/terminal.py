@@ -7,7 +7,13 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, suppress
+from contextlib import (
+    AbstractContextManager,
+    contextmanager,
+    nullcontext,
+    redirect_stderr,
+    suppress,
+)
 from typing import Any, TextIO
 
 from bvs_stan import __version__
@@ -47,7 +53,8 @@ class Terminal:
                 encoding = "utf-8" if data and not stream.isatty() else None
                 stream.reconfigure(encoding=encoding, errors="backslashreplace")
             shown = text if data else text.translate(_CONTROLS)
-            print(shown, end="" if data or not text else "\n", flush=True)
+            with _buffered(stream) as whole:
+                print(shown, end="" if data or not text else "\n", file=whole, flush=True)
         except OSError as error:
             _discard(stream)
             if isinstance(error, BrokenPipeError):
@@ -89,6 +96,13 @@ class _Dispensable(io.TextIOBase):
 
     def fileno(self) -> int:
         return self._stream.fileno()
+
+
+def _buffered(stream: TextIO) -> AbstractContextManager[TextIO]:
+    """The stream with a buffer, without which Python ignores a write that only partly succeeds."""
+    if not isinstance(getattr(stream, "buffer", None), io.RawIOBase):
+        return nullcontext(stream)
+    return open(stream.fileno(), "w", encoding=stream.encoding, errors=stream.errors, closefd=False)
 
 
 def _explanation(error: Exception) -> str:

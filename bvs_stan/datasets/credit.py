@@ -4,6 +4,8 @@ from importlib.resources import files
 
 import pandas as pd
 
+from bvs_stan.arguments import flag
+
 # Statlog's own order, which keeps the bands of an amount together.
 _LEVELS = {
     "checking_status": ["<0", "0<=X<200", ">=200", "no checking"],
@@ -70,7 +72,7 @@ def german_credit(full: bool = False) -> pd.DataFrame:
     A. A. Machado (2018). Seleção de Variáveis em Modelos de Regressão Logística. UFF.
     """
     statlog = _statlog()
-    return statlog if full else _seven_predictors(statlog)
+    return statlog if flag("full", full) else _seven_predictors(statlog)
 
 
 def _statlog() -> pd.DataFrame:

@@ -15,12 +15,11 @@ from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.loo import loo
 from bvs_stan.display import tables
 from bvs_stan.display.plots import left_out
-from bvs_stan.display.rounding import number_text, percent, rounded
+from bvs_stan.display.rounding import PROB, number_text, percent, rounded
 from bvs_stan.errors import DataWarning, UnavailableError
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 
-PROB = 0.9
 MOST_NAMED = 20
 
 # A report takes seconds. Work past these sizes is left to the call that does it.

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+# The level of the intervals in prints, plots and reports.
+PROB = 0.95
 # These columns mean the same in every table.
 _FORMATS = {
     "ess_bulk": ".0f",

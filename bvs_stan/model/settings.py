@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bvs_stan.arguments import number, one_of, whole_number
+from bvs_stan.arguments import flag, number, one_of, whole_number
 from bvs_stan.errors import OptionError
 from bvs_stan.model.defaults import current_defaults
 
@@ -70,6 +70,8 @@ class Settings:
                 raise OptionError(
                     f"adapt_delta must be at least {LOWEST_ADAPT_DELTA}, not {self.adapt_delta}."
                 )
+        if self.progress is not None:
+            object.__setattr__(self, "progress", flag("progress", self.progress))
         one_of("engine", self.engine, ENGINES)
         one_of("algorithm", self.algorithm, ALGORITHMS)
         if self.kept < FEWEST_DRAWS:

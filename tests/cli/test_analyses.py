@@ -169,7 +169,7 @@ def test_the_lesson_is_reproduced():
     ],
 )
 def test_a_mistake_is_one_line_before_any_sampling(line, cause, monkeypatch):
-    monkeypatch.setattr("bvs_stan.api.fitting.infer", lambda *_: pytest.fail("It sampled."))
+    monkeypatch.setattr("bvs_stan.inference.infer", lambda *_: pytest.fail("It sampled."))
     assert cause in run(*shlex.split(line)).error
     assert [path.name for path in Path().iterdir()] == ["loans.csv"]
 
@@ -178,3 +178,12 @@ def test_a_mistake_is_one_line_before_any_sampling(line, cause, monkeypatch):
 def test_an_input_is_safe_under_another_name(link):
     link("loans.csv", "other.nc")
     assert "overwrite an input" in run("fit", "loans.csv", "y ~ x", "--save", "other.nc").error
+
+
+def test_only_a_saved_fit_is_saved_over():
+    Path("other.csv").write_text("a,b\n1,2\n")
+    fit = ["fit", "loans.csv", "y ~ x", "--save"]
+    assert "not a saved fit" in run(*fit, "other.csv").error
+    assert Path("other.csv").read_text() == "a,b\n1,2\n"
+    assert [run(*fit, name).status for name in ("a.nc", "a.nc", "b.nc")] == [0, 0, 0]
+    assert "the saved fit 'b.nc'" in run("predict", "a.nc", "loans.csv", "--output", "b.nc").error

@@ -73,7 +73,7 @@ def test_install_compiles_the_programs(monkeypatch):
 @pytest.mark.usefixtures("loans")
 class TestMishaps:
     def test_an_interrupt_is_quiet_and_leaves_no_file(self, monkeypatch):
-        monkeypatch.setattr("bvs_stan.api.fitting.infer", raising(KeyboardInterrupt))
+        monkeypatch.setattr("bvs_stan.inference.infer", raising(KeyboardInterrupt))
         ran = run(*FIT, "--save", "fit.nc")
         assert (ran.status, ran.out, ran.err) == (130, "", "")
         assert [path.name for path in Path().iterdir()] == ["loans.csv"]
@@ -114,3 +114,18 @@ class TestMishaps:
     def test_control_codes_in_a_level_are_shown_as_text(self, loans):
         loans.replace("東京", "z\x1b[2J").to_csv("loans.csv", index=False)
         assert r"city[z\x1b[2J]" in run("fit", "loans.csv", "y ~ city", "--mle").out
+
+
+@pytest.mark.slow
+def test_output_that_is_cut_short_fails_without_a_buffer_too(loans):
+    resource = pytest.importorskip("resource")
+    run(*FIT, "--save", "fit.nc")
+    with Path("out.csv").open("wb") as out:
+        ran = subprocess.run(
+            [sys.executable, "-m", "bvs_stan", "predict", "fit.nc", "loans.csv"],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)),
+        )
+    assert ran.returncode == 1 and b"Could not print the result" in ran.stderr

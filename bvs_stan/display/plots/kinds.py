@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bvs_stan.arguments import number, suggestion
 from bvs_stan.display.plots import chains, left_out, parameters, replicates, residuals, selection
 from bvs_stan.display.plots.canvas import Plot, add_notes
+from bvs_stan.display.rounding import PROB
 from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.posterior import Fitted
 
@@ -49,7 +50,7 @@ SPELLINGS = {
 }
 
 
-def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: float = 0.9) -> Plot:
+def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: float = PROB) -> Plot:
     """Draw one kind of plot. `pars` holds labels or names of terms, and `prob` sizes intervals."""
     name = _known(kind)
     chosen, options = KINDS[name], {"pars": pars, "prob": number("prob", prob, 0, 1)}

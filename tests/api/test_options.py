@@ -1,0 +1,75 @@
+"""Options and names that are slips, and what the results say of themselves."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bvs_stan as bvs
+from bvs_stan.errors import BvsError, OptionError
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=80)
+    return pd.DataFrame({"x": x, "y": x > rng.logistic(size=80)})
+
+
+@pytest.fixture(scope="module")
+def fit(data):
+    return bvs.stan_glm("y ~ x", data, seed=1, cores=1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda d, f: bvs.stan_glm("y ~ x", d, progress="no"),
+        lambda d, f: bvs.stan_glm("y ~ x", d, prior_only="no"),
+        lambda d, f: bvs.select("y ~ x", d, heredity="no"),
+        lambda d, f: bvs.eb_lasso("y ~ x", d, a=1, b=1, progress="no"),
+        lambda d, f: bvs.loo(f, refit="no"),
+        lambda d, f: f.predict(predictive="no"),
+        lambda d, f: f.to_arviz(log_likelihood="no"),
+        lambda d, f: f.to_arviz(posterior_predictive="no"),
+        lambda d, f: bvs.datasets.german_credit(full="no"),
+        lambda d, f: bvs.normal(autoscale="no"),
+    ],
+)
+def test_a_word_is_no_flag(call, data, fit):
+    with pytest.raises(BvsError, match="must be True or False, not 'no'"):
+        call(data, fit)
+
+
+def test_a_program_without_a_console_can_fit(data, fit, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    monkeypatch.setattr(sys, "stdout", None)
+    assert bvs.stan_glm("y ~ x", data, seed=1, cores=1, progress=True).draws().equals(fit.draws())
+    assert not bvs.stan_glm("y ~ x", data, seed=1, algorithm="nuts", engine="embedded").problems
+
+
+def test_names_from_r_point_to_ours(data, fit):
+    for call in (bvs.stan_glm, bvs.select):
+        with pytest.raises(OptionError, match=r"no option 'prior_PD'\. Use prior_only=True\.$"):
+            call("y ~ x", data, prior_PD=True)
+    with pytest.raises(OptionError, match="Use new="):
+        fit.predict(newdata=data)
+    with pytest.raises(OptionError, match="Use refit=True"):
+        bvs.loo(fit, k_threshold=0.7)
+    with pytest.raises(AttributeError, match=r"fit\.plot\('ppc'\)"):
+        fit.pp_check()
+    with pytest.raises(AttributeError, match="horseshoe"):
+        bvs.hs()
+    assert not hasattr(fit, "nothing") and not hasattr(bvs, "nothing")
+
+
+def test_tables_of_intervals_print_their_level(data, fit):
+    ends = fit.posterior_interval()
+    assert np.allclose(ends, fit.draws().quantile([0.05, 0.95]).T)
+    assert "Central 90% intervals" in repr(ends) and "90%" in ends._repr_html_()
+    assert "highest-density 50%" in str(fit.odds_ratios(0.5, "hpd"))
+    assert "90%" in str(fit.odds_ratios())
+    assert "95%" in str(bvs.mle("y ~ x", data).odds_ratios())
+    assert "80% intervals for a new response" in str(fit.predict(interval=0.8, predictive=True))
+    assert type(ends[["lower"]]) is pd.DataFrame
