@@ -17,9 +17,9 @@ data {
   vector[M] y;
   int<lower=0, upper=M> M_int;
   array[M_int] int y_int; // y again as integers, or empty
-  vector[M] trials;
+  vector[M] weights;
   vector[M] offsets;
-  int<lower=0> removed_rows;
+  real removed_rows;
   real<lower=0> removed_rss;
   real log_constant;
   vector[P] centre;
@@ -96,7 +96,7 @@ model {
     target += sigma_prior(sigma[1], sigma_kind, sigma_settings);
   }
   target += log_constant
-            + log_kernel(family, theta, sigma, X, y, y_int, trials, offsets, removed_rows,
+            + log_kernel(family, theta, sigma, X, y, y_int, weights, offsets, removed_rows,
                          removed_rss);
 }
 generated quantities {

@@ -16,17 +16,17 @@ from bvs_stan.model.families import FAMILIES
 from bvs_stan.storage import schema
 
 KERNEL = """
-real poisson_kernel(vector theta, data matrix X, data vector y, data vector trials,
+real poisson_kernel(vector theta, data matrix X, data vector y, data vector weights,
                     data vector offsets) {
   if (rows(X) == 0) {
     return 0;
   } else {
     vector[rows(X)] eta = offsets + X * theta;
-    return dot_product(y, eta) - dot_product(trials, exp(eta));
+    return dot_product(weights .* y, eta) - dot_product(weights, exp(eta));
   }
 }
 """
-BRANCH = "} else if (family == 3) { return poisson_kernel(theta, X, y, trials, offsets);"
+BRANCH = "} else if (family == 3) { return poisson_kernel(theta, X, y, weights, offsets);"
 X = np.linspace(-1, 1, 60)
 DATA = pd.DataFrame({"x": X, "y": np.random.default_rng(0).poisson(np.exp(0.5 + 0.8 * X))})
 OPTIONS = {"family": "poisson", "engine": "embedded", "seed": 1}

@@ -51,9 +51,11 @@ def prior_conflict(fit: Fitted) -> list[str]:
 @criterion
 def _held_back(fit: Fitted) -> list[str]:
     """The coefficients that a conflict holds back, the farthest first."""
-    model, theta = fit.model, fit.posterior.pooled[0].mean(axis=0)
+    model, theta = fit.model, fit.posterior.pooled["theta"].mean(axis=0)
     data = model.observations.reduced
-    score, weight = model.family.score_and_weight(data.y, data.trials, data.offset + data.x @ theta)
+    score, weight = model.family.score_and_curvature(
+        data.y, data.weights, data.offset + data.x @ theta, model.family.nominal
+    )
     if model.examinable:
         free, tests, surprise = np.arange(len(theta)), 1, _squared_prior_distance(model, theta)
     elif isinstance(model.priors.slopes, Shrinkage) and data.x.size * len(theta) < MOST_PAIR_WORK:
@@ -75,9 +77,11 @@ def _held_back(fit: Fitted) -> list[str]:
 def _loss(model: Model, theta: FloatArray, step: FloatArray, free: int) -> tuple[float, float]:
     """Twice the log likelihood that a Newton step gains, as a chi-squared; and the noise after."""
     data, family = model.observations.reduced, model.family
-    if not family.has_sigma:
+    if not family.linear:
         # Only a few points along the step are tried, which can but understate the gain.
-        log_lik = family.total_log_lik(data, theta + np.outer([0, 0.25, 0.5, 1, 2], step), None)
+        log_lik = family.total_log_lik(
+            data, {"theta": theta + np.outer([0, 0.25, 0.5, 1, 2], step)}
+        )
         return 2 * (np.nanmax(log_lik) - log_lik[0]), 1.0
     # The fit's own sigma would have grown to absorb a conflict, so this is the F test.
     before, after, spare = data.rss(theta), data.rss(theta + step), model.observations.n - free

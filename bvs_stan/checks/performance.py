@@ -110,7 +110,7 @@ def performance(
 def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
     """The predictions, and the posterior mean of `theta`, without each row in turn."""
     check_posterior_fit(fit, "Leave-one-out performance")
-    family, theta = fit.model.family, fit.posterior.pooled[0]
+    family, theta = fit.model.family, fit.posterior.pooled["theta"]
     cases = cases_of(fit.model.observations)
     problems = [*fit.posterior.problems, *[_POST_SELECTION] * (fit.model.selected_from is not None)]
     if len(unreliable := cases.index[loo(fit).unreliable]):
@@ -173,7 +173,7 @@ def _classification(
         curve = roc.roc_curve(p, events, others)
         auc = roc.area_under(curve)
     else:
-        theta = fit.posterior.pooled[0].mean(axis=0)
+        theta = fit.posterior.pooled["theta"].mean(axis=0)
         auc, curve = roc.leave_pairs_out(cases_of(fit.model.observations), theta, left_out_theta)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
     counts = np.array([others, events]) @ np.column_stack([p < threshold, p >= threshold])

@@ -13,6 +13,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import without_mean
+from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, diagnostics
 
 
@@ -45,17 +46,16 @@ class Dic:
 
 @criterion
 def dic(fit: Fitted) -> Dic:
-    """DIC, with the mean taken of the coefficients and of sigma itself."""
-    model, (theta, sigma) = fit.model, fit.posterior.pooled
+    """DIC, with the mean taken of the coefficients and of any auxiliary parameter itself."""
+    model, parameters = fit.model, fit.posterior.pooled
     if meanless := without_mean(model):
         raise UnavailableError(
             f"DIC needs posterior means, and {listing(meanless)} has none: the data does not "
             "bound it, and its Cauchy prior has no mean."
         )
     data, log_lik = model.observations.reduced, model.family.total_log_lik
-    deviance = -2 * log_lik(data, theta, sigma, fit.settings.cores)
-    mean_sigma = None if sigma is None else sigma.mean(keepdims=True)
-    at_mean = -2 * log_lik(data, theta.mean(axis=0, keepdims=True), mean_sigma)[0]
+    deviance = -2 * log_lik(data, parameters, fit.settings.cores)
+    at_mean = -2 * log_lik(data, mean_draw(parameters))[0]
     mcse = 2 * diagnostics.mcse(deviance.reshape(fit.posterior.shape))
     problems = (_SEPARATED,) * model.separated + (_NEGATIVE,) * bool(deviance.mean() < at_mean)
     result = Dic(float(deviance.mean()), float(at_mean), mcse, problems)

@@ -138,7 +138,7 @@ def left_out_blocks(
             for block, eta, log_lik in log_likelihoods(fit, cases.take(rows[part]))
         ]
 
-    theta = fit.posterior.pooled[0]
+    theta = fit.posterior.pooled["theta"]
     parts = [*blocks(len(rows), len(theta), max(_VALUES_A_THREAD, block_values(theta)))]
     with progress_bar(len(rows), "LOO", fit.settings.progress and None, "row") as bar:
         for found in in_threads(leave_out_all, parts, fit.settings.cores):

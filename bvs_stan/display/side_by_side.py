@@ -42,8 +42,8 @@ def point_estimates(result: Candidate) -> pd.Series:
             means[meanless] = draws[meanless].median()
         return means
     values = result.coefficients
-    if result.sigma is not None:
-        values[result.layout.name("sigma")] = result.sigma
+    for name, value in result.auxiliary.items():
+        values[result.layout.name(name)] = value
     return values
 
 

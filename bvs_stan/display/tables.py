@@ -61,7 +61,7 @@ def odds_ratios(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
         raise UnavailableError(
             f"Odds ratios need a logit model, and this one is {model.family.name}."
         )
-    slopes = fit.posterior.pooled[0][:, int(model.design.intercept) :]
+    slopes = fit.posterior.pooled["theta"][:, int(model.design.intercept) :]
     included = np.ones(slopes.shape, bool)
     if model.selects:
         included = np.reshape(selection.given_inclusion(model, fit.posterior), slopes.shape)
@@ -83,8 +83,9 @@ def prior_summary(model: Model) -> pd.DataFrame:
         pd.DataFrame(priors.intercept.table(), layout.labels[: layout.intercept]),
         pd.DataFrame(priors.slopes.table(), model.design.columns),
     ]
-    if priors.sigma:
-        parts.append(pd.DataFrame(priors.sigma.table(), [layout.name("sigma")]))
+    parts += [
+        pd.DataFrame(one.table(), [layout.name(name)]) for name, one in priors.auxiliary.items()
+    ]
     return pd.concat([part for part in parts if len(part)])
 
 

@@ -87,7 +87,7 @@ def prior_facts(model: Model) -> dict[str, str]:
         facts["intercept prior"] = f"{priors.intercept.describe()}, with the predictors centred"
     if model.design.columns:
         facts["slope prior"] = _slope_prior(model)
-    return facts | ({"sigma prior": priors.sigma.describe()} if priors.sigma else {})
+    return facts | {f"{name} prior": one.describe() for name, one in priors.auxiliary.items()}
 
 
 def sampler_facts(fit: Fitted) -> dict[str, str]:

@@ -78,13 +78,13 @@ class Splits:
 
     def losses(self, a: float, b: float) -> tuple[FloatArray, float]:
         """Each outcome's mean loss when held out, and the mean number of columns that are in."""
-        rows, y, one = self.outcomes.rows, self.outcomes.y, np.ones(1)
+        rows, y, family = self.outcomes.rows, self.outcomes.y, self.outcomes.rows.family
         total, columns = np.zeros(len(y)), 0
         for train, held_out in self.folds:
             peak, _ = climb(train, a, b, _ROUGHLY_SETTLED)
             test = np.flatnonzero(held_out)
             eta = rows.offset[test] + rows.x[test] @ (peak.theta / train.norms)
-            total[test] -= 2 * held_out[test] * rows.family.log_kernel(y[test], one, eta, one)
+            total[test] -= 2 * held_out[test] * family.kernel(y[test], eta, family.nominal)
             columns += len(peak.active) - train.intercept
         return total / (self.outcomes.counts * len(self.folds) / FOLDS), columns / len(self.folds)
 
@@ -99,7 +99,7 @@ class Splits:
 
 
 def _check_size(observations: Observations) -> None:
-    total, events = observations.trials.sum(), observations.y.sum()
+    total, events = observations.count, observations.y.sum()
     if total < FOLDS or (observations.family.has_events and min(events, total - events) < 2):
         raise DataError(
             f"Choosing a and b by cross-validation needs {FOLDS} rows or trials, and two in each "

@@ -10,7 +10,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import NewRows
 from bvs_stan.model import Layout
 from bvs_stan.model.observations import Observations
-from bvs_stan.posterior.prediction import Cases, cases_of, linear_predictors
+from bvs_stan.posterior.prediction import Cases, cases_of, etas
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,21 +21,26 @@ class Estimate:
     ----------
     coefficients : Series
         Labelled `(Intercept)`, `x1`, `account[good]`; exactly zero for a column that is out.
-    sigma : float or None
-        The residual SD of a Gaussian model.
+    auxiliary : dict
+        The family's own parameters, by name.
     problems : tuple of str
         Reasons to distrust the estimate.
     """
 
     observations: Observations
     theta: FloatArray
-    sigma: float | None
+    auxiliary: dict[str, float]
     problems: tuple[str, ...]
 
     @property
     def coefficients(self) -> pd.Series:
         values = self.layout.uncentre(self.theta)
         return pd.Series(values, list(self.layout.labels), name="estimate", copy=True)
+
+    @property
+    def sigma(self) -> float | None:
+        """The residual SD, in a family that has one."""
+        return self.auxiliary.get("sigma")
 
     @property
     def layout(self) -> Layout:
@@ -68,7 +73,7 @@ class Estimate:
             )
         cases, mean = cases_of(self.observations, new, unseen), self.observations.family.mean
         eta = np.empty(len(cases))
-        for rows, part in linear_predictors(cases, self.theta[None]):
+        for rows, part in etas(cases, {"theta": self.theta[None]}):
             eta[rows] = part[:, 0]
         if interval is None:
             return pd.Series(mean(eta), cases.index, name=self.observations.design.response.name)

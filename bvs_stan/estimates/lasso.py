@@ -51,9 +51,9 @@ def fit_eb_lasso(
     problem = Problem.of(observations, center)
     peak, reached = climb(problem, a, b)
     problems = _problems(observations, peak, reached)
-    sigma = math.sqrt(peak.noise) if observations.family.has_sigma else None
+    auxiliary = {"sigma": math.sqrt(peak.noise)} if observations.family.linear else {}
     theta = peak.theta / problem.norms
-    return EbLasso(observations, theta, sigma, problems, a, b, center, seed, tried)
+    return EbLasso(observations, theta, auxiliary, problems, a, b, center, seed, tried)
 
 
 def _problems(observations: Observations, peak: Peak, reached: bool) -> tuple[str, ...]:

@@ -37,7 +37,7 @@ class MaximumLikelihood(Estimate):
     @property
     def parameters(self) -> int:
         """The number of coefficients, and one more for sigma."""
-        return len(self.theta) + self.observations.family.has_sigma
+        return len(self.theta) + len(self.auxiliary)
 
     @property
     def df_residual(self) -> int:
@@ -109,7 +109,7 @@ def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
     family, data = observations.family, observations.reduced
     # On orthonormal columns, neither units nor collinearity cost digits.
     back = _from_orthonormal(observations)
-    if family.has_sigma and data.fits_exactly:
+    if family.linear and data.fits_exactly:
         raise DataError(
             f"{_NO_ESTIMATE}: the predictors give {observations.design.response.name!r} exactly, "
             "so the likelihood rises for ever as sigma shrinks. Is a copy of it among them?"
@@ -125,13 +125,13 @@ def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
             "separation, or the offset is extreme. Use stan_glm."
         )
     theta, root = back @ found.coefficients, back @ found.root
-    sigma = at_maximum = None
-    if family.has_sigma:
-        sigma = math.sqrt(data.removed_rss / data.removed_rows)
-        at_maximum = np.array([math.sqrt(data.removed_rss / observations.n)])
-        root = root * sigma
-    log_likelihood = float(family.total_log_lik(data, theta[None], at_maximum)[0])
-    return MaximumLikelihood(observations, theta, sigma, (), root, log_likelihood)
+    auxiliary, at_maximum = {}, {"theta": theta[None]}
+    if family.linear:
+        auxiliary["sigma"] = math.sqrt(data.removed_rss / data.removed_rows)
+        at_maximum["sigma"] = np.array([math.sqrt(data.removed_rss / observations.count)])
+        root = root * auxiliary["sigma"]
+    log_likelihood = float(family.total_log_lik(data, at_maximum)[0])
+    return MaximumLikelihood(observations, theta, auxiliary, (), root, log_likelihood)
 
 
 def _informative_rows(observations: Observations) -> int:
@@ -142,9 +142,10 @@ def _check_size(observations: Observations) -> None:
     labels, family = observations.labels, observations.family
     if not labels:
         raise DataError("The model has no coefficients: it needs an intercept or a predictor.")
-    if (rows := _informative_rows(observations)) < len(labels) + family.has_sigma:
+    parameters = len(labels) + len(family.auxiliaries)
+    if (rows := _informative_rows(observations)) < parameters:
         raise DataError(
-            f"{_NO_ESTIMATE}: {rows} rows cannot determine {len(labels) + family.has_sigma} "
+            f"{_NO_ESTIMATE}: {rows} rows cannot determine {parameters} "
             "parameters. Drop terms, or use eb_lasso, select or stan_glm."
         )
 
@@ -152,7 +153,7 @@ def _check_size(observations: Observations) -> None:
 def _from_orthonormal(observations: Observations) -> FloatArray:
     """The map to `theta` from coefficients of columns that are orthonormal over the trials."""
     data, labels = observations.reduced, observations.labels
-    kept, factor = independent_columns(data.x * np.sqrt(data.trials / data.trials.sum())[:, None])
+    kept, factor = independent_columns(data.x * np.sqrt(data.weights / data.weights.sum())[:, None])
     if aliased := [labels[j] for j in np.setdiff1d(range(len(labels)), kept)]:
         raise DataError(
             f"{_NO_ESTIMATE}: {listing(aliased)} is constant or determined by other columns. "

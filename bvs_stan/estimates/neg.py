@@ -56,12 +56,12 @@ class Problem:
     def of(cls, observations: Observations, center: bool) -> Self:
         design, data = observations.design, observations.reduced
         # The intercept is free, so centring a column changes nothing but its norm.
-        squares = np.einsum("i,ij,ij->j", data.trials, data.x, data.x)
+        squares = np.einsum("i,ij,ij->j", data.weights, data.x, data.x)
         if design.intercept:
-            squares[1:] += (not center) * observations.trials.sum() * observations.centre**2
+            squares[1:] += (not center) * observations.count * observations.centre**2
         norms = np.sqrt(np.where(squares > 0, squares, 1.0))
         scaled = replace(data, x=np.divide(data.x, norms, order="F"))
-        rows = int(observations.trials.sum())
+        rows = int(observations.count)
         return cls(observations.family, scaled, norms, design.intercept, rows)
 
     @cached_property
@@ -77,7 +77,7 @@ class Problem:
         x, precision = data.x[:, active], 1 / variances[active]
         mode, root, score, weight = self._newton(x, precision, start[active])
         noise, fit = 1.0, self._height(x, precision, mode)
-        if self.family.has_sigma:
+        if self.family.linear:
             free_rows = self.rows - self.intercept
             noise = max((data.removed_rss - 2 * fit) / free_rows, 1e-300)
             fit = -free_rows * math.log(noise) / 2
@@ -105,8 +105,10 @@ class Problem:
         data, prior = self.data, np.diag(precision)
         for _ in range(_MOST_NEWTON_STEPS):
             eta = data.offset + x @ mode
-            score, weight = self.family.score_and_weight(data.y, data.trials, eta)
-            floored = np.maximum(weight, 1e-12 * data.trials)
+            score, weight = self.family.score_and_curvature(
+                data.y, data.weights, eta, self.family.nominal
+            )
+            floored = np.maximum(weight, 1e-12 * data.weights)
             root = np.linalg.inv(np.linalg.cholesky((x.T * floored) @ x + prior)).T
             whitened = (score @ x - precision * mode) @ root
             length, step = whitened @ whitened, root @ whitened
@@ -123,7 +125,9 @@ class Problem:
 
     def _height(self, x: FloatArray, precision: FloatArray, at: FloatArray) -> float:
         data = self.data
-        kernel = self.family.log_kernel(data.y, data.trials, data.offset + x @ at, np.ones(1))
+        kernel = self.family.log_kernel(
+            data.y, data.weights, data.offset + x @ at, self.family.nominal
+        )
         return kernel.sum() - precision @ at**2 / 2
 
 

@@ -45,8 +45,9 @@ class Outcomes:
     def observations(self, counts: IntArray) -> Observations:
         """The data with this many of each outcome."""
         kept = np.flatnonzero(counts)
-        part, trials = self.rows.take(kept), counts[kept].astype(float)
-        return replace(part, design=replace(part.design, trials=trials), y=self.y[kept] * trials)
+        part = self.rows.take(kept)
+        design = replace(part.design, trials=None, weights=counts[kept].astype(float))
+        return replace(part, design=design, y=self.y[kept])
 
 
 def _sort_keys(observations: Observations) -> tuple[IntArray, FloatArray]:

@@ -60,12 +60,14 @@ class _Point:
     eta: FloatArray
 
     @cached_property
-    def score_and_weight(self) -> tuple[FloatArray, FloatArray]:
-        return self.family.score_and_weight(self.data.y, self.data.trials, self.eta)
+    def score_and_curvature(self) -> tuple[FloatArray, FloatArray]:
+        return self.family.score_and_curvature(
+            self.data.y, self.data.weights, self.eta, self.family.nominal
+        )
 
     @cached_property
     def curvature(self) -> FloatArray:
-        return curvature(self.data.x, self.score_and_weight[1])
+        return curvature(self.data.x, self.score_and_curvature[1])
 
 
 class _Model(LikelihoodModel):
@@ -77,10 +79,12 @@ class _Model(LikelihoodModel):
 
     def loglike(self, params: FloatArray) -> float:
         at = self._at(params)
-        return float(at.family.log_kernel(at.data.y, at.data.trials, at.eta, np.ones(1)).sum())
+        return float(
+            at.family.log_kernel(at.data.y, at.data.weights, at.eta, at.family.nominal).sum()
+        )
 
     def score(self, params: FloatArray) -> FloatArray:
-        return self._at(params).score_and_weight[0] @ self.exog
+        return self._at(params).score_and_curvature[0] @ self.exog
 
     def hessian(self, params: FloatArray) -> FloatArray:
         return -self._at(params).curvature

@@ -33,6 +33,8 @@ class Design:
     response : Series
         The evaluated left side, not coded, on the user's index.
     trials, offset : ndarray or None
+    weights : ndarray or None
+        What each row's log likelihood is multiplied by.
     missing : str or None
         The policy for missing values.
     data : DataFrame
@@ -53,9 +55,10 @@ class Design:
     data: pd.DataFrame
     positions: IntArray
     dropped: Dropped
+    weights: FloatArray | None = None
 
     def __post_init__(self) -> None:
-        for array in (self.x, self.trials, self.offset, self.positions):
+        for array in (self.x, self.trials, self.offset, self.weights, self.positions):
             if array is not None:
                 array.flags.writeable = False
 
@@ -105,6 +108,7 @@ class Design:
             response=self.response.take(chosen),
             trials=None if self.trials is None else self.trials[chosen],
             offset=None if self.offset is None else self.offset[chosen],
+            weights=None if self.weights is None else self.weights[chosen],
             data=self.data.take(chosen),
             positions=self.positions[chosen],
         )

@@ -92,7 +92,9 @@ class Model:
         return (
             (() if priors.intercept.proper else labels[:1])
             + (() if priors.slopes.proper else self.design.columns)
-            + (() if priors.sigma is None or priors.sigma.proper else (self.layout.name("sigma"),))
+            + tuple(
+                self.layout.name(name) for name, one in priors.auxiliary.items() if not one.proper
+            )
         )
 
     def take(self, rows: IntArray) -> Self:
@@ -101,5 +103,5 @@ class Model:
         return replace(self, observations=self.observations.take(rows), selected_from=source)
 
     def with_priors(self, **priors: Any) -> Self:
-        """The model with another resolved `intercept`, `slopes` or `sigma` prior."""
+        """The model with another resolved `intercept`, `slopes` or `auxiliary` prior."""
         return replace(self, priors=replace(self.priors, **priors))

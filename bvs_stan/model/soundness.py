@@ -22,7 +22,7 @@ def check_model(model: Model) -> None:
             )
         return
     _check_flat_coefficients(model)
-    if model.priors.sigma is not None:
+    if model.family.linear:
         _check_sigma(model)
 
 
@@ -30,8 +30,11 @@ def model_notes(model: Model) -> list[str]:
     """What the data leaves undetermined, in sentences."""
     observations = model.observations
     notes = list(model.design.notes)
-    if (sigma := model.layout.name("sigma")) != "sigma" and model.family.has_sigma:
-        notes.append(f"A predictor is called 'sigma', so the residual SD is labelled {sigma!r}.")
+    for name in model.priors.auxiliary:
+        if (label := model.layout.name(name)) != name:
+            notes.append(
+                f"A predictor is called {name!r}, so the model's own is labelled {label!r}."
+            )
     if len(observations.labels) > observations.n and not (model.prior_only or model.selects):
         notes.append("There are more coefficients than rows, so the prior sets their size.")
     if model.examinable:
@@ -67,8 +70,8 @@ def without_mean(model: Model) -> tuple[str, ...]:
     )
     if heavy.any() and not model.prior_only:
         data = observations.reduced
-        side = model.family.open_side(data.y, data.trials)[data.trials > 0, None]
-        sign = np.sign(data.x[data.trials > 0])
+        side = model.family.open_side(data.y)[data.weights > 0, None]
+        sign = np.sign(data.x[data.weights > 0])
         heavy &= ((sign == 0) | (sign == side)).all(0) | ((sign == 0) | (sign == -side)).all(0)
     if model.design.intercept:
         heavy[0] |= (np.abs(observations.centre) > 1e-12 * observations.spread)[heavy[1:]].any()
@@ -92,12 +95,12 @@ def _check_slab(model: Model) -> None:
         return
     data, labels = observations.reduced, observations.labels
     cure = "Use a number for slab, or chipman()."
-    if len(labels) >= observations.trials.sum():
+    if len(labels) >= observations.count:
         raise PriorError(
             f"{slopes.label} needs more rows than columns, but {len(labels)} columns in "
             f"{observations.n} rows are collinear or fit exactly. {cure}"
         )
-    if len(aliased := aliased_columns(data.x[data.trials > 0])):
+    if len(aliased := aliased_columns(data.x[data.weights > 0])):
         raise PriorError(
             f"{slopes.label} is undefined for collinear columns: "
             f"{listing(labels[j] for j in aliased)} is constant or determined by others. "
@@ -111,7 +114,7 @@ def _check_flat_coefficients(model: Model) -> None:
     if not len(flat):
         return
     data = model.observations.reduced
-    if len(aliased := flat[aliased_columns(data.x[np.ix_(data.trials > 0, flat)])]):
+    if len(aliased := flat[aliased_columns(data.x[np.ix_(data.weights > 0, flat)])]):
         raise PriorError(
             f"A flat prior gives no posterior here: {listing(labels[j] for j in aliased)} is "
             "constant or determined by other columns. Drop it, or use a proper prior."
@@ -125,8 +128,7 @@ def _check_flat_coefficients(model: Model) -> None:
 
 
 def _check_sigma(model: Model) -> None:
-    observations, prior = model.observations, model.priors.sigma
-    assert prior is not None
+    observations, prior = model.observations, model.priors.auxiliary["sigma"]
     # With fewer rows, the coefficients' posterior is a t too heavy to have a mean and an SD.
     needed = len(model.improper) + 2 + (prior.kind == "flat")
     if not prior.proper and observations.n < needed:

@@ -14,9 +14,7 @@ def arviz_groups(fit: Fitted) -> dict[str, dict[str, np.ndarray]]:
     """The variables by group. They may be the fit's own arrays, not copies."""
     posterior = fit.posterior
     variables = {"beta": posterior.layout.uncentre(posterior.theta)}
-    variables |= {name: draws for name, draws in posterior.extras.items() if draws.ndim == 2}
-    if posterior.sigma is not None:
-        variables["sigma"] = posterior.sigma
+    variables |= posterior.scalars
     groups = {"posterior": variables, "observed_data": {"y": fit.model.observations.y}}
     return groups | {"sample_stats": posterior.stats} if posterior.stats else groups
 

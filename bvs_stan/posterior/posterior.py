@@ -9,6 +9,7 @@ import pandas as pd
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Layout, Model, Settings
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.posterior.diagnostics import convergence_problems, convergence_table, sampler_problems
 from bvs_stan.posterior.selection import Selection
 
@@ -19,10 +20,9 @@ class Posterior:
 
     Attributes
     ----------
-    theta
-        The intercept with the predictors centred, if there is one, then the slopes in raw units.
-    extras
-        The prior's own parameters. Those with one value a draw are reported with the rest.
+    blocks
+        The parameters by name, as `model/blocks.py` describes. Those with one value a draw are
+        reported after the coefficients, in this order.
     stats
         The sampler's record of each draw, under ArviZ's names.
     engine
@@ -34,15 +34,28 @@ class Posterior:
     """
 
     layout: Layout
-    theta: FloatArray
-    sigma: FloatArray | None
+    blocks: dict[str, np.ndarray]
     algorithm: str
     engine: str = ""
-    extras: dict[str, np.ndarray] = field(default_factory=dict)
     stats: dict[str, np.ndarray] = field(default_factory=dict)
     tuning: dict[str, float] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()
     selection: Selection | None = None
+
+    @property
+    def theta(self) -> FloatArray:
+        """The block of coefficients."""
+        return self.blocks["theta"]
+
+    @property
+    def extras(self) -> dict[str, np.ndarray]:
+        """The other blocks."""
+        return {name: draws for name, draws in self.blocks.items() if name != "theta"}
+
+    @property
+    def scalars(self) -> dict[str, FloatArray]:
+        """The blocks with one value a draw."""
+        return {name: draws for name, draws in self.blocks.items() if draws.ndim == 2}
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -55,19 +68,18 @@ class Posterior:
         return self.shape[0] * self.shape[1]
 
     @property
-    def pooled(self) -> tuple[FloatArray, FloatArray | None]:
-        """`theta` and `sigma` with the chains one after another."""
-        sigma = None if self.sigma is None else self.sigma.ravel()
-        return self.theta.reshape(self.size, self.theta.shape[2]), sigma
+    def pooled(self) -> Blocks:
+        """Every block, with the chains one after another."""
+        return {name: one.reshape(self.size, *one.shape[2:]) for name, one in self.blocks.items()}
 
     @property
     def labels(self) -> list[str]:
         """The reported parameters' names: coefficients, the prior's own parameters, sigma."""
-        return [*self.layout.labels, *map(self.layout.name, self._scalars())]
+        return [*self.layout.labels, *map(self.layout.name, self.scalars)]
 
     def parameters(self) -> FloatArray:
         """The draws of the reported parameters, with the intercept uncentred."""
-        coefficients, scalars = self.layout.uncentre(self.theta), self._scalars().values()
+        coefficients, scalars = self.layout.uncentre(self.theta), self.scalars.values()
         return np.dstack([coefficients, *scalars]) if scalars else coefficients
 
     @cached_property
@@ -91,9 +103,7 @@ class Posterior:
         """Every `step`th draw of each chain."""
         return replace(
             self,
-            theta=self.theta[:, ::step].copy(),
-            sigma=None if self.sigma is None else self.sigma[:, ::step].copy(),
-            extras={name: draws[:, ::step].copy() for name, draws in self.extras.items()},
+            blocks={name: draws[:, ::step].copy() for name, draws in self.blocks.items()},
             stats={name: values[:, ::step].copy() for name, values in self.stats.items()},
             cautions=(*self.cautions, *self._dropped_problems(step)),
         )
@@ -103,10 +113,6 @@ class Posterior:
         thinned = {name: values[:, ::step] for name, values in self.stats.items()}
         hidden = not sampler_problems(thinned, self.tuning)
         return sampler_problems(self.stats, self.tuning) if hidden else []
-
-    def _scalars(self) -> dict[str, FloatArray]:
-        scalars = {name: draws for name, draws in self.extras.items() if draws.ndim == 2}
-        return scalars if self.sigma is None else scalars | {"sigma": self.sigma}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import one_of
-from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, blocks
+from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.formula import NewRows
+from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
+from bvs_stan.model.families import per_trial
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior.posterior import Fitted
 
@@ -62,35 +64,29 @@ def block_values(theta: FloatArray) -> int:
     return max(BLOCK_VALUES, min(theta.shape[1], 256) * len(theta))
 
 
-def linear_predictors(cases: Cases, theta: FloatArray) -> Iterator[tuple[slice, FloatArray]]:
+def etas(cases: Cases, parameters: Blocks) -> Iterator[tuple[slice, FloatArray]]:
     """Each block's rows, and their linear predictor as rows by draws."""
-    coefficients = np.ascontiguousarray(theta.T)
-    shifted = cases.offset.any()
-    for rows in blocks(len(cases), max(theta.shape), block_values(theta)):
-        eta = cases.x[rows] @ coefficients
-        if shifted:
-            eta += cases.offset[rows, None]
-        yield rows, eta
+    return linear_predictors(cases, parameters, block_values(parameters["theta"]))
 
 
 def log_likelihoods(fit: Fitted, cases: Cases) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
     """Each block's rows, linear predictor and log likelihood, as rows by draws."""
-    family, (theta, sigma) = fit.model.family, fit.posterior.pooled
+    family, parameters = fit.model.family, fit.posterior.pooled
     assert cases.y is not None and cases.trials is not None
-    constant = family.log_constant(cases.y, cases.trials)
-    for rows, eta in linear_predictors(cases, theta):
-        log_lik = family.log_kernel(cases.y[rows, None], cases.trials[rows, None], eta, sigma)
+    constant, rate = family.log_constant(cases.y, cases.trials), per_trial(cases.y, cases.trials)
+    for rows, eta in etas(cases, parameters):
+        log_lik = family.log_kernel(rate[rows, None], cases.trials[rows, None], eta, parameters)
         log_lik += constant[rows, None]
         yield rows, eta, log_lik
 
 
 def mean_response(fit: Fitted, cases: Cases) -> pd.Series:
     """The posterior mean of each row's expected response."""
-    family, (theta, _) = fit.model.family, fit.posterior.pooled
-    if family.linear:
-        theta = theta.mean(axis=0, keepdims=True)
+    family, parameters = fit.model.family, fit.posterior.pooled
+    if family.link == "identity":
+        parameters = mean_draw(parameters)
     mean = np.empty(len(cases))
-    for rows, eta in linear_predictors(cases, theta):
+    for rows, eta in etas(cases, parameters):
         mean[rows] = family.mean(eta).mean(axis=1)
     return pd.Series(mean, cases.index, name=fit.model.design.response.name)
 
@@ -102,7 +98,7 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
     """
     draw = _simulator(fit, cases, fit.settings.rng("predict")) if predictive else _expected(fit)
     ends = np.empty((len(cases), 2))
-    for rows, eta in linear_predictors(cases, fit.posterior.pooled[0]):
+    for rows, eta in etas(cases, fit.posterior.pooled):
         ends[rows] = np.quantile(draw(rows, eta), [(1 - prob) / 2, (1 + prob) / 2], axis=1).T
     mean = mean_response(fit, cases).to_numpy()
     if predictive and cases.trials is not None:
@@ -127,18 +123,18 @@ def log_lik_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
 
 def mean_ppd(fit: Fitted) -> FloatArray:
     """Draws of the mean of a simulated response; of fewer draws when there are many rows."""
-    observations, (theta, sigma) = fit.model.observations, fit.posterior.pooled
+    observations, parameters = fit.model.observations, fit.posterior.pooled
     family, rng, n = observations.family, fit.settings.rng("mean_ppd"), observations.n
-    if family.linear and sigma is not None:
+    if family.linear:
         # The mean of n normal responses is itself normal.
         x = replace(observations.x, raw=observations.design.x.mean(axis=0, keepdims=True))
-        eta = theta @ x[:][0] + observations.offset.mean()
-        return family.simulate(rng, np.ones(1), eta, sigma / np.sqrt(n))
-    step = max(1, len(theta) // max(100, _PPD_VALUES // n))
-    theta, sigma = theta[::step], None if sigma is None else sigma[::step]
-    total = np.zeros(len(theta))
-    for rows, eta in linear_predictors(cases_of(observations), theta):
-        total += family.simulate(rng, observations.trials[rows, None], eta, sigma).sum(axis=0)
+        eta = parameters["theta"] @ x[:][0] + observations.offset.mean()
+        return family.simulate(rng, np.ones(1), eta, {"sigma": parameters["sigma"] / np.sqrt(n)})
+    step = max(1, fit.posterior.size // max(100, _PPD_VALUES // n))
+    parameters = some_draws(parameters, slice(None, None, step))
+    total = np.zeros(len(parameters["theta"]))
+    for rows, eta in etas(cases_of(observations), parameters):
+        total += family.simulate(rng, observations.trials[rows, None], eta, parameters).sum(axis=0)
     return total / n
 
 
@@ -157,7 +153,7 @@ def _simulator(fit: Fitted, cases: Cases, rng: np.random.Generator) -> _OfBlock:
         known = ~np.isnan(eta[:, 0] + trials[rows])
         drawn = np.full(eta.shape, np.nan)
         drawn[known] = fit.model.family.simulate(
-            rng, trials[rows][known, None], eta[known], fit.posterior.pooled[1]
+            rng, trials[rows][known, None], eta[known], fit.posterior.pooled
         )
         return drawn
 
@@ -165,8 +161,8 @@ def _simulator(fit: Fitted, cases: Cases, rng: np.random.Generator) -> _OfBlock:
 
 
 def _by_draw(fit: Fitted, cases: Cases, of_block: _OfBlock) -> pd.DataFrame:
-    etas = linear_predictors(cases, fit.posterior.pooled[0])
-    return _gather(fit, cases, ((rows, of_block(rows, eta)) for rows, eta in etas))
+    parts = etas(cases, fit.posterior.pooled)
+    return _gather(fit, cases, ((rows, of_block(rows, eta)) for rows, eta in parts))
 
 
 def _gather(fit: Fitted, cases: Cases, parts: Iterator[tuple[slice, FloatArray]]) -> pd.DataFrame:

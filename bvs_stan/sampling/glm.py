@@ -52,13 +52,15 @@ class GlmTarget(Target):
         return self._affine and len(self.modes) == 1 and (bounded or penalty_of(model).log_concave)
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
-        has_sigma = self.model.family.has_sigma
-        centres = [position(self.modes[0], mode, has_sigma) for mode in self.modes]
+        linear = self.model.family.linear
+        centres = [position(self.modes[0], mode, linear) for mode in self.modes]
         spread = rng.uniform(-2, 2, (chains, len(centres[0])))
         return spread + [centres[chain % len(centres)] for chain in range(chains)]
 
     def coordinates(self, posterior: Posterior) -> FloatArray:
-        return self.modes[0].whiten(*posterior.pooled).reshape(*posterior.shape, -1)
+        pooled = posterior.pooled
+        z = self.modes[0].whiten(pooled["theta"], pooled.get("sigma"))
+        return z.reshape(*posterior.shape, -1)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         if not self._affine:
@@ -70,8 +72,8 @@ class GlmTarget(Target):
         one matrix product, so Stan gives only the prior and the Jacobian."""
         if not self._affine:
             return super().log_densities(z, cores)
-        data, theta = self.model.conditioning_data, self.variables_at(z)["theta"]
-        log_lik = self.model.family.total_log_lik(data, theta, None, cores)
+        data = self.model.conditioning_data
+        log_lik = self.model.family.total_log_lik(data, self.variables_at(z), cores)
         return self._prior.log_density(z) + log_lik
 
     def gradients(self, z: FloatArray) -> FloatArray:
@@ -85,7 +87,7 @@ class GlmTarget(Target):
     @property
     def _affine(self) -> bool:
         """Whether theta is just the mode plus the basis times z."""
-        return self.modes[0].basis.dense and not self.model.family.has_sigma
+        return self.modes[0].basis.dense and not self.model.family.linear
 
     @cached_property
     def _prior(self) -> Density:

@@ -110,11 +110,11 @@ class LassoTarget(ShrinkageTarget):
     def _saturating_penalty(self) -> float:
         """The penalty below which the slopes grow with their prior: 0 unless the classes part."""
         data, spread = self.model.conditioning_data, self.model.observations.spread
-        side = self.model.family.open_side(data.y, data.trials)[data.trials > 0]
+        side = self.model.family.open_side(data.y)[data.weights > 0]
         if not (len(side) and side.all()):
             return 0.0
         theta = self.fit_at(1e4).theta
-        if (side * (data.offset + data.x @ theta)[data.trials > 0] <= 0).any():
+        if (side * (data.offset + data.x @ theta)[data.weights > 0] <= 0).any():
             return 0.0
         return float(np.sum((self.unit * spread) ** 2)) / _SATURATED_VARIANCE
 

@@ -26,13 +26,15 @@ _APART, _SMALLEST_SHARE = 3.0, 0.01
 def find_modes(model: Model) -> list[Whitening]:
     """The mode with the most mass, and after it any rivals."""
     penalty = penalty_of(model)
-    surface = Surface(model.family, model.conditioning_data, penalty, model.priors.sigma)
+    surface = Surface(
+        model.family, model.conditioning_data, penalty, model.priors.auxiliary.get("sigma")
+    )
     unit = model.observations.prior_scale[1]
     if model.prior_only:
         return [surface.climb(penalty.location, unit).whitening]
 
     peaks = [_from_the_data(surface, unit)]
-    if model.family.has_sigma or not penalty.log_concave:
+    if model.family.linear or not penalty.log_concave:
         rms = math.sqrt(surface.data.rss(penalty.location) / model.observations.n)
         peaks.append(surface.climb(penalty.location, rms or unit))
     if not penalty.log_concave:
@@ -41,9 +43,7 @@ def find_modes(model: Model) -> list[Whitening]:
     peaks.sort(key=lambda peak: -peak.log_mass)
     modes = [peaks[0].whitening]
     for rival, log_mass in peaks[1:]:
-        distances = (
-            np.linalg.norm(position(mode, rival, model.family.has_sigma)) for mode in modes
-        )
+        distances = (np.linalg.norm(position(mode, rival, model.family.linear)) for mode in modes)
         if log_mass > peaks[0].log_mass + math.log(_SMALLEST_SHARE) and min(distances) > _APART:
             modes.append(rival)
     return modes
@@ -56,9 +56,9 @@ def penalty_of(model: Model) -> Penalty:
     return Penalty(model.priors.intercept, slopes)
 
 
-def position(whitening: Whitening, other: Whitening, has_sigma: bool) -> FloatArray:
+def position(whitening: Whitening, other: Whitening, linear: bool) -> FloatArray:
     """Where another mode lies in this whitening's coordinates."""
-    sigma = np.array([other.sigma_mode]) if has_sigma else None
+    sigma = np.array([other.sigma_mode]) if linear else None
     return whitening.whiten(other.mode[None], sigma)[0]
 
 

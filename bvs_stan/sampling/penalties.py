@@ -11,7 +11,8 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.special import erfcx, log_ndtr
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.model.priors import Correlated, Independent, SigmaPrior
+from bvs_stan.model.families import AuxiliaryPrior
+from bvs_stan.model.priors import Correlated, Independent
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Penalty:
         return solve_triangular(self.slopes.cholesky, np.eye(len(self.slopes.mean)), lower=True)
 
 
-def log_sigma_prior(prior: SigmaPrior, sigma: FloatArray) -> FloatArray:
+def log_sigma_prior(prior: AuxiliaryPrior, sigma: FloatArray) -> FloatArray:
     """The log prior density of log sigma, at these values of sigma."""
     u = (sigma - prior.location) / prior.scale
     match prior.kind:

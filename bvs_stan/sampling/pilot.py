@@ -62,7 +62,9 @@ class Quadratic:
     def of(cls, model: Model, unit: FloatArray, pilot: Pilot) -> Self:
         data, first = model.conditioning_data, int(model.design.intercept)
         eta = data.offset + data.x @ pilot.theta
-        score, weight = model.family.score_and_weight(data.y, data.trials, eta)
+        score, weight = model.family.score_and_curvature(
+            data.y, data.weights, eta, model.family.nominal
+        )
         scale = np.sqrt(np.maximum(weight, 1e-12))
         root = scale[:, None] * data.x[:, first:] * unit
         response = score / scale + root @ pilot.b

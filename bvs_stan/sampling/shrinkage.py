@@ -110,7 +110,7 @@ class ShrinkageTarget(Target):
             "unit": self.unit,
             "intercept_guide": self.quadratic.intercept_guide,
             "intercept_tilt": self.quadratic.intercept_tilt,
-            "scale_settings": settings if self.model.family.has_sigma else settings[:-1],
+            "scale_settings": settings if self.model.family.linear else settings[:-1],
             **self.own_data(),
         }
 
@@ -133,7 +133,7 @@ class ShrinkageTarget(Target):
         )
 
     def coordinates(self, posterior: Posterior) -> FloatArray:
-        theta, sigma = posterior.pooled
+        theta, sigma = posterior.pooled["theta"], posterior.pooled.get("sigma")
         extras = {name: draws.reshape(len(theta), -1) for name, draws in posterior.extras.items()}
         noise = np.ones((len(theta), 1)) if sigma is None else sigma[:, None]
         b = theta[:, -len(self.unit) :] / self.unit

@@ -7,7 +7,8 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import LimitError
 from bvs_stan.model import Model
-from bvs_stan.model.priors import Independent, SigmaPrior
+from bvs_stan.model.families import AuxiliaryPrior
+from bvs_stan.model.priors import Independent
 
 # The kinds' codes in priors.stanfunctions and glm.stan.
 COEFFICIENT_KINDS = ("flat", "normal", "student_t", "laplace", "skew_normal", "multi_normal")
@@ -21,18 +22,18 @@ def common_data(model: Model) -> dict[str, Any]:
     data, family, priors = model.conditioning_data, model.family, model.priors
     check_stan_size(model)
     integers = family.integer_response(data)
-    sigma = priors.sigma or SigmaPrior("flat")
+    sigma = priors.auxiliary.get("sigma") or AuxiliaryPrior("flat")
     return {
         "family": family.stan_code,
         "has_intercept": int(model.design.intercept),
-        "has_sigma": int(family.has_sigma),
+        "has_sigma": int(family.linear),
         "M": len(data.y),
         "P": len(model.design.columns),
         "X": data.x,
         "y": data.y,
         "M_int": len(integers),
         "y_int": integers,
-        "trials": data.trials,
+        "weights": data.weights,
         "offsets": data.offset,
         "removed_rows": data.removed_rows,
         "removed_rss": data.removed_rss,

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.model.families import Family, Reduced
-from bvs_stan.model.priors import SigmaPrior
+from bvs_stan.model.families import AuxiliaryPrior, Family, Reduced
 from bvs_stan.sampling.penalties import Penalty, log_sigma_prior
 from bvs_stan.sampling.whitening import Basis, Whitening
 
@@ -33,7 +32,7 @@ class Surface:
     family: Family
     data: Reduced
     penalty: Penalty
-    sigma_prior: SigmaPrior | None
+    sigma_prior: AuxiliaryPrior | None
 
     def climb(self, theta: FloatArray, sigma: float) -> Peak:
         """The nearest mode, with the coefficients integrated out for sigma."""
@@ -68,11 +67,11 @@ class Surface:
     def _expand(self, theta: FloatArray, sigma: float) -> tuple[Whitening, FloatArray, float]:
         """The whitening at a point, the Newton step from it, and that step's squared length."""
         data, sigma = self.data, sigma if self.sigma_prior else 1.0
-        score, weight = self.family.score_and_weight(
-            data.y, data.trials, data.offset + data.x @ theta
+        score, weight = self.family.score_and_curvature(
+            data.y, data.weights, data.offset + data.x @ theta, self.family.nominal
         )
         _, prior_gradient, prior_root = self.penalty.at(theta)
-        basis = Basis.of(data.x, np.maximum(weight, 1e-12 * data.trials) / sigma**2, prior_root)
+        basis = Basis.of(data.x, np.maximum(weight, 1e-12 * data.weights) / sigma**2, prior_root)
         data_gradient = score @ data.x / sigma**2
         step = basis.newton_step(data_gradient + prior_gradient)
         whitening = Whitening(theta, basis, basis.along(data_gradient), sigma)
@@ -87,10 +86,8 @@ class Surface:
         return theta
 
     def _height(self, theta: FloatArray, sigma: float) -> float:
-        sigmas = np.array([sigma]) if self.sigma_prior else None
-        return (
-            self.family.total_log_lik(self.data, theta[None], sigmas)[0] + self.penalty.at(theta)[0]
-        )
+        point = {"theta": theta[None], "sigma": np.array([sigma])}
+        return self.family.total_log_lik(self.data, point)[0] + self.penalty.at(theta)[0]
 
     def _log_sigma_marginal(self, at: Whitening) -> tuple[float, float, float]:
         """The distance to log sigma's nearest marginal peak, that peak's SD, and its log mass."""

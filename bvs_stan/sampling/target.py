@@ -79,10 +79,11 @@ class Target(ABC):
 
     def posterior(self, variables: Mapping[str, FloatArray], **details: Any) -> Posterior:
         """The posterior, from draws of the program's `variables`."""
-        sigma = variables["sigma"][..., 0] if self.model.family.has_sigma else None
-        extras = {name: variables[name] for name in self.extras}
+        blocks = {name: variables[name] for name in ("theta", *self.extras)}
+        if self.model.family.linear:
+            blocks["sigma"] = variables["sigma"][..., 0]
         details["cautions"] = (*self.cautions, *details.get("cautions", ()))
-        return Posterior(self.model.layout, variables["theta"], sigma, extras=extras, **details)
+        return Posterior(self.model.layout, blocks, **details)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         """The program's `variables` at each row of z."""

@@ -48,12 +48,12 @@ def batches(problem: Problem, models: BoolArray, values: Callable[[int], int]) -
 
 
 def _gram_blocks(problem: Problem, columns: IntArray) -> FloatArray:
-    """The block of Z' diag(trials) Z for each row of column numbers."""
+    """The block of Z' diag(weights) Z for each row of column numbers."""
     width, rows = problem.columns.shape
     if width <= rows:
         return problem.gram[columns[:, :, None], columns[:, None, :]]
     chosen = problem.columns[columns]
-    return (chosen * problem.trials) @ chosen.mT
+    return (chosen * problem.weights) @ chosen.mT
 
 
 def half_log_det(lower: np.ndarray) -> FloatArray:

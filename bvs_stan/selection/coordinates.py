@@ -74,7 +74,7 @@ class Coordinates:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        if model.family.has_sigma and not model.family.linear:
+        if model.family.auxiliaries and not model.family.linear:
             raise OptionError(
                 "select, ssvs and algorithm='gibbs' cannot integrate out the dispersion of the "
                 f"{model.family.name} family. Use stan_glm with lasso() or horseshoe()."
@@ -87,38 +87,38 @@ class Coordinates:
         lead = int(flat or (bool(first) and intercept.kind == "normal"))
         origin = first * (intercept.location[0] if lead and not flat else middle)
         # A Gaussian's reduction leaves its residual behind, which one more row carries.
-        extra = int(model.family.has_sigma)
+        extra = int(model.family.linear)
         ones = np.pad(data.x[:, :first].sum(axis=1), (0, extra))
-        trials = np.pad(data.trials, (0, extra), constant_values=1)
+        weights = np.pad(data.weights, (0, extra), constant_values=1)
         columns = np.zeros((lead + slab.starts[-1], len(ones)))
         columns[lead:, : len(data.y)] = slab.matrix.T @ data.x[:, first:].T
         lift = np.zeros(len(columns))
         if flat:
             # Rows that were taken from a larger set are no longer centred.
-            lift = -(columns @ (trials * ones)) / (trials @ ones**2)
+            lift = -(columns @ (weights * ones)) / (weights @ ones**2)
         elif not slab.centred:
             lift[lead:] = model.observations.centre @ slab.matrix
         lift[:lead] = 1
         for column in np.flatnonzero(lift):
             columns[column] += lift[column] * ones
         offset = data.offset + data.x @ np.append([origin] * first, slab.mean)
-        if model.family.has_sigma:
+        if model.family.linear:
             response, offset = np.append(data.y - offset, np.sqrt(data.removed_rss)), 0 * ones
         else:
             response = data.y
-        scaled, sigma = slab.conjugate and model.family.has_sigma, model.priors.sigma
+        scaled, sigma = slab.conjugate and model.family.linear, model.priors.auxiliary.get("sigma")
         ridge = np.full(len(columns), slab.ridge, dtype=float)
         if lead:
-            coupled = slab.coupling * (trials @ ones**2)
+            coupled = slab.coupling * (weights @ ones**2)
             least = max(FLAT_PRECISION / (1 if scaled else unit**2), 1e-10 * coupled)
             ridge[0] = (least if flat else intercept.scale[0] ** -2) - coupled
         problem = Problem(
             family=model.family,
             columns=columns,
             response=response,
-            trials=trials,
+            weights=weights,
             offset=offset,
-            count=float(model.observations.trials.sum()),
+            count=model.observations.count,
             constant=data.constant,
             starts=lead + slab.starts,
             prior=slab.prior,
@@ -134,8 +134,8 @@ class Coordinates:
         )
         return cls(model, slab, problem, float(origin), np.append(lift, first - lead))
 
-    def raw(self, values: FloatArray) -> tuple[FloatArray, FloatArray | None]:
-        """`theta` and `sigma`, from draws of the problem's parameters by chain and draw."""
+    def raw(self, values: FloatArray) -> dict[str, np.ndarray]:
+        """The model's blocks, from draws of the problem's parameters by chain and draw."""
         first, lead = int(self.model.design.intercept), self.problem.starts[0]
         theta = np.empty((*values.shape[:2], first + len(self.slab.mean)))
         for chain, draws in zip(theta, values, strict=True):
@@ -143,4 +143,5 @@ class Coordinates:
                 chain[rows, first:] = self.slab.mean + draws[rows, lead:-2] @ self.slab.matrix.T
             if first:
                 chain[:, 0] = self.origin + draws[:, :-1] @ self.lift
-        return theta, np.exp(values[..., -1]) if self.problem.log_sigma else None
+        sigma = {"sigma": np.exp(values[..., -1])} if self.problem.log_sigma else {}
+        return {"theta": theta, **sigma}

@@ -51,7 +51,7 @@ class Problem:
     ones: FloatArray
     offset: FloatArray
     y: FloatArray
-    trials: FloatArray
+    weights: FloatArray
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -61,12 +61,12 @@ class Problem:
             model.conditioning_data,
         )
         assert isinstance(prior, Horseshoe)
-        rows = data.trials > 0
+        rows = data.weights > 0
         first, slopes = np.hsplit(data.x[rows], [len(intercept.scale)])
         offset = data.offset[rows] + first @ intercept.location
         columns = np.ascontiguousarray((slopes * prior.unit).T)
         ones = first @ intercept.scale
-        return cls(model, prior, columns, ones, offset, data.y[rows], data.trials[rows])
+        return cls(model, prior, columns, ones, offset, data.y[rows], data.weights[rows])
 
     @cached_property
     def norms(self) -> FloatArray:
@@ -74,7 +74,11 @@ class Problem:
 
     def log_prior(self, at: Globals) -> float:
         """The density of the scales' logs, times the likelihood of rows that were reduced away."""
-        prior, data, sigma = self.prior, self.model.conditioning_data, self.model.priors.sigma
+        prior, data, sigma = (
+            self.prior,
+            self.model.conditioning_data,
+            self.model.priors.auxiliary.get("sigma"),
+        )
         ratio = at.tau / (prior.global_scale * at.noise)
         total = -math.log(ratio + 1 / ratio)
         total -= prior.slab_df * (math.log(at.slab) + (prior.slab_scale / at.slab) ** 2 / 2)
@@ -102,7 +106,7 @@ class Chain:
         data, noise = model.conditioning_data, model.observations.prior_scale[1]
         if data.removed_rss:
             noise = math.sqrt(data.removed_rss / data.removed_rows)
-        noise *= rng.uniform(0.5, 1) if model.family.has_sigma else 1
+        noise *= rng.uniform(0.5, 1) if model.family.linear else 1
         tau, slab = np.exp(rng.uniform(-1, 1, 2)) * [prior.global_scale * noise, prior.slab_scale]
         self.at = Globals(tau, slab, noise)
         self.local = np.abs(rng.standard_cauchy(len(problem.columns)))
@@ -159,8 +163,8 @@ class Chain:
         eta = problem.columns.T * (signs * moved)
         eta -= np.outer(own, moved)
         eta += (problem.offset + self._predictor(b))[:, None]
-        noise = np.array(self.at.noise)
-        log_lik = problem.model.family.summed_kernel(problem.y, problem.trials, eta, noise)
+        noise = {"sigma": np.array(self.at.noise)}
+        log_lik = problem.model.family.summed_kernel(problem.y, problem.weights, eta, noise)
         log_lik[giver] = -np.inf
         return signs, log_lik
 
@@ -170,23 +174,25 @@ class Chain:
         offer = self._offer(names, STRETCH_STEP)
         b = self.b * self._sd(offer) / self._sd(self.at)
         eta = problem.offset + np.array([self._predictor(self.b), self._predictor(b)])
-        old, new = problem.model.family.log_kernel(problem.y, problem.trials, eta, None).sum(axis=1)
+        old, new = problem.model.family.log_kernel(
+            problem.y, problem.weights, eta, problem.model.family.nominal
+        ).sum(axis=1)
         if self._accepts(new + problem.log_prior(offer) - old - problem.log_prior(self.at)):
             self.at, self.b = offer, b
 
     def _reweigh(self) -> None:
         problem = self.problem
         root = np.sqrt(
-            draw_weights(self.rng, problem.trials, problem.offset + self._predictor(self.b))
+            draw_weights(self.rng, problem.weights, problem.offset + self._predictor(self.b))
         )
         self.columns, self.ones = problem.columns * root, problem.ones * root
-        self.response = (problem.y - problem.trials / 2) / root - problem.offset * root
+        self.response = problem.weights * (problem.y - 0.5) / root - problem.offset * root
 
     def _move_globals(self) -> _Marginal:
         """Random-walk Metropolis on each log scale in turn."""
         now = _usable(self._marginal(self.at))
         moves = [("tau", TAU_STEP)] * 4 + [("slab", SLAB_STEP)]
-        if self.problem.model.family.has_sigma:
+        if self.problem.model.family.linear:
             moves += [("noise", NOISE_STEP / math.sqrt(self.problem.model.observations.n))] * 3
         for name, size in moves:
             offer = self._offer((name,), size)

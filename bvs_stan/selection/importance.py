@@ -148,7 +148,9 @@ def _expand(
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Each model's log joint density at its `beta`, the gradient, and minus the Hessian."""
     eta = (beta[:, None] @ columns)[:, 0] + problem.offset
-    score, weight = problem.family.score_and_weight(problem.response, problem.trials, eta)
+    score, weight = problem.family.score_and_curvature(
+        problem.response, problem.weights, eta, problem.family.nominal
+    )
     slope = (columns @ score[:, :, None] - precision @ beta[:, :, None])[:, :, 0]
     curve = (columns * weight[:, None]) @ columns.mT + precision
     return _log_likelihood(problem, eta) - _quadratic(precision, beta) / 2, slope, curve
@@ -157,7 +159,9 @@ def _expand(
 @np.errstate(over="ignore")
 def _log_likelihood(problem: Problem, eta: FloatArray) -> FloatArray:
     """For each row of linear predictors, which it overwrites: this is where the time goes."""
-    return problem.family.summed_kernel(problem.response, problem.trials, eta.T, None)
+    return problem.family.summed_kernel(
+        problem.response, problem.weights, eta.T, problem.family.nominal
+    )
 
 
 def _quadratic(matrix: FloatArray, vectors: FloatArray) -> FloatArray:

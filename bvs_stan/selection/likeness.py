@@ -37,7 +37,7 @@ def near_copies(problem: Problem, pip: FloatArray) -> tuple[tuple[int, ...], ...
 def _correlations(problem: Problem, terms: IntArray) -> FloatArray:
     """These terms against all: for several columns, the root mean square canonical correlation."""
     first, widths = problem.starts[0], np.diff(problem.starts)
-    columns, weights = problem.columns[first:], problem.trials
+    columns, weights = problem.columns[first:], problem.weights
     ones = problem.columns[0] if first else np.zeros(len(weights))
     means = columns @ (weights * ones) / np.sqrt(weights @ ones**2 or 1)
     squares = np.einsum("ij,ij,j->i", columns, columns, weights) - means**2

@@ -31,9 +31,8 @@ def search(model: Model, settings: Settings) -> Posterior:
     solution = solve(coordinates, settings)
     posterior = Posterior(
         model.layout,
-        *coordinates.raw(solution.values),
+        coordinates.raw(solution.values) | {INCLUDED: solution.models},
         algorithm="gibbs" if solution.selection.method == "search" else solution.selection.method,
-        extras={INCLUDED: solution.models},
         cautions=_slow_coefficients(coordinates.problem, solution),
         selection=solution.selection,
     )
@@ -43,7 +42,7 @@ def search(model: Model, settings: Settings) -> Posterior:
 def gibbs(model: Model, settings: Settings) -> Posterior:
     """The posterior under fixed normal priors, by the same sampler with nothing to select."""
     coordinates = Coordinates.of(model)
-    return Posterior(model.layout, *coordinates.raw(solve(coordinates, settings).values), "gibbs")
+    return Posterior(model.layout, coordinates.raw(solve(coordinates, settings).values), "gibbs")
 
 
 def _slow_coefficients(problem: Problem, solution: Solution) -> tuple[str, ...]:

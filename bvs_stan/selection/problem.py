@@ -38,15 +38,15 @@ class Scalar:
 class Problem:
     """A regression on the columns of Z, whose included coefficients are normal with mean zero.
 
-    Their precision is the included block of `coupling Z' diag(trials) Z + diag(ridge)`.
+    Their precision is the included block of `coupling Z' diag(weights) Z + diag(ridge)`.
     A parameter vector holds the coefficients, then that of `ones`, then log sigma.
 
     Attributes
     ----------
     columns : ndarray
         Z', of the rows or, if Gaussian, of their triangular factor.
-    response, trials, offset : ndarray
-        If Gaussian, the offset is already taken from the response.
+    response, weights, offset : ndarray
+        As in `Reduced`. If Gaussian, the offset is already taken from the response.
     count : float
         The number of observations.
     constant : float
@@ -68,7 +68,7 @@ class Problem:
     family: Family
     columns: FloatArray
     response: FloatArray
-    trials: FloatArray
+    weights: FloatArray
     offset: FloatArray
     count: float
     constant: float
@@ -85,8 +85,8 @@ class Problem:
 
     @cached_property
     def gram(self) -> FloatArray:
-        """Z' diag(trials) Z."""
-        return (self.columns * self.trials) @ self.columns.T
+        """Z' diag(weights) Z."""
+        return (self.columns * self.weights) @ self.columns.T
 
     @cached_property
     def design(self) -> FloatArray:

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import betaln, gammaln, log_ndtr, stdtr
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.model.priors import Independent, SigmaPrior
+from bvs_stan.model.families import AuxiliaryPrior
+from bvs_stan.model.priors import Independent
 from bvs_stan.sampling.penalties import log_sigma_prior
 from bvs_stan.selection.problem import Scalar
 
@@ -14,7 +15,7 @@ from bvs_stan.selection.problem import Scalar
 LOG_SIGMA_REACH = 28.0
 
 
-def log_sigma_scalar(prior: SigmaPrior, unit: float, power: int) -> Scalar:
+def log_sigma_scalar(prior: AuxiliaryPrior, unit: float, power: int) -> Scalar:
     """The density of log sigma, times sigma to this power, for a response whose SD is `unit`."""
     centre, constant = math.log(unit), _log_normaliser(prior)
 
@@ -37,7 +38,7 @@ def shift_scalar(prior: Independent, origin: float) -> Scalar:
     return Scalar(frozen.logpdf, location, scale)
 
 
-def _log_normaliser(prior: SigmaPrior) -> float:
+def _log_normaliser(prior: AuxiliaryPrior) -> float:
     """The log integral of `log_sigma_prior`, which leaves out its constants."""
     height, log_scale = prior.location / prior.scale, math.log(prior.scale)
     match prior.kind:

@@ -29,10 +29,10 @@ def solve(coordinates: Coordinates, settings: Settings) -> Solution:
 
 def _check_surrogate(problem: Problem) -> None:
     """Refuse a search that could only be made under a surrogate, and cannot be."""
-    family, y, trials = problem.family, problem.response, problem.trials
+    family, y = problem.family, problem.response
     eta = np.resize([-1.0, 0.5, 2.0], len(y))
-    canonical = y * eta + trials * family.log_kernel(0 * y, np.ones(len(y)), eta, None)
-    if not np.allclose(family.log_kernel(y, trials, eta, None), canonical):
+    canonical = y * eta + family.kernel(0 * y, eta, family.nominal)
+    if not np.allclose(family.kernel(y, eta, family.nominal), canonical):
         raise OptionError(
             f"The {family.name} family's {family.link} link is not canonical, so its models can be "
             "enumerated but not searched. Select among at most 12 terms, with a normal prior on "

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import logit
 
-from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, Settings
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.selection.resolved import Ssvs
 from bvs_stan.model.priors.selection.scales import noise_sd
 from bvs_stan.posterior import Posterior
@@ -56,7 +57,7 @@ class SsvsTarget(Target):
 
     def coordinates(self, posterior: Posterior) -> FloatArray:
         location, root = self._whitening
-        gaps = self._points(*posterior.pooled, posterior.extras[INCLUDED]) - location
+        gaps = self._points(posterior.blocks) - location
         return solve_triangular(root, gaps.T, lower=True).T.reshape(*posterior.shape, -1)
 
     @property
@@ -73,15 +74,19 @@ class SsvsTarget(Target):
         """The posterior's own mean and covariance, since a mixture's mode says little of it."""
         coordinates = Coordinates.of(self.model)
         solution = solve(coordinates, Settings(seed=0, progress=False))
-        theta, sigma = coordinates.raw(solution.values)
-        points = self._points(np.concatenate(theta), sigma, solution.models)
+        points = self._points(coordinates.raw(solution.values) | {INCLUDED: solution.models})
         covariance, share = np.atleast_2d(np.cov(points.T)), points.shape[1] / sum(points.shape)
         shrunk = (1 - share) * covariance + share * np.diag(covariance.diagonal())
         return points.mean(axis=0), np.linalg.cholesky(shrunk)
 
-    def _points(self, theta: FloatArray, sigma: FloatArray | None, models: BoolArray) -> FloatArray:
+    def _points(self, blocks: Blocks) -> FloatArray:
         """Draws before whitening. The shared probability is drawn given the indicators."""
         first, prior = int(self.model.design.intercept), self._slopes.terms.prior
+        theta, sigma, models = (
+            np.concatenate(blocks["theta"]),
+            blocks.get("sigma"),
+            blocks[INCLUDED],
+        )
         sizes = np.linalg.norm(self._to_slopes, axis=1, keepdims=True).clip(1e-300)
         b = np.linalg.lstsq(self._to_slopes / sizes, theta[:, first:].T / sizes, rcond=None)[0]
         parts = [theta[:, :first], b.T] + ([] if sigma is None else [np.log(sigma).ravel()])
@@ -121,10 +126,11 @@ def sample_with_stan(model: Model, settings: Settings) -> Posterior:
     """The textbook method: NUTS, and each indicator's probability given the coefficients."""
     target = ssvs_target(model)
     posterior = nuts(target, settings)
-    chances = posterior.extras["inclusion"]
+    blocks = dict(posterior.blocks)
+    chances = blocks.pop("inclusion")
     return replace(
         posterior,
-        extras={INCLUDED: settings.rng("indicators").random(chances.shape) < chances},
+        blocks=blocks | {INCLUDED: settings.rng("indicators").random(chances.shape) < chances},
         cautions=tuple(convergence_problems(posterior.convergence)),
         selection=Tally.of_draws(chances).selection("nuts", target.data["chance"] == 1),
     )
@@ -136,6 +142,6 @@ def _widest_sd(model: Model, slopes: Ssvs) -> float:
     z = data.x[:, first:] @ slopes.basis.matrix(len(model.design.columns))
     if z.shape[1] > 2 * len(z):
         return slopes.slab
-    information = (z.T * data.trials) @ z / noise_sd(model.observations) ** 2
+    information = (z.T * data.weights) @ z / noise_sd(model.observations) ** 2
     covariance = np.linalg.inv(information + np.eye(z.shape[1]) / slopes.slab**2)
     return float(np.sqrt(covariance.diagonal().max(initial=0)))

@@ -34,7 +34,7 @@ def submodel(model: Model, posterior: Posterior) -> Model:
     assert isinstance(model.priors.slopes, ExactZero)
     if model.priors.slopes.conjugate:
         return refit
-    return refit.with_priors(intercept=model.priors.intercept, sigma=model.priors.sigma)
+    return refit.with_priors(intercept=model.priors.intercept, auxiliary=model.priors.auxiliary)
 
 
 def describe(model: Model, posterior: Posterior) -> list[str]:

@@ -9,16 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 from bvs_stan.model import Layout, Model, Settings
-from bvs_stan.model.families import FAMILIES
+from bvs_stan.model.families import FAMILIES, AuxiliaryPrior
 from bvs_stan.model.observations import Observations
-from bvs_stan.model.priors.resolved import Correlated, Independent, Priors, SigmaPrior
+from bvs_stan.model.priors.resolved import Correlated, Independent, Priors
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
 from bvs_stan.model.priors.selection.terms import Basis, Terms
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Fitted, Posterior, Selection
+from bvs_stan.storage.migrations import to_named_blocks
 
-VERSION = 1
+VERSION = 2
 
 # The dataclasses that are saved field by field. A file can make no other.
 RECORDS: dict[str, type] = {
@@ -33,7 +34,7 @@ RECORDS: dict[str, type] = {
     "priors": Priors,
     "independent_prior": Independent,
     "correlated_prior": Correlated,
-    "sigma_prior": SigmaPrior,
+    "sigma_prior": AuxiliaryPrior,
     "lasso_prior": Lasso,
     "horseshoe_prior": Horseshoe,
     "exact_zero_prior": ExactZero,
@@ -44,7 +45,7 @@ RECORDS: dict[str, type] = {
 }
 
 # MIGRATIONS[v] turns the manifest of version v, as plain JSON, into that of version v + 1.
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: to_named_blocks}
 
 
 def migrate(manifest: Any, version: int) -> Any:

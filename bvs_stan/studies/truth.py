@@ -49,7 +49,7 @@ class Truth:
         if family is None:
             family = "binomial" if sigma is None else "gaussian"
         chosen = FAMILIES[one_of("family", family, FAMILIES)]()
-        if chosen.has_sigma:
+        if chosen.linear:
             sigma = 1.0 if sigma is None else number("sigma", sigma, above=0)
         elif sigma is not None:
             raise OptionError(f"The {family} family has no sigma: leave it out.")
@@ -68,8 +68,8 @@ class Truth:
         if self.draw:
             predictors = _prepared(self.draw(rng), self.center)
             eta = _eta(design_of(FULL_MODEL, predictors), self.beta)
-        sigma = None if self.sigma is None else np.array([self.sigma])
-        y = self.family.simulate(rng, np.ones(len(eta)), eta, sigma)
+        aux = {} if self.sigma is None else {"sigma": np.array([self.sigma])}
+        y = self.family.simulate(rng, np.ones(len(eta)), eta, aux)
         return predictors.assign(**{RESPONSE: y.astype(int) if self.family.has_events else y})
 
     def digest(self) -> str:

@@ -146,7 +146,7 @@ def test_odd_column_names_keep_their_labels():
     names = ["loan amount", "âge", "sigma", "Intercept", "lp__", "1"]
     data = regression("gaussian", 80, 6).set_axis([*names, "y"], axis=1)
     for formula in ("y ~ .", "y ~ " + " + ".join(f"`{name}`" for name in names)):
-        with pytest.warns(DataWarning, match="residual SD is labelled"):
+        with pytest.warns(DataWarning, match=r"is labelled '\(sigma\)'"):
             fit = bvs.stan_glm(formula, data, seed=1)
         assert list(fit.summary().index) == ["(Intercept)", *names, "(sigma)"]
 

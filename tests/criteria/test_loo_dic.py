@@ -12,7 +12,7 @@ from bvs_stan.api.fitting import fit_model
 from bvs_stan.criteria.psis import NEGLIGIBLE, leave_out
 from bvs_stan.errors import OptionError, SamplingWarning, UnavailableError
 from bvs_stan.model import Model
-from bvs_stan.model.priors import SigmaPrior
+from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.posterior import arviz
 from bvs_stan.posterior.diagnostics import convergence_problems, convergence_table
 
@@ -21,7 +21,7 @@ def test_loo_equals_exact_leave_one_out():
     """Under the reference prior, a left-out response is Student t."""
     data = regression("gaussian", 80)
     flat = bvs.stan_glm("y ~ .", data, prior=bvs.flat(), prior_intercept=bvs.flat(), seed=1)
-    model: Model = flat.model.with_priors(sigma=SigmaPrior("jeffreys"))
+    model: Model = flat.model.with_priors(auxiliary={"sigma": AuxiliaryPrior("jeffreys")})
     result = bvs.loo(fit_model(model, flat.settings))
     x, y, exact = flat.model_matrix().to_numpy(), data.y.to_numpy(), []
     for row in range(80):

@@ -146,5 +146,5 @@ def test_python_family_equals_scipy_pointwise_and_in_total(family):
     else:
         expected = stats.binom.logpmf(data.y, 3, special.expit(eta))
     assert_allclose(fit.log_lik(), expected, atol=1e-10)
-    total = fit.model.family.total_log_lik(fit.model.observations.reduced, *fit.posterior.pooled)
+    total = fit.model.family.total_log_lik(fit.model.observations.reduced, fit.posterior.pooled)
     assert_allclose(total, expected.sum(axis=1), atol=1e-8)

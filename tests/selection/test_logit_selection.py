@@ -133,7 +133,7 @@ def test_gibbs_under_fixed_priors():
             [0, *mean], np.pad(covariance, (1, 0)) + np.diag([6.25, 0, 0])
         )
         fit = bvs.stan_glm("y ~ .", DATA, prior=prior, algorithm="gibbs", seed=1)
-        assert_means(fit.posterior.pooled[0], glm_evidence(Y, z, joint.logpdf)[1])
+        assert_means(fit.posterior.pooled["theta"], glm_evidence(Y, z, joint.logpdf)[1])
         assert not fit.problems
     with pytest.raises(bvs.errors.OptionError, match="needs a normal"):
         bvs.stan_glm("y ~ .", DATA, prior=bvs.cauchy(), algorithm="gibbs")

@@ -193,7 +193,7 @@ def test_prior_draws_have_the_stated_scales():
     prior, intercept = bvs.ssvs(0.05, 2, 0.25), bvs.laplace(3, 2)
     options = {"prior_intercept": intercept, "prior_only": True, "iter": 20_000, "seed": 1}
     fit = bvs.stan_glm("y ~ x0", DATA, prior=prior, **options)
-    (theta, sigma), sd = fit.posterior.pooled, DATA.std()
+    (theta, sigma), sd = map(fit.posterior.pooled.get, ("theta", "sigma")), DATA.std()
     slope = np.sqrt(0.25 * 4 + 0.75 * 0.05**2) * sd["y"] / sd["x0"]
     np.testing.assert_allclose(theta.std(axis=0), [2 * np.sqrt(2), slope], rtol=0.03)
     np.testing.assert_allclose([theta[:, 0].mean(), sigma.mean()], [3, sd["y"]], rtol=0.03)

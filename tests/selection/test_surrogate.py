@@ -31,11 +31,11 @@ class RootPoisson(Poisson):
     def mean(self, eta):
         return (2 + eta) ** 2
 
-    def log_kernel(self, y, trials, eta, sigma):
-        return y * np.log(self.mean(eta)) - trials * self.mean(eta)
+    def kernel(self, y, eta, aux):
+        return y * np.log(self.mean(eta)) - self.mean(eta)
 
-    def score_and_weight(self, y, trials, eta):
-        return 2 * y / (2 + eta) - 2 * trials * (2 + eta), 2 * y / self.mean(eta) + 2 * trials
+    def derivatives(self, y, eta, aux):
+        return 2 * y / (2 + eta) - 2 * (2 + eta), 2 * y / self.mean(eta) + 2
 
 
 def counts(rows, columns, level=0.0):

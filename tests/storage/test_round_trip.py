@@ -218,7 +218,9 @@ def test_a_wide_fit_stores_its_draws_once_and_its_zeros_hardly_at_all(share, mos
     data = pd.DataFrame(rng.normal(size=(20, 501))).add_prefix("x")
     model = build_model(observe("x0 ~ .", data))
     theta = rng.normal(size=(2, 200, 501)) * (rng.random((2, 200, 501)) < share)
-    fit = replace(small_fit(), model=model, posterior=Posterior(model.layout, theta, None, "nuts"))
+    fit = replace(
+        small_fit(), model=model, posterior=Posterior(model.layout, {"theta": theta}, "nuts")
+    )
     fit.save(tmp_path / "fit.nc")
     assert (tmp_path / "fit.nc").stat().st_size < most * theta.nbytes
     assert_same(bvs.load(tmp_path / "fit.nc"), fit)

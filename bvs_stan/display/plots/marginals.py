@@ -13,7 +13,8 @@ from bvs_stan.display.tables import FEWEST_INCLUDED_DRAWS
 from bvs_stan.errors import UnavailableError
 from bvs_stan.inference import infer
 from bvs_stan.model import Model
-from bvs_stan.model.priors import Correlated, Independent, SigmaPrior
+from bvs_stan.model.families import AuxiliaryPrior
+from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.posterior import Fitted
 
 GRID_POINTS = 300
@@ -70,7 +71,8 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
     conjugate = getattr(priors.slopes, "conjugate", False)
     fixed = isinstance(priors.slopes, Independent | Correlated)
     scaled_by_sigma = conjugate or not (fixed or model.selects)
-    if scaled_by_sigma and priors.sigma and not priors.sigma.proper:
+    auxiliary = {model.layout.name(name): one for name, one in priors.auxiliary.items()}
+    if scaled_by_sigma and model.family.linear and not priors.auxiliary["sigma"].proper:
         raise UnavailableError(
             "There is no prior to draw: the slopes' prior scales with sigma, whose own is "
             "improper. Give a proper prior_aux, or plot 'densities'."
@@ -80,8 +82,8 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
     def marginal(place: int) -> Marginal | None:
         if labels[place] in improper:
             return None
-        if priors.sigma and place == len(labels) - 1:
-            return _sigma(priors.sigma)
+        if labels[place] in auxiliary:
+            return _auxiliary(auxiliary[labels[place]])
         prior = priors.intercept if place < first else priors.slopes
         if conjugate or not isinstance(prior, Independent | Correlated):
             return Marginal.of(draws()[:, place])
@@ -95,7 +97,7 @@ def _prior_draws(fit: Fitted) -> FloatArray:
     """Draws by parameters from the prior, with the intercept centred."""
     settings = replace(fit.settings, iter=None, warmup=None, thin=1, algorithm="auto")
     prior = infer(replace(_made_proper(fit.model), prior_only=True), settings)
-    theta = prior.pooled[0]
+    theta = prior.pooled["theta"]
     return np.hstack([theta, prior.parameters().reshape(prior.size, -1)[:, theta.shape[1] :]])
 
 
@@ -103,9 +105,11 @@ def _made_proper(model: Model) -> Model:
     """Stand-ins for a flat intercept and sigma, so that the slopes' prior can be sampled."""
     if not model.priors.intercept.proper:
         model = model.with_priors(intercept=Independent.of("normal", 1))
-    if model.priors.sigma and not model.priors.sigma.proper:
-        model = model.with_priors(sigma=SigmaPrior("exponential"))
-    return model
+    proper = AuxiliaryPrior("exponential")
+    auxiliary = {
+        name: one if one.proper else proper for name, one in model.priors.auxiliary.items()
+    }
+    return model.with_priors(auxiliary=auxiliary)
 
 
 def _coefficient(prior: Any, j: int) -> Any:
@@ -120,7 +124,7 @@ def _coefficient(prior: Any, j: int) -> Any:
     return distribution(*shape, prior.location[j], prior.scale[j])
 
 
-def _sigma(prior: SigmaPrior) -> Marginal:
+def _auxiliary(prior: AuxiliaryPrior) -> Marginal:
     if prior.kind == "inv_gamma":
         square = stats.invgamma(prior.shape, scale=prior.scale)
         return Marginal(

@@ -72,7 +72,7 @@ def prior_posterior(fit: Fitted, pars: object, prob: float) -> Plot:
     labels, pooled = list(shown.labels), shown.pooled.copy()
     if fit.model.design.intercept:
         for j in np.flatnonzero(shown.places == 0).tolist():
-            labels[j], pooled[j] = f"{labels[j]}, centred", fit.posterior.pooled[0][:, 0]
+            labels[j], pooled[j] = f"{labels[j]}, centred", fit.posterior.pooled["theta"][:, 0]
     plot, grid = canvas.panels("Prior and posterior", labels, height=1.8)
     priors, ends = prior_marginals(fit, shown.places), interval_ends(pooled.T, prob, "central")
     before, after = (inclusion_by_parameter(fit, prior)[shown.places] for prior in (True, False))

@@ -3,11 +3,23 @@
 import pandas as pd
 
 from bvs_stan.arguments import one_of
-from bvs_stan.model.families.base import Family, Reduced
+from bvs_stan.model.families.auxiliary import Auxiliary, AuxiliaryPrior
+from bvs_stan.model.families.base import Family
 from bvs_stan.model.families.binomial import Binomial
 from bvs_stan.model.families.gaussian import Gaussian
+from bvs_stan.model.families.reduced import Reduced, per_trial
 
-__all__ = ["FAMILIES", "Binomial", "Family", "Gaussian", "Reduced", "choose_family"]
+__all__ = [
+    "FAMILIES",
+    "Auxiliary",
+    "AuxiliaryPrior",
+    "Binomial",
+    "Family",
+    "Gaussian",
+    "Reduced",
+    "choose_family",
+    "per_trial",
+]
 
 FAMILIES: dict[str, type[Family]] = {family.name: family for family in (Gaussian, Binomial)}
 _MOST_CLASSES = 10

@@ -8,9 +8,11 @@ import pandas as pd
 from scipy.special import gammaln
 
 from bvs_stan.arguments import listing
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import CentredRows, FloatArray, IntArray
 from bvs_stan.errors import DataError, OptionError
-from bvs_stan.model.families.base import Family, Reduced
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families.base import Family
+from bvs_stan.model.families.reduced import Reduced
 
 Level = str | float | int | bool
 
@@ -74,65 +76,64 @@ class Binomial(Family):
     def classes(self) -> tuple[object, object]:
         return super().classes if self.event is None else (self.other, self.event)
 
-    def mean(self, eta: FloatArray) -> FloatArray:
-        # Several times faster than expit on the large blocks that prediction passes.
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))
-
-    def log_kernel(
-        self, y: FloatArray, trials: FloatArray, eta: FloatArray, sigma: FloatArray | None
-    ) -> FloatArray:
+    def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         softplus = np.minimum(eta, _SATURATED)
         np.log1p(np.exp(softplus, out=softplus), out=softplus)
         np.maximum(softplus, eta, out=softplus)
-        softplus *= trials
         return np.subtract(y * eta, softplus, out=softplus)
 
     def summed_kernel(
-        self, y: FloatArray, trials: FloatArray, eta: FloatArray, sigma: FloatArray | None
+        self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
         """As likelihood.stanfunctions has it, and in place: this is where a fit's time goes."""
-        total = (y - trials / 2) @ eta
-        total -= trials / 2 @ np.abs(eta, out=eta)
+        total = weights * (y - 0.5) @ eta
+        total -= weights / 2 @ np.abs(eta, out=eta)
         np.exp(np.negative(eta, out=eta), out=eta)
         eta += 1
         # Each factor is at most 2, so a thousand of them cannot overflow and need only one log.
-        if len(eta) <= 1000 and (trials == 1).all():
+        if len(eta) <= 1000 and (weights == 1).all():
             return total - np.log(eta.prod(axis=0))
-        return total - trials @ np.log(eta, out=eta)
+        return total - weights @ np.log(eta, out=eta)
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
         return gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
 
-    def score_and_weight(
-        self, y: FloatArray, trials: FloatArray, eta: FloatArray
+    def derivatives(
+        self, y: FloatArray, eta: FloatArray, aux: Blocks
     ) -> tuple[FloatArray, FloatArray]:
         # From the smaller probability, which keeps its digits however far out eta is.
         odds = np.exp(-np.abs(eta))
         rarer = odds / (1 + odds)
-        score = (y - trials * (eta > 0)) + np.where(eta > 0, trials, -trials) * rarer
-        return score, trials * rarer * (1 - rarer)
+        return (y - (eta > 0)) + np.where(eta > 0, rarer, -rarer), rarer * (1 - rarer)
 
-    def score(self, y: FloatArray, trials: FloatArray, eta: FloatArray) -> FloatArray:
+    def score(self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         centred = np.tanh(eta / 2)
-        centred *= trials / 2
-        return np.subtract(y - trials / 2, centred, out=centred)
+        centred *= weights / 2
+        return np.subtract(weights * (y - 0.5), centred, out=centred)
 
     def simulate(
-        self,
-        rng: np.random.Generator,
-        trials: FloatArray,
-        eta: FloatArray,
-        sigma: FloatArray | None,
+        self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
         if (trials == 1).all():
             return (rng.random(eta.shape) < self.mean(eta)).astype(float)
         return np.asarray(rng.binomial(trials.astype(int), self.mean(eta)), float)
 
-    def open_side(self, y: FloatArray, trials: FloatArray) -> FloatArray:
-        return (y == trials).astype(float) - (y == 0)
+    def open_side(self, y: FloatArray) -> FloatArray:
+        return (y == 1).astype(float) - (y == 0)
 
     def integer_response(self, data: Reduced) -> IntArray:
-        return data.y.astype(np.int64) if (data.trials == 1).all() else np.zeros(0, np.int64)
+        single = (data.weights == 1).all() and self.open_side(data.y).all()
+        return data.y.astype(np.int64) if single else np.zeros(0, np.int64)
+
+    def reduce(
+        self,
+        x: CentredRows,
+        y: FloatArray,
+        weights: FloatArray,
+        offset: FloatArray,
+        constant: float,
+    ) -> Reduced:
+        return Reduced.pooled(x, y, weights, offset, constant)
 
 
 def _two_levels(response: pd.Series) -> list[Level]:

@@ -10,7 +10,10 @@ import pandas as pd
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import CentredRows, FloatArray, tall_blocks, triangular_factor
 from bvs_stan.errors import DataError, OptionError
-from bvs_stan.model.families.base import Family, Reduced
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families.auxiliary import SIGMA
+from bvs_stan.model.families.base import Family
+from bvs_stan.model.families.reduced import Reduced
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Gaussian(Family):
     name = "gaussian"
     link = "identity"
     stan_code = 1
-    has_sigma = True
+    auxiliaries = (SIGMA,)
     linear = True
 
     @classmethod
@@ -42,57 +45,63 @@ class Gaussian(Family):
         if y.min() == y.max():
             raise DataError(f"The response {name!r} is {y[0]:g} in every row: nothing varies.")
 
-    def prior_scale(self, y: FloatArray, offset: FloatArray) -> tuple[float, float]:
-        target = y - offset
+    def prior_scale(
+        self, y: FloatArray, weights: FloatArray, offset: FloatArray
+    ) -> tuple[float, float]:
+        target, count = y - offset, weights.sum()
         if target.min() == target.max():
             raise DataError("The response minus the offset is the same in every row.")
-        return float(target.mean()), float(target.std(ddof=1))
+        mean = float(np.average(target, weights=weights))
+        return mean, math.sqrt(weights @ (target - mean) ** 2 / max(count - 1, count / 2))
 
-    def mean(self, eta: FloatArray) -> FloatArray:
-        return eta
-
-    def log_kernel(
-        self, y: FloatArray, trials: FloatArray, eta: FloatArray, sigma: FloatArray | None
-    ) -> FloatArray:
-        assert sigma is not None
+    def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         value = y - eta
         value *= value
-        value *= -0.5 / sigma**2
-        value -= np.log(sigma)
+        value *= -0.5 / aux["sigma"] ** 2
+        value -= np.log(aux["sigma"])
         return value
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
         return np.broadcast_to(-0.5 * math.log(2 * math.pi), y.shape)
 
-    def score_and_weight(
-        self, y: FloatArray, trials: FloatArray, eta: FloatArray
+    def derivatives(
+        self, y: FloatArray, eta: FloatArray, aux: Blocks
     ) -> tuple[FloatArray, FloatArray]:
-        return y - eta, np.ones_like(eta)
+        precision = aux["sigma"] ** -2.0
+        return (y - eta) * precision, np.ones_like(eta) * precision
 
     def simulate(
-        self,
-        rng: np.random.Generator,
-        trials: FloatArray,
-        eta: FloatArray,
-        sigma: FloatArray | None,
+        self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
-        assert sigma is not None
-        return eta + sigma * rng.standard_normal(eta.shape)
+        return eta + aux["sigma"] * rng.standard_normal(eta.shape)
 
     def reduce(
-        self, x: CentredRows, y: FloatArray, trials: FloatArray, offset: FloatArray
+        self,
+        x: CentredRows,
+        y: FloatArray,
+        weights: FloatArray,
+        offset: FloatArray,
+        constant: float,
     ) -> Reduced:
         """Replace the rows by their QR factor, so that a gradient's cost does not depend on n."""
         n, k = len(y), x.width
-        constant = float(self.log_constant(y, trials).sum())
-        target = y - offset
+        target, root = y - offset, np.sqrt(weights)[:, None]
+        removed = float(weights.sum()) - min(n, k)
         if n <= k:
-            return Reduced(x[:], target, trials, np.zeros(n), constant)
+            whole = root * x[:], root[:, 0] * target
+            return Reduced(*whole, np.ones(n), np.zeros(n), constant, removed)
         # Factoring the centred response keeps the residuals' digits when its mean is huge.
         origin = target.mean() if x.intercept else 0.0
-        factor = triangular_factor(
-            np.column_stack([x[rows], target[rows] - origin]) for rows in tall_blocks(n, k + 1)
+        parts = (
+            (np.column_stack([x[rows], target[rows] - origin]), root[rows])
+            for rows in tall_blocks(n, k + 1)
         )
+        factor = triangular_factor(np.multiply(part, by, out=part) for part, by in parts)
         rotated = factor[:k, k] + origin * factor[:k, 0]
         rss = float(factor[k, k] ** 2)
-        return Reduced(factor[:k, :k], rotated, np.ones(k), np.zeros(k), constant, n - k, rss)
+        return Reduced(factor[:k, :k], rotated, np.ones(k), np.zeros(k), constant, removed, rss)
+
+    def total_log_lik(self, data: Reduced, parameters: Blocks, cores: int = 1) -> FloatArray:
+        sigma = parameters["sigma"]
+        removed = data.removed_rows * np.log(sigma) + data.removed_rss / (2 * sigma**2)
+        return super().total_log_lik(data, parameters, cores) - removed

@@ -11,7 +11,7 @@ import pandas as pd
 from bvs_stan.arrays import CentredRows, FloatArray, IntArray, blocks, distinct_rows
 from bvs_stan.errors import DataError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
-from bvs_stan.model.families import Family, Reduced, choose_family
+from bvs_stan.model.families import Family, Reduced, choose_family, per_trial
 from bvs_stan.model.observations.separation import separating_columns
 
 MOST_EVENTS_LOST = 0.1
@@ -73,8 +73,7 @@ class Observations:
     @classmethod
     def of(cls, design: Design, family: Family) -> Self:
         y = family.encode(design.response, design.trials)
-        weights = np.ones(len(y)) if design.trials is None else design.trials
-        mean, sd = _column_moments(design.x, weights)
+        mean, sd = _column_moments(design.x, _frequency(design))
         return cls(design, family, y, mean * design.intercept, np.where(sd > 0, sd, 1.0))
 
     @property
@@ -93,6 +92,26 @@ class Observations:
         return np.ones(self.n) if self.design.trials is None else self.design.trials
 
     @cached_property
+    def weights(self) -> FloatArray:
+        """What each row's log likelihood is multiplied by: ones, unless weights were given."""
+        return np.ones(self.n) if self.design.weights is None else self.design.weights
+
+    @cached_property
+    def frequency(self) -> FloatArray:
+        """How many single observations each row stands for: its trials times its weight."""
+        return _frequency(self.design)
+
+    @cached_property
+    def count(self) -> float:
+        """The number of single observations."""
+        return float(self.frequency.sum())
+
+    @cached_property
+    def rate(self) -> FloatArray:
+        """The response per trial."""
+        return self.y if self.design.trials is None else per_trial(self.y, self.trials)
+
+    @cached_property
     def offset(self) -> FloatArray:
         """Each row's offset: zeros, unless one was named."""
         return np.zeros(self.n) if self.design.offset is None else self.design.offset
@@ -105,7 +124,8 @@ class Observations:
     @cached_property
     def reduced(self) -> Reduced:
         """The data in the fewest rows that give the same likelihood."""
-        return self.family.reduce(self.x, self.y, self.trials, self.offset)
+        constant = float((self.weights * self.family.log_constant(self.y, self.trials)).sum())
+        return self.family.reduce(self.x, self.rate, self.frequency, self.offset, constant)
 
     @cached_property
     def distinct(self) -> tuple[IntArray, IntArray]:
@@ -115,7 +135,7 @@ class Observations:
     @cached_property
     def prior_scale(self) -> tuple[float, float]:
         """The linear predictor's origin and unit: mean(y) and sd(y) if Gaussian, else 0 and 1."""
-        return self.family.prior_scale(self.y, self.offset)
+        return self.family.prior_scale(self.rate, self.frequency, self.offset)
 
     @property
     def slope_unit(self) -> float:
@@ -139,6 +159,11 @@ class Observations:
         return replace(
             self, design=design, centre=self.centre[columns], spread=self.spread[columns]
         )
+
+
+def _frequency(design: Design) -> FloatArray:
+    trials = np.ones(len(design.x)) if design.trials is None else design.trials
+    return trials if design.weights is None else trials * design.weights
 
 
 def _column_moments(x: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:

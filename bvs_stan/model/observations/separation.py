@@ -50,14 +50,14 @@ def separating_columns(family: Family, data: Reduced, columns: IntArray) -> IntA
     which rules separation out (Stiemke's lemma). If a step moves every row towards its open side
     or not at all, it is a separating direction.
     """
-    rows = data.trials > 0
+    rows = data.weights > 0
     return columns[
-        _separating(family, data.x[np.ix_(rows, columns)], data.y[rows], data.trials[rows])
+        _separating(family, data.x[np.ix_(rows, columns)], data.y[rows], data.weights[rows])
     ]
 
 
-def _separating(family: Family, x: FloatArray, y: FloatArray, trials: FloatArray) -> IntArray:
-    side = family.open_side(y, trials)
+def _separating(family: Family, x: FloatArray, y: FloatArray, weights: FloatArray) -> IntArray:
+    side = family.open_side(y)
     if not side.any() or not x.any():
         return np.arange(0)
     kept, factor = independent_columns(x)
@@ -65,7 +65,7 @@ def _separating(family: Family, x: FloatArray, y: FloatArray, trials: FloatArray
     basis = x[:, kept] @ inverse
     eta = np.zeros(len(y))
     for _ in range(_MOST_STEPS):
-        score, weight = family.score_and_weight(y, trials, eta)
+        score, weight = family.score_and_curvature(y, weights, eta, family.nominal)
         ridge = 1e-14 * weight.max() * np.eye(len(kept))
         step = np.linalg.solve(curvature(basis, weight) + ridge, score @ basis)
         move = basis @ step
@@ -74,22 +74,24 @@ def _separating(family: Family, x: FloatArray, y: FloatArray, trials: FloatArray
             return np.arange(0)
         if np.where(side == 0, np.abs(move), -side * move).max() < 1e-7 * size:
             break
-        eta += _ascent(family, y, trials, eta, move)
+        eta += _ascent(family, y, weights, eta, move)
     # Beside one enormous x, the other rows only seem to stand still. If they bound every
     # direction, they decide.
     still = np.abs(move) < 1e-4 * size
     if len(independent_columns(x[still])[0]) == len(kept):
-        return _separating(family, x[still], y[still], trials[still])
+        return _separating(family, x[still], y[still], weights[still])
     share = np.abs(inverse @ step) * np.linalg.norm(factor, axis=0)
     order = np.argsort(-share)
     return kept[order[share[order] > 1e-3 * share.max()]]
 
 
 def _ascent(
-    family: Family, y: FloatArray, trials: FloatArray, eta: FloatArray, move: FloatArray
+    family: Family, y: FloatArray, weights: FloatArray, eta: FloatArray, move: FloatArray
 ) -> FloatArray:
     """The move, halved until it does not lower the likelihood."""
-    before = family.log_kernel(y, trials, eta, None).sum()
-    while family.log_kernel(y, trials, eta + move, None).sum() < before - 1e-9 * abs(before):
+    before = family.log_kernel(y, weights, eta, family.nominal).sum()
+    while family.log_kernel(y, weights, eta + move, family.nominal).sum() < before - 1e-9 * abs(
+        before
+    ):
         move = move / 2
     return move

@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 from bvs_stan.arguments import flag
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import PriorError
+from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
-from bvs_stan.model.priors.resolved import Correlated, Independent, Prior, SigmaPrior
+from bvs_stan.model.priors.resolved import Correlated, Independent, Prior
 from bvs_stan.model.priors.values import Values, by_column, checked_values, positive
 
 DEFAULT_SCALE = 2.5
@@ -90,12 +91,14 @@ def multi_normal(mean: ArrayLike | Mapping[str, float], cov: ArrayLike) -> "Mult
 
 def exponential(rate: float = 1, autoscale: bool = False) -> "OnSigma":
     """An exponential prior on sigma, with mean 1 / `rate`."""
-    return OnSigma(SigmaPrior("exponential", scale=1 / positive("rate", rate)), autoscale)
+    return OnSigma(AuxiliaryPrior("exponential", scale=1 / positive("rate", rate)), autoscale)
 
 
 def inv_gamma(shape: float, scale: float, autoscale: bool = False) -> "OnSigma":
     """An inverse gamma prior on sigma squared."""
-    prior = SigmaPrior("inv_gamma", shape=positive("shape", shape), scale=positive("scale", scale))
+    prior = AuxiliaryPrior(
+        "inv_gamma", shape=positive("shape", shape), scale=positive("scale", scale)
+    )
     return OnSigma(prior, autoscale)
 
 
@@ -168,7 +171,7 @@ class MultiNormal(Prior):
 class OnSigma(Prior):
     """A prior that only sigma can have."""
 
-    prior: SigmaPrior
+    prior: AuxiliaryPrior
     autoscale: bool = False
 
     def __post_init__(self) -> None:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from bvs_stan.errors import PriorError
+from bvs_stan.model.families import Auxiliary, AuxiliaryPrior
 from bvs_stan.model.observations import Observations
-from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnSigma, exponential, normal
-from bvs_stan.model.priors.resolved import Independent, Prior, Priors, SigmaPrior
+from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnSigma, normal
+from bvs_stan.model.priors.resolved import Independent, Prior, Priors
 
 
 def resolve_priors(
@@ -19,10 +20,13 @@ def resolve_priors(
     for name, value in given.items():
         if value is not None and not isinstance(value, Prior):
             raise PriorError(f"{name} must be a prior, such as normal(0, 1), not {value!r}.")
+    family = observations.family
+    if prior_aux is not None and "prior_aux" not in [one.option for one in family.auxiliaries]:
+        raise PriorError(f"prior_aux is for sigma, which the {family.name} family lacks.")
     return Priors(
         _intercept(observations, prior_intercept),
         (prior or normal(autoscale=True)).resolve(observations),
-        _sigma(observations, prior_aux),
+        {one.name: _auxiliary(observations, one, given[one.option]) for one in family.auxiliaries},
     )
 
 
@@ -39,20 +43,17 @@ def _intercept(observations: Observations, prior: Prior | None) -> Independent:
     return Independent.of(prior.kind, 1, **prior.scalars("prior_intercept", unit))
 
 
-def _sigma(observations: Observations, prior: Prior | None) -> SigmaPrior | None:
-    family = observations.family
-    if not family.has_sigma:
-        if prior is not None:
-            raise PriorError(f"prior_aux is for sigma, which the {family.name} family lacks.")
-        return None
-    prior = prior or exponential(autoscale=True)
-    _, unit = observations.prior_scale
+def _auxiliary(
+    observations: Observations, parameter: Auxiliary, prior: Prior | None
+) -> AuxiliaryPrior:
+    prior = prior or OnSigma(parameter.default, autoscale=True)
+    unit = observations.prior_scale[1] if parameter.scales_with_response else 1.0
     if isinstance(prior, OnSigma):
         factor = unit ** (2 if prior.prior.kind == "inv_gamma" else 1) if prior.autoscale else 1
         return replace(prior.prior, scale=prior.prior.scale * factor)
     if isinstance(prior, Distribution) and prior.kind in ("flat", "normal", "student_t"):
-        return SigmaPrior(prior.kind, **prior.scalars("prior_aux", unit))
+        return AuxiliaryPrior(prior.kind, **prior.scalars(parameter.option, unit))
     raise PriorError(
-        f"{prior!r} cannot be the prior of sigma: use exponential, inv_gamma, normal, student_t, "
-        "cauchy or flat."
+        f"{prior!r} cannot be the prior of {parameter.name}: use exponential, inv_gamma, normal, "
+        "student_t, cauchy or flat."
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import PriorError
+from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
 
 
@@ -103,48 +104,16 @@ class Correlated(CoefficientPrior):
         return {"distribution": "multi_normal", "location": self.mean, "scale": self.sd}
 
 
-@dataclass(frozen=True)
-class SigmaPrior:
-    """The prior of the residual SD.
-
-    `kind` is flat, jeffreys (1/sigma), exponential (with mean `scale`), inv_gamma (on sigma
-    squared), or normal or student_t, which are cut off at zero.
-    """
-
-    kind: str
-    location: float = 0.0
-    scale: float = 1.0
-    df: float = 1.0
-    shape: float = 1.0
-
-    @property
-    def proper(self) -> bool:
-        return self.kind not in ("flat", "jeffreys")
-
-    def describe(self) -> str:
-        arguments = ", ".join(f"{name} {value:.4g}" for name, value in self._arguments().items())
-        remark = {"inv_gamma": " on sigma squared", "normal": " above 0", "student_t": " above 0"}
-        return f"{self.kind}({arguments}){remark.get(self.kind, '')}" if arguments else self.kind
-
-    def table(self) -> dict[str, Any]:
-        return {"distribution": self.kind, **self._arguments()}
-
-    def _arguments(self) -> dict[str, float]:
-        return {
-            "exponential": {"rate": 1 / self.scale},
-            "inv_gamma": {"shape": self.shape, "scale": self.scale},
-            "normal": {"location": self.location, "scale": self.scale},
-            "student_t": {"df": self.df, "location": self.location, "scale": self.scale},
-        }.get(self.kind, {})
-
-
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """A model's priors. `intercept` applies with the predictors centred, and may have size 0."""
+    """A model's priors. `intercept` applies with the predictors centred, and may have size 0.
+
+    `auxiliary` has those of the family's own parameters, by name.
+    """
 
     intercept: Independent
     slopes: CoefficientPrior
-    sigma: SigmaPrior | None
+    auxiliary: dict[str, AuxiliaryPrior]
 
 
 def _range(values: FloatArray) -> str:

@@ -141,8 +141,8 @@ class HorseshoePrior(Prior):
                 f"horseshoe's expected={expected:g} must be below the number of slopes, which is "
                 f"{slopes}. Lower it, or leave it out."
             )
-        has_sigma = observations.family.has_sigma
-        error = 1 / math.sqrt(observations.n) if has_sigma else standard_error(observations)
+        linear = observations.family.linear
+        error = 1 / math.sqrt(observations.n) if linear else standard_error(observations)
         slab = DEFAULT_SCALE * (observations.slope_unit if self.autoscale else 1)
         odds = expected / (slopes - expected)
         return Horseshoe(*_units(observations, self.autoscale), expected, odds * error, slab)

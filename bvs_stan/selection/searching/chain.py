@@ -29,7 +29,7 @@ class Chain:
         width, rows = problem.columns.shape
         self.problem, self.data, self.rng = problem, common.data, rng
         self.state, self.store = _indicators(problem, model), Store(keep, width + 2, len(model))
-        coupled = problem.coupling * problem.trials
+        coupled = problem.coupling * problem.weights
         self.fit = Regression(
             _factor(problem, common.weights + coupled, common.grams[0], common.data.ridge.copy()),
             _factor(

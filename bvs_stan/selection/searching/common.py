@@ -25,7 +25,7 @@ class Common:
         if problem.log_sigma:
             response = problem.response
         elif problem.logistic:
-            response = problem.response - problem.trials / 2
+            response = problem.weights * (problem.response - 0.5)
         else:
             response, self.weights = self.expansion.response, self.expansion.weight
         ridge = problem.ridge.copy()
@@ -33,7 +33,7 @@ class Common:
         # Copies, since numba would compile again for an array that is read-only or strided.
         self.data = Data(
             response.copy(),
-            problem.trials.copy(),
+            problem.weights.copy(),
             problem.offset.copy(),
             problem.ones.copy(),
             ridge,
@@ -59,7 +59,7 @@ class Common:
         prior = problem.coupling * problem.gram if problem.coupling else NO_MATRIX
         if problem.logistic:
             return NO_MATRIX, prior
-        weights = self.weights + problem.coupling * problem.trials
+        weights = self.weights + problem.coupling * problem.weights
         return (problem.columns * weights) @ problem.columns.T, prior
 
     @cached_property
@@ -68,7 +68,7 @@ class Common:
         problem, first = self.problem, self.problem.starts[0]
         if not problem.spike:
             return NO_MATRIX, NO_MATRIX
-        weighted = problem.columns[first:] * np.sqrt(problem.trials)
+        weighted = problem.columns[first:] * np.sqrt(problem.weights)
         axes = np.pad(np.linalg.svd(weighted, full_matrices=False)[0].T, [(0, 0), (first, 0)])
         return np.ascontiguousarray(axes), axes @ problem.columns
 

@@ -27,8 +27,8 @@ def remote(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatArray]
     terms, places = np.zeros_like(problem.prior.forced), np.full(len(eta), np.nan)
     for term in np.flatnonzero(~problem.prior.forced).tolist():
         own = _span(problem, term)
-        columns = _about_median(problem.columns[own], problem.trials)
-        variance = 1 / (problem.ridge[own] + problem.coupling * (columns**2 @ problem.trials))
+        columns = _about_median(problem.columns[own], problem.weights)
+        variance = 1 / (problem.ridge[own] + problem.coupling * (columns**2 @ problem.weights))
         far = variance @ columns**2 > LEAST_REACH**2
         without, shift = eta - values[own] @ columns, np.zeros_like(eta)
         if not far.any() or _height(problem, eta) - _height(problem, without) > SURE_GAIN:
@@ -66,7 +66,9 @@ def _best_shifts(problem: Problem, eta: FloatArray, cells: IntArray) -> FloatArr
     """By row, the shift that fits its cell best, found by bisection."""
     shift = np.zeros_like(eta)
     for step in MOST_SHIFT / 2 ** np.arange(1, HALVINGS + 1):
-        score = problem.family.score_and_weight(problem.response, problem.trials, eta + shift)[0]
+        score = problem.family.score_and_curvature(
+            problem.response, problem.weights, eta + shift, problem.family.nominal
+        )[0]
         shift += step * np.sign(np.bincount(cells, score))[cells]
     return shift
 
@@ -82,4 +84,6 @@ def _flat_side(problem: Problem, eta: FloatArray, reach: FloatArray) -> FloatArr
 
 def _height(problem: Problem, eta: FloatArray) -> FloatArray:
     with np.errstate(over="ignore"):
-        return problem.family.log_kernel(problem.response, problem.trials, eta, None).sum(axis=-1)
+        return problem.family.log_kernel(
+            problem.response, problem.weights, eta, problem.family.nominal
+        ).sum(axis=-1)

@@ -39,10 +39,10 @@ class Scout:
         """For a chain with this linear predictor and sigma."""
         first, noise = problem.starts[0], np.exp(2 * log_sigma)
         if problem.log_sigma:
-            weights, residual = problem.trials / noise, (problem.response - predictor) / noise
+            weights, residual = problem.weights / noise, (problem.response - predictor) / noise
         else:
-            residual, weights = problem.family.score_and_weight(
-                problem.response, problem.trials, predictor
+            residual, weights = problem.family.score_and_curvature(
+                problem.response, problem.weights, predictor, problem.family.nominal
             )
         ones = problem.columns[0] if first else problem.ones if problem.shift else 0 * weights
         ridge = problem.ridge[first:] / (noise if problem.scaled else 1)

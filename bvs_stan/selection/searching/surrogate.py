@@ -1,6 +1,7 @@
 """A Gaussian surrogate of a likelihood, under which a search proposes its moves."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -32,12 +33,16 @@ class Expansion:
     @classmethod
     def over(cls, problem: Problem, values: FloatArray) -> Self:
         """About the mean of these draws and with their mean score, which fits the bulk."""
-        design, parts, slopes = problem.design, [], problem.family.score_and_weight
+        design, parts, slopes = (
+            problem.design,
+            [],
+            partial(problem.family.score_and_curvature, aux=problem.family.nominal),
+        )
         for rows in blocks(len(problem.response), len(values)):
             eta = values[:, : len(design)] @ design[:, rows] + problem.offset[rows]
-            y, trials = problem.response[rows], problem.trials[rows]
-            centre, score, weight = np.mean([eta, *slopes(y, trials, eta)], axis=1)
-            central = slopes(y, trials, centre)[1]
+            y, weights = problem.response[rows], problem.weights[rows]
+            centre, score, weight = np.mean([eta, *slopes(y, weights, eta)], axis=1)
+            central = slopes(y, weights, centre)[1]
             parts.append([centre, score, central + MEAN_WEIGHT_SHARE * (weight - central)])
         return cls(*np.hstack(parts))
 
@@ -54,7 +59,9 @@ class Expansion:
         """With each row expanded about its place instead, unless that is NaN."""
         stays = np.isnan(places)
         centre = np.where(stays, self.centre, places)
-        slopes = problem.family.score_and_weight(problem.response, problem.trials, centre)
+        slopes = problem.family.score_and_curvature(
+            problem.response, problem.weights, centre, problem.family.nominal
+        )
         return type(self)(centre, *np.where(stays, [self.score, self.weight], slopes))
 
     @property
@@ -77,7 +84,12 @@ def surrogate_of(
         gram += problem.coupling * problem.gram
     root = np.linalg.cholesky(gram + np.diag(ridge + ROUNDING * gram.diagonal()))
     # Copies, since numba would compile again for an array that is read-only or strided.
-    rows = (problem.response, problem.trials, problem.offset, *vars(expansion).values())
+    rows = (
+        problem.weights * problem.response,
+        problem.weights,
+        problem.offset,
+        *vars(expansion).values(),
+    )
     likelihood = Likelihood(
         design.astype(np.float32), cubics(problem.family), *(part.copy() for part in rows)
     )
@@ -87,9 +99,9 @@ def surrogate_of(
 def cubics(family: Family) -> FloatArray:
     """The cumulant function between knots by Hermite's rule, and a line beyond either end."""
     eta = np.linspace(-REACH, REACH, 2 * REACH * KNOTS_PER_UNIT + 1)
-    zero, one = np.zeros_like(eta), np.ones_like(eta)
-    height = -family.log_kernel(zero, one, eta, None)
-    slope = -family.score_and_weight(zero, one, eta)[0] / KNOTS_PER_UNIT
+    zero = np.zeros_like(eta)
+    height = -family.kernel(zero, eta, family.nominal)
+    slope = -family.derivatives(zero, eta, family.nominal)[0] / KNOTS_PER_UNIT
     rise, left, right = np.diff(height), slope[:-1], slope[1:]
     between = [height[:-1], left, 3 * rise - 2 * left - right, left + right - 2 * rise]
     below, above = [height[0] - slope[0], slope[0], 0, 0], [height[-1], slope[-1], 0, 0]

@@ -24,7 +24,7 @@ def gibbs_sweep(problem: Problem, pip: FloatArray, trials: float) -> tuple[bool,
     dense, setting_up = width <= MOST_GRAM_COLUMNS, 1500 + 12 * width + 0.3 * rows * (size + 10)
     if problem.logistic:
         dense = dense and whole < by_entry * appends
-        setting_up += whole * dense + rows * (10 + 35 * min(problem.trials.mean(), 16))
+        setting_up += whole * dense + rows * (10 + 35 * min(problem.weights.mean(), 16))
     append += 0 if dense else by_entry
     return bool(dense), float(setting_up + appends * append)
 

@@ -18,9 +18,9 @@ def noise_sd(observations: Observations) -> float:
     freedom, the residual SD after the columns that stand out.
     """
     data, family = observations.reduced, observations.family
-    if not family.has_sigma:
+    if not family.linear:
         eta = np.array([null_predictor(observations)])
-        _, weight = family.score_and_weight(family.mean(eta), np.ones(1), eta)
+        _, weight = family.derivatives(family.mean(eta), eta, family.nominal)
         return 1 / math.sqrt(weight[0])
     if data.removed_rss and data.removed_rows >= min(FEWEST_RESIDUAL_DF, observations.n / 2):
         return math.sqrt(data.removed_rss / data.removed_rows)
@@ -28,23 +28,21 @@ def noise_sd(observations: Observations) -> float:
 
 
 def null_predictor(observations: Observations) -> float:
-    """The linear predictor at which a family without sigma has the response's own mean."""
-    rate, eta = observations.y.sum() / observations.trials.sum(), 0.0
-    for step in 2.0 ** np.arange(5, -54, -1):
-        eta += step * np.sign(rate - observations.family.mean(np.array([eta]))[0])
-    return float(eta)
+    """The linear predictor at which the expected response is the response's own mean."""
+    mean = float(observations.weights @ observations.y) / observations.count
+    return observations.family.predictor_of(mean)
 
 
 def standard_error(observations: Observations) -> float:
     """That of a coefficient per SD, were its column unrelated to the others."""
-    return noise_sd(observations) / math.sqrt(observations.trials.sum())
+    return noise_sd(observations) / math.sqrt(observations.count)
 
 
 def root_mean_squares(observations: Observations, divisor: float) -> FloatArray:
     """Each column's size: about its mean, or about zero if the model has no intercept."""
     data = observations.reduced
     x = data.x[:, int(observations.design.intercept) :]
-    return np.sqrt(np.einsum("ij,ij,i->j", x, x, data.trials) / divisor)
+    return np.sqrt(np.einsum("ij,ij,i->j", x, x, data.weights) / divisor)
 
 
 def _noise_after_forward_selection(observations: Observations) -> float:

@@ -8,8 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from bvs_stan.errors import PriorError
+from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
-from bvs_stan.model.priors.resolved import Independent, Prior, Priors, SigmaPrior
+from bvs_stan.model.priors.resolved import Independent, Prior, Priors
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.selection.scales import noise_sd, null_predictor, root_mean_squares
 from bvs_stan.model.priors.selection.terms import Candidates
@@ -54,7 +55,7 @@ class Chipman(Slab):
     center: bool
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
-        terms, rows = candidates.resolve(observations), float(observations.trials.sum())
+        terms, rows = candidates.resolve(observations), observations.count
         size = root_mean_squares(observations, rows)
         if not self.center:
             size = np.hypot(size, observations.centre)
@@ -72,8 +73,8 @@ class Chipman(Slab):
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
         assert isinstance(priors.slopes, ExactZero)
-        has_sigma = observations.family.has_sigma
-        location = observations.prior_scale[0] if has_sigma else null_predictor(observations)
+        linear = observations.family.linear
+        location = observations.prior_scale[0] if linear else null_predictor(observations)
         size = len(priors.intercept.scale)
         return replace(
             priors, intercept=Independent.of("normal", size, location, priors.slopes.slab)
@@ -87,16 +88,17 @@ class GPrior(Slab):
     g: float | None
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
-        terms, rows = candidates.resolve(observations), float(observations.trials.sum())
+        terms, rows = candidates.resolve(observations), observations.count
         g = self.g or rows
         slab, basis = _unit_slab(observations) * math.sqrt(g / rows), terms.whitened(observations)
         name = f"g_prior(g {g:g})"
         return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True)
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
-        sigma = priors.sigma if aux_given or priors.sigma is None else SigmaPrior("jeffreys")
+        keep = aux_given or not observations.family.linear
+        auxiliary = priors.auxiliary if keep else {"sigma": AuxiliaryPrior("jeffreys")}
         intercept = Independent.of("flat", len(priors.intercept.scale))
-        return replace(priors, intercept=intercept, sigma=sigma)
+        return replace(priors, intercept=intercept, auxiliary=auxiliary)
 
 
 @dataclass(frozen=True)
@@ -112,4 +114,4 @@ class Selecting(Prior):
 
 def _unit_slab(observations: Observations) -> float:
     """The SD that one observation's information gives; sigma, where there is one, comes later."""
-    return 1.0 if observations.family.has_sigma else noise_sd(observations)
+    return 1.0 if observations.family.linear else noise_sd(observations)

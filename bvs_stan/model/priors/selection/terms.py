@@ -86,8 +86,8 @@ class Terms:
         A standard normal prior on them is free of units, origins and reference levels.
         """
         data, first = observations.reduced, int(observations.design.intercept)
-        divisor = max(observations.trials.sum() - 1, 1)
-        sizes, weights = root_mean_squares(observations, divisor), np.sqrt(data.trials / divisor)
+        divisor = max(observations.count - 1, 1)
+        sizes, weights = root_mean_squares(observations, divisor), np.sqrt(data.weights / divisor)
         blocks = []
         for columns, parents in zip(self.columns, self.prior.parents, strict=True):
             own = [column for column in columns if sizes[column]]
@@ -130,7 +130,7 @@ class Candidates:
         inert = np.array([not varies[list(term.columns)].any() for term in terms])
         free, common = max(int(((chance != 1) & ~inert).sum()), 1), self.inclusion
         if not isinstance(common, Beta):
-            common = Beta(1.0, 1.0 if free * ROWS_PER_TERM <= observations.trials.sum() else free)
+            common = Beta(1.0, 1.0 if free * ROWS_PER_TERM <= observations.count else free)
         # The other terms' success must not lift a constant column, of which the data says nothing.
         chance[inert & np.isnan(chance)] = common.a / (common.a + common.b)
         prior = ModelPrior(tuple(t.name for t in terms), parents, chance, common.a, float(common.b))
