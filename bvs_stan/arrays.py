@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
+Singles = np.ndarray[Any, np.dtype[np.float32]]
 
 # Half a megabyte of doubles: a block and its temporaries stay in the processor's cache.
 BLOCK_VALUES = 2**16

@@ -12,7 +12,7 @@ from bvs_stan.engines import choose_engine, standalone_copy
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Model, Settings, check_model
 from bvs_stan.posterior import Posterior
-from bvs_stan.selection.horseshoe import horseshoe_gibbs, horseshoe_gibbs_if_it_fits
+from bvs_stan.sampling.horseshoe_gibbs import horseshoe_gibbs, horseshoe_gibbs_if_it_fits
 
 # 2 GB of doubles.
 MOST_DRAWN_VALUES = 250_000_000

@@ -18,7 +18,7 @@ LIMITS = {
     "sampling.independence": ("limits.md", ["in a fit | {MOST_PROPOSED_VALUES} |"]),
     "sampling.stan_data": ("limits.md", ["share) | {MOST_STAN_VALUES} |"]),
     "posterior.prediction": ("limits.md", ["`log_lik` | {MOST_VALUES} |"]),
-    "selection.limits": ("selection.md", ["more than {MOST_INCLUDED} columns in it"]),
+    "kernels.limits": ("selection.md", ["more than {MOST_INCLUDED} columns in it"]),
     "studies.running": ("studies.md", ["may be at most {MOST_ESTIMATES}"]),
     "tables.limits": (
         "data.md",

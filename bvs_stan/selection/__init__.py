@@ -1,10 +1,10 @@
 """Inference over models: enumeration of small spaces, and a search of the rest."""
 
+from bvs_stan.selection.batch_means import mean_error
 from bvs_stan.selection.evidence import log_evidence
 from bvs_stan.selection.methods import gibbs, search
 from bvs_stan.selection.results import given_inclusion, inclusion, top_models
 from bvs_stan.selection.stan_target import ssvs_target
-from bvs_stan.selection.tally import mean_error
 from bvs_stan.selection.verdict import describe, median_model, submodel
 
 __all__ = [

@@ -7,11 +7,11 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.errors import LimitError, OptionError
+from bvs_stan.kernels.limits import MOST_INCLUDED, TOO_MANY_INCLUDED
 from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
-from bvs_stan.selection.limits import MOST_INCLUDED, TOO_MANY_INCLUDED
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.scalar_priors import log_sigma_scalar, shift_scalar
 

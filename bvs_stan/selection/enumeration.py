@@ -8,9 +8,9 @@ from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection import quadrature
-from bvs_stan.selection.batches import sizes
 from bvs_stan.selection.importance import Mixture, Proposals, efficiency
 from bvs_stan.selection.limits import tolerance
+from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem, Solution
 
 # The most models, and the most entries in all their matrices, beyond which a search is quicker.

@@ -13,13 +13,13 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.selection import INCLUDED
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection import quadrature
-from bvs_stan.selection.batches import sizes
+from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.importance import Mixture, efficiency
+from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.results import distinct_models
 from bvs_stan.selection.scalar_priors import shift_scalar
-from bvs_stan.selection.tally import Tally
 
 # What weighing the visited models may cost: in multiplications, and in entries of their matrices.
 WEIGHING_WORK, WEIGHING_ENTRIES = 1e11, 1e7
@@ -54,7 +54,7 @@ def _after_search(model: Model, posterior: Posterior, settings: Settings) -> tup
     models = every if every is not None and whole else _visited(problem, early)
     known = {row.tobytes() for row in models}
     hits = np.array([[row.tobytes() in known for row in chain] for chain in late])
-    tally = Tally.of_draws((hits * weights[:, early.shape[1] :])[..., None])
+    tally = BatchMeans.of_draws((hits * weights[:, early.shape[1] :])[..., None])
     share, error = float(tally.mean[0]), float(tally.mcse[0])
     if whole and (weights == 1).all():
         error = 0.0

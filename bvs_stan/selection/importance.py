@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.selection.batches import Batch, batches, half_log_det
+from bvs_stan.selection.model_stacks import Batch, batches, half_log_det
 from bvs_stan.selection.problem import Problem
 
 NEWTON_STEPS = 100

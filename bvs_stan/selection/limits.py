@@ -10,11 +10,6 @@ FEW_TERMS = 30
 SEARCH_WORK = 1.2e11
 DRAWS_PER_BUDGET = 4000
 MOST_SURROGATE_COLUMNS = 1000
-MOST_INCLUDED = 2000
-TOO_MANY_INCLUDED = (
-    f"A model with more than {MOST_INCLUDED} columns in it is past the limit. "
-    "Lower the inclusion probability, or use fewer predictors."
-)
 
 
 def tolerance(prior: ModelPrior) -> float:

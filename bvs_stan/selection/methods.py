@@ -8,13 +8,13 @@ from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.diagnostics import LOWEST_ESS
 from bvs_stan.posterior.selection import INCLUDED
+from bvs_stan.selection.batch_means import least_ess
 from bvs_stan.selection.coordinates import Coordinates
-from bvs_stan.selection.likeness import near_copies
 from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.problem import Problem, Solution
+from bvs_stan.selection.similar_terms import near_copies
 from bvs_stan.selection.solver import solve
 from bvs_stan.selection.stan_target import sample_with_stan
-from bvs_stan.selection.tally import least_ess
 
 SPLIT_R_HAT = 1.05
 

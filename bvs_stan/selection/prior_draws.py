@@ -6,7 +6,7 @@ from scipy.special import logit
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
-from bvs_stan.selection.batches import batches
+from bvs_stan.selection.model_stacks import batches
 from bvs_stan.selection.problem import Problem, Scalar, Solution
 
 

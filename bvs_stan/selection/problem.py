@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model.families import Family
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
-
-Singles = np.ndarray[Any, np.dtype[np.float32]]
 
 # Offsets from a density's centre, in scales: dense nearby, and reaching very far.
 TABLE_OFFSETS = np.sinh(np.linspace(-20, 20, 2**15 + 1))

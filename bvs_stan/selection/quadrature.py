@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.batches import Batch, batches
+from bvs_stan.selection.model_stacks import Batch, batches
 from bvs_stan.selection.problem import Problem
 
 COARSE_POINTS = 33

@@ -15,8 +15,8 @@ from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.selection.terms import Terms, find_term, term_places
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.selection import INCLUDED
+from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.enumeration import summarise
-from bvs_stan.selection.tally import Tally
 
 
 def found(model: Model, posterior: Posterior) -> tuple[Terms, Selection]:
@@ -57,7 +57,7 @@ def any_included(posterior: Posterior, groups: list[list[int]], certain: BoolArr
     models = selection.models if len(selection.models) else posterior.extras[INCLUDED]
     events = np.stack([models[..., group].any(axis=-1) for group in groups], axis=-1)
     if not len(selection.models):
-        return Tally.of_draws(events).selection(selection.method, certain)
+        return BatchMeans.of_draws(events).selection(selection.method, certain)
     pip, mcse, log_odds = summarise(events, selection.log_joint, selection.variance)
     return Selection(selection.method, pip, mcse, np.full(len(pip), np.nan), log_odds)
 
@@ -80,7 +80,7 @@ def top_models(model: Model, posterior: Posterior, n: int = 10) -> pd.DataFrame:
         models, visits = distinct_models(posterior.extras[INCLUDED])
         models = models[:n]
         events = visits[..., None] == np.arange(len(models))
-        probability, mcse = events.mean(axis=(0, 1)), Tally.of_draws(events).mcse
+        probability, mcse = events.mean(axis=(0, 1)), BatchMeans.of_draws(events).mcse
     names = np.array(terms.prior.names, dtype=object)
     columns = {
         "terms": [tuple(names[row]) for row in models],

@@ -20,7 +20,7 @@ def solve(coordinates: Coordinates, settings: Settings) -> Solution:
         return solution
     if not (problem.log_sigma or problem.logistic):
         _check_surrogate(problem)
-    from bvs_stan.selection.searching.chains import (
+    from bvs_stan.selection.searching.stopping import (
         sample,  # loads numba, which enumeration does without
     )
 

@@ -19,9 +19,9 @@ from bvs_stan.posterior.diagnostics import convergence_problems
 from bvs_stan.posterior.selection import INCLUDED
 from bvs_stan.sampling import Target, common_data
 from bvs_stan.sampling.nuts import nuts
+from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.solver import solve
-from bvs_stan.selection.tally import Tally
 
 # Below this share of a coefficient's posterior SD, a spike is a trap that NUTS seldom leaves.
 NARROWEST_SPIKE = 0.4
@@ -132,7 +132,7 @@ def sample_with_stan(model: Model, settings: Settings) -> Posterior:
         posterior,
         blocks=blocks | {INCLUDED: settings.rng("indicators").random(chances.shape) < chances},
         cautions=tuple(convergence_problems(posterior.convergence)),
-        selection=Tally.of_draws(chances).selection("nuts", target.data["chance"] == 1),
+        selection=BatchMeans.of_draws(chances).selection("nuts", target.data["chance"] == 1),
     )
 
 

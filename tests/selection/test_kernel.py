@@ -8,10 +8,10 @@ from numba import njit
 from numba.core.errors import NumbaError
 from scipy import stats
 
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.kernel.gram import fill_gram
-from bvs_stan.selection.kernel.polya_gamma import polya_gamma
-from bvs_stan.selection.tally import Tally
+from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.gram import fill_gram
+from bvs_stan.kernels.polya_gamma import polya_gamma
+from bvs_stan.selection.batch_means import BatchMeans
 
 
 @njit
@@ -54,13 +54,15 @@ def test_errors_from_batches_match_an_autoregression(memory):
     for step in range(1, series.shape[1]):
         series[:, step] += memory * series[:, step - 1]
     expected = np.sqrt((1 + memory) / (1 - memory) / (4 * 2048))
-    assert np.sqrt(np.mean(Tally.of_draws(series).mcse ** 2)) == pytest.approx(expected, rel=0.15)
+    assert np.sqrt(np.mean(BatchMeans.of_draws(series).mcse ** 2)) == pytest.approx(
+        expected, rel=0.15
+    )
 
 
 def test_a_stuck_indicator_never_looks_converged():
     draws = np.zeros((4, 1000, 3), dtype=bool)
     draws[:2, :, 0] = draws[0, :, 1] = draws[..., 2] = True
-    tally = Tally.of_draws(draws)
+    tally = BatchMeans.of_draws(draws)
     assert (tally.r_hat[:2] > 10).all()
     assert (tally.mcse[:2] > 0.2).all()
     assert np.isnan(tally.r_hat[2])
@@ -85,7 +87,7 @@ def test_small_spaces_do_not_load_numba():
 def test_kernels_compile_where_nothing_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "probe.py").write_text(
-        "from bvs_stan.selection.kernel.compiled import entry\n"
+        "from bvs_stan.kernels.compiled import entry\n"
         "def twice(x):\n    return 2 * x\n"
         "assert entry(twice)(2) == 4\n"
     )

@@ -93,7 +93,7 @@ def test_a_seed_repeats_whatever_the_cores(rows):
 
 
 def test_the_end_of_the_budget_is_announced(monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 0)
+    monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 0)
     data = simulated(60, [0.6, 0.6], 20, logit=True, correlation=0.9)
     with pytest.warns(SamplingWarning, match="budget of 4,096 sweeps ended"):
         fit = bvs.select("y ~ .", data, seed=1)
@@ -131,7 +131,7 @@ def test_an_interrupt_ends_every_chain(monkeypatch, interruptible):
         return advance(*arguments)
 
     monkeypatch.setattr(Chain, "advance", interrupted)
-    monkeypatch.setattr("bvs_stan.selection.searching.team.CALL_WORK", 1e6)
+    monkeypatch.setattr("bvs_stan.selection.searching.chain_group.CALL_WORK", 1e6)
     with pytest.raises(KeyboardInterrupt):
         bvs.select("y ~ .", simulated(500, [1], 40, logit=True), seed=1, iter=20_000, warmup=100)
     assert len(calls) < 1000
@@ -200,7 +200,7 @@ def test_a_doubtful_hidden_pair_gets_its_exact_weight(monkeypatch):
 @pytest.fixture
 def late_find(monkeypatch):
     """Without scouting, one chain comes on the hidden terms as its draws begin to count."""
-    from bvs_stan.selection.searching.team import Team
+    from bvs_stan.selection.searching.chain_group import Team
 
     advance, done = Team.advance, []
 
@@ -223,8 +223,10 @@ def test_the_other_chains_follow_one_that_finds_a_better_model(late_find):
 
 
 def test_chains_that_stay_apart_stop_early_and_say_so(late_find, monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.searching.team.Team.learn", lambda team, sets: [])
-    monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 2e9)
+    monkeypatch.setattr(
+        "bvs_stan.selection.searching.chain_group.Team.learn", lambda team, sets: []
+    )
+    monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 2e9)
     with pytest.warns(SamplingWarning):
         early = bvs.select("y ~ .", late_find, seed=1)
     assert any("have not converged" in problem for problem in early.problems)

@@ -11,10 +11,10 @@ from selection_truth import assert_inclusion, assert_means, binomial, glm_truth,
 
 import bvs_stan as bvs
 from bvs_stan.errors import LimitError, OptionError
+from bvs_stan.kernels.likelihood import KNOTS_PER_UNIT, REACH
 from bvs_stan.model.families import FAMILIES, Binomial
 from bvs_stan.model.observations import observe
 from bvs_stan.model.priors.selection.scales import noise_sd
-from bvs_stan.selection.kernel.likelihood import KNOTS_PER_UNIT, REACH
 from bvs_stan.selection.searching import warmup
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.surrogate import Expansion, cubics
@@ -158,7 +158,7 @@ def test_a_term_that_the_surrogate_misjudges_gets_its_weight(corrected, monkeypa
     monkeypatch.setattr(warmup, "LEAST_ACCEPTANCE", 0)
     if family == "binomial":  # whose Gibbs sweeps must be enough of a guard
         monkeypatch.setattr(warmup, "_release", lambda _: None)
-    monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 5e8)
+    monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 5e8)
     options = {"family": family, "inclusion": 0.3, "seed": 1}
     exact = bvs.select("y ~ a", data, **options).inclusion().at["a", "pip"]
     monkeypatch.setattr(warmup, "_surrogate_pays", lambda *_: True)
@@ -211,7 +211,7 @@ def test_a_rare_level_is_neither_stuck_in_nor_out(monkeypatch, data, slab, prior
 def test_a_term_whose_odds_are_overstated_is_still_offered_the_way_out(corrected, monkeypatch):
     monkeypatch.setattr(warmup, "_surrogate_pays", lambda *_: True)
     monkeypatch.setattr(warmup, "_release", lambda _: None)
-    monkeypatch.setattr("bvs_stan.selection.searching.chains.SEARCH_WORK", 2e8)
+    monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 2e8)
     data = rare_level(4, 8, 10**6, 1e-4)
     options = {"trials": "m", "inclusion": 5e-10, "algorithm": "gibbs", "seed": 1}
     found = bvs.select("y ~ a", data, **options).inclusion().loc["a"]

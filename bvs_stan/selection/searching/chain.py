@@ -4,19 +4,19 @@ import numpy as np
 from scipy.special import gammaln
 
 from bvs_stan.arrays import BoolArray, FloatArray
-from bvs_stan.selection.kernel.cholesky import Factor
-from bvs_stan.selection.kernel.corrected import run_corrected
-from bvs_stan.selection.kernel.indicators import Indicators
-from bvs_stan.selection.kernel.moves import Plan, Regression
-from bvs_stan.selection.kernel.points import Point, Space, Surrogate
-from bvs_stan.selection.kernel.record import SHIFT, Record
-from bvs_stan.selection.kernel.spike import Spike
-from bvs_stan.selection.kernel.sweep import Position, run_sweeps
-from bvs_stan.selection.limits import MOST_INCLUDED
+from bvs_stan.kernels.cholesky import Factor
+from bvs_stan.kernels.gibbs_sweep import Position, run_sweeps
+from bvs_stan.kernels.indicators import Indicators
+from bvs_stan.kernels.limits import MOST_INCLUDED
+from bvs_stan.kernels.moves import Plan, Regression
+from bvs_stan.kernels.record import SHIFT, Record
+from bvs_stan.kernels.spike import Spike
+from bvs_stan.kernels.surrogate_state import Point, Space, Surrogate
+from bvs_stan.kernels.surrogate_sweep import run_corrected
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.searching.common import EMPTY, Common
+from bvs_stan.selection.searching.kept_draws import Store
 from bvs_stan.selection.searching.plan import Correction, Tuning
-from bvs_stan.selection.searching.store import Store
+from bvs_stan.selection.searching.working_regression import EMPTY, Common
 
 
 class Chain:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.kernel.corrected import Pace
-from bvs_stan.selection.kernel.moves import Plan
-from bvs_stan.selection.kernel.points import Surrogate
-from bvs_stan.selection.likeness import similar_terms
+from bvs_stan.kernels.moves import Plan
+from bvs_stan.kernels.surrogate_state import Surrogate
+from bvs_stan.kernels.surrogate_sweep import Pace
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.searching import work
-from bvs_stan.selection.searching.scouting import Sets
+from bvs_stan.selection.searching import costs
+from bvs_stan.selection.searching.joint_terms import Sets
+from bvs_stan.selection.similar_terms import similar_terms
 
 VISITS_PER_CHANCE = 30
 # However settled the terms look, a sweep tries this many that are out, and this share of each side.
@@ -123,7 +123,7 @@ def tuned(
         visit = np.where(release.terms[:, None], 1.0, visit)
         released = _tuning(problem, pip, visit, joint, release.correction)
         released.plan.ceiling[release.terms] = RELEASE_CEILING
-        mean = (tuning.work + released.work) / 2 + work.CHANGE_OF_TURN / RELEASE_TURN
+        mean = (tuning.work + released.work) / 2 + costs.CHANGE_OF_TURN / RELEASE_TURN
         tuning = replace(tuning, work=mean, release=released)
     return tuning
 
@@ -132,7 +132,9 @@ def corrected_work(problem: Problem, pip: FloatArray) -> float:
     """Roughly the work of a sweep under a surrogate that has yet to be fitted."""
     pip = np.clip(pip, 0, 1) * ~problem.prior.forced
     trials = min(len(pip), UNLIKELY_VISITS + 4 * pip.sum())
-    return work.corrected_sweep(problem, pip, trials, USUAL_PACE) + work.surrogate_fitting(problem)
+    return costs.corrected_sweep(problem, pip, trials, USUAL_PACE) + costs.surrogate_fitting(
+        problem
+    )
 
 
 def _shared_visits(sets: Sets) -> dict[tuple[int, ...], float]:
@@ -172,9 +174,9 @@ def _tuning(
     ceiling = np.full(len(pip), CEILING)
     plan = Plan(free, visit, table, set_visit, pool, swaps, 0.0, bool(correction), ceiling)
     if correction:
-        sweep = work.corrected_sweep(problem, pip, trials, correction.pace)
+        sweep = costs.corrected_sweep(problem, pip, trials, correction.pace)
         return Tuning(plan, True, sweep, correction)
-    (dense, sweep), spiking = work.gibbs_sweep(problem, pip, trials), work.spike_parts(problem)
+    (dense, sweep), spiking = costs.gibbs_sweep(problem, pip, trials), costs.spike_parts(problem)
     # A narrow spike's parts barely touch the model, so in a wide table they need not keep pace.
     share = 1.0 if problem.wide_spike else float(np.clip(sweep / spiking, RAREST_SPIKE, 1))
     sweep += bool(problem.spike) * share * spiking

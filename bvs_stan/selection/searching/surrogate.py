@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, blocks
+from bvs_stan.kernels.likelihood import KNOTS_PER_UNIT, REACH, Likelihood
+from bvs_stan.kernels.slice_sampling import Table
+from bvs_stan.kernels.surrogate_state import Surrogate
 from bvs_stan.model.families import Family
-from bvs_stan.selection.batches import Batch
 from bvs_stan.selection.importance import Normals
-from bvs_stan.selection.kernel.likelihood import KNOTS_PER_UNIT, REACH, Likelihood
-from bvs_stan.selection.kernel.points import Surrogate
-from bvs_stan.selection.kernel.scalars import Table
+from bvs_stan.selection.model_stacks import Batch
 from bvs_stan.selection.problem import Problem
 
 # A row that is nearly separated has weight only in the few draws that come near its wall. Its

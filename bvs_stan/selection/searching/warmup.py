@@ -7,16 +7,16 @@ from functools import reduce
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.kernels.hamiltonian import QUARTER_TURN
+from bvs_stan.kernels.surrogate_sweep import Pace
 from bvs_stan.model import Settings
-from bvs_stan.selection.kernel.corrected import Pace
-from bvs_stan.selection.kernel.glide import QUARTER_TURN
+from bvs_stan.selection.batch_means import BATCHES, BatchMeans
 from bvs_stan.selection.limits import MOST_SURROGATE_COLUMNS
 from bvs_stan.selection.searching import plan
-from bvs_stan.selection.searching.remote import remote
-from bvs_stan.selection.searching.scouting import crossings
+from bvs_stan.selection.searching.chain_group import Team
+from bvs_stan.selection.searching.joint_terms import crossings
+from bvs_stan.selection.searching.rare_levels import remote
 from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
-from bvs_stan.selection.searching.team import Team
-from bvs_stan.selection.tally import BATCHES, Tally
 
 HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 3, 40, 160
 MOST_SCOUTINGS = 4
@@ -32,7 +32,7 @@ ACCEPTANCE_SOUGHT, LEAST_ACCEPTANCE, LEAST_ANGLE = 0.85, 0.4, 0.05
 LEAST_WORK_SAVED = 2e4
 
 
-def explore(team: Team) -> Tally:
+def explore(team: Team) -> BatchMeans:
     """The opening sweeps. Terms that enter together may uncover more, so they are sought again."""
     problem = team.problem
     team.adopt(plan.opening(problem, []))
@@ -51,7 +51,7 @@ def explore(team: Team) -> Tally:
     return tally
 
 
-def begin(team: Team, tally: Tally, settings: Settings) -> Tally:
+def begin(team: Team, tally: BatchMeans, settings: Settings) -> BatchMeans:
     """Warm up from this tally, and return that of the first draws that count."""
     warmup = LEAST_WARMUP if settings.open_ended else max(settings.stated_warmup, LEAST_WARMUP)
     team.correction = team.release = None
@@ -66,7 +66,7 @@ def begin(team: Team, tally: Tally, settings: Settings) -> Tally:
     return team.advance(BATCHES, math.ceil(settings.draws / BATCHES), keep=True)
 
 
-def _surrogate_pays(team: Team, tally: Tally) -> bool:
+def _surrogate_pays(team: Team, tally: BatchMeans) -> bool:
     """Whether to move under a surrogate, as any family must that has no exact Gibbs sweep.
 
     Polya-Gamma weights overstate the information where probabilities are near 0 or 1, and the
@@ -83,7 +83,7 @@ def _surrogate_pays(team: Team, tally: Tally) -> bool:
     return gibbs * first.at.weights.sum() > (corrected + LEAST_WORK_SAVED) * information
 
 
-def _fit_surrogate(team: Team, tally: Tally) -> Tally:
+def _fit_surrogate(team: Team, tally: BatchMeans) -> BatchMeans:
     """Move under a surrogate fitted to the latest draws, over and over, and find its pace."""
     problem, draws, pace = team.problem, _positions(team), FIRST_PACE
     guard = None if problem.logistic else _correction(team, team.common.expansion, GUARD_PACE)
@@ -123,12 +123,12 @@ def _correction(team: Team, expansion: Expansion, pace: Pace) -> plan.Correction
     return plan.Correction(surrogate, pace)
 
 
-def _round(team: Team) -> tuple[Tally, FloatArray]:
+def _round(team: Team) -> tuple[BatchMeans, FloatArray]:
     tallies, draws = [], []
     for _ in range(ROUND_DRAWS):
         tallies.append(team.advance(1, DRAW_SPACING, keep=False))
         draws.append(_positions(team))
-    return reduce(Tally.extended, tallies), np.concatenate(draws)
+    return reduce(BatchMeans.extended, tallies), np.concatenate(draws)
 
 
 def _positions(team: Team) -> FloatArray:

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.selection.kernel.cholesky import add_multiple, dot, solve_upper
-from bvs_stan.selection.kernel.compiled import entry, inner
-from bvs_stan.selection.kernel.gram import fill_gram
-from bvs_stan.selection.kernel.indicators import Indicators
-from bvs_stan.selection.kernel.moves import Plan, Regression, factorise, move
-from bvs_stan.selection.kernel.polya_gamma import polya_gamma
-from bvs_stan.selection.kernel.record import LOG_SIGMA, SHIFT, Record, keep
-from bvs_stan.selection.kernel.scalars import Table, draw_scalar
-from bvs_stan.selection.kernel.spike import Spike, draw_parts, textbook_step
+from bvs_stan.kernels.cholesky import add_multiple, dot, solve_upper
+from bvs_stan.kernels.compiled import entry, inner
+from bvs_stan.kernels.gram import fill_gram
+from bvs_stan.kernels.indicators import Indicators
+from bvs_stan.kernels.moves import Plan, Regression, factorise, move
+from bvs_stan.kernels.polya_gamma import polya_gamma
+from bvs_stan.kernels.record import LOG_SIGMA, SHIFT, Record, keep
+from bvs_stan.kernels.slice_sampling import Table, draw_scalar
+from bvs_stan.kernels.spike import Spike, draw_parts, textbook_step
 
 
 class Data(NamedTuple):

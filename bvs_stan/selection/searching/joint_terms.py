@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.selection.problem import Problem, Singles
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray, Singles, blocks
+from bvs_stan.selection.problem import Problem
 
 Sets = list[tuple[int, ...]]
 

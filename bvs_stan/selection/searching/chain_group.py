@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.record import LOG_SIGMA
+from bvs_stan.kernels.record import LOG_SIGMA
+from bvs_stan.selection.batch_means import BatchMeans, least_ess
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.searching import plan
 from bvs_stan.selection.searching.chain import Chain
-from bvs_stan.selection.searching.common import Common
-from bvs_stan.selection.searching.scouting import Scout, Sets, crossings
-from bvs_stan.selection.tally import Tally, least_ess
+from bvs_stan.selection.searching.joint_terms import Scout, Sets, crossings
+from bvs_stan.selection.searching.working_regression import Common
 
 ESS_SOUGHT = 600
 # A kernel cannot be interrupted, so each call is kept to about this much work.
@@ -46,7 +46,7 @@ class Team:
         for chain in self.chains:
             chain.adopt(tuning)
 
-    def retune(self, tally: Tally) -> None:
+    def retune(self, tally: BatchMeans) -> None:
         """Plan from the estimates so far."""
         self.learn(crossings(tally.lately))
         self.adopt(plan.tuned(self.problem, tally.mean, self.found, self.correction, self.release))
@@ -78,7 +78,7 @@ class Team:
         draws = np.stack([store.values[np.ix_(store.order(), likely)] for store in stores])
         return least_ess(draws) >= min(ESS_SOUGHT, chains * draws.shape[1] / 2)
 
-    def advance(self, batches: int, length: int, keep: bool) -> Tally:
+    def advance(self, batches: int, length: int, keep: bool) -> BatchMeans:
         """Make these batches of sweeps in every chain."""
         step = max(1, int(CALL_WORK / self.work))
 
@@ -93,4 +93,4 @@ class Team:
             return sums
 
         means = np.stack(list(self.pool.map(run, self.chains))) / length
-        return Tally(means[:, :, 0], means[:, :, 1], length)
+        return BatchMeans(means[:, :, 0], means[:, :, 1], length)

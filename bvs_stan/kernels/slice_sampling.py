@@ -6,7 +6,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.compiled import inner
+from bvs_stan.kernels.compiled import inner
 
 # Shrinking a wide slice is cheap, and lets a chain come in quickly from far away.
 WIDTH_IN_SDS = 2000

@@ -8,14 +8,14 @@ import numpy as np
 from bvs_stan.arrays import BoolArray
 from bvs_stan.model import Settings
 from bvs_stan.progress import progress_bar
+from bvs_stan.selection.batch_means import BATCHES, BatchMeans
 from bvs_stan.selection.limits import DRAWS_PER_BUDGET, SEARCH_WORK, tolerance
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.searching.chain import Chain
-from bvs_stan.selection.searching.common import Common
-from bvs_stan.selection.searching.scouting import crossings
-from bvs_stan.selection.searching.team import LARGEST_START, Team
+from bvs_stan.selection.searching.chain_group import LARGEST_START, Team
+from bvs_stan.selection.searching.joint_terms import crossings
 from bvs_stan.selection.searching.warmup import begin, explore
-from bvs_stan.selection.tally import BATCHES, Tally
+from bvs_stan.selection.searching.working_regression import Common
 
 # One chain cannot tell that it is stuck, so there are always this many, however few are kept.
 FEWEST_CHAINS = 4
@@ -52,7 +52,7 @@ def sample(problem: Problem, settings: Settings) -> Solution:
     return Solution(values, models, tally.selection("search", problem.prior.forced, budget))
 
 
-def _run(team: Team, settings: Settings) -> tuple[Tally, int]:
+def _run(team: Team, settings: Settings) -> tuple[BatchMeans, int]:
     """The tally after warm-up, and the budget in sweeps."""
     problem, chains = team.problem, len(team.chains)
     tally = begin(team, explore(team), settings)

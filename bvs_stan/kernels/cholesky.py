@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import LimitError
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.limits import TOO_MANY_INCLUDED
+from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.limits import TOO_MANY_INCLUDED
 
 
 class Factor(NamedTuple):

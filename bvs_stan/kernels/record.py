@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.kernel.compiled import inner
+from bvs_stan.kernels.compiled import inner
 
 # A draw holds the coefficients, then that of `ones`, then log sigma.
 SHIFT, LOG_SIGMA = -2, -1

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.selection.kernel.cholesky import add_multiple, dot
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.kernel.indicators import ORPHANS, Indicators, toggle
-from bvs_stan.selection.kernel.moves import logistic
+from bvs_stan.kernels.cholesky import add_multiple, dot
+from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.indicators import ORPHANS, Indicators, toggle
+from bvs_stan.kernels.moves import logistic
 
 
 class Spike(NamedTuple):

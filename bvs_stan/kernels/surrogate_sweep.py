@@ -11,12 +11,13 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
-from bvs_stan.selection.kernel.compiled import entry, inner
-from bvs_stan.selection.kernel.glide import glide
-from bvs_stan.selection.kernel.indicators import Indicators, toggle
-from bvs_stan.selection.kernel.moves import Plan, Regression, exclude, factorise, include, move
-from bvs_stan.selection.kernel.points import (
+from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
+from bvs_stan.kernels.compiled import entry, inner
+from bvs_stan.kernels.hamiltonian import glide
+from bvs_stan.kernels.indicators import Indicators, toggle
+from bvs_stan.kernels.moves import Plan, Regression, exclude, factorise, include, move
+from bvs_stan.kernels.record import Record, keep
+from bvs_stan.kernels.surrogate_state import (
     JUMPS,
     Point,
     Space,
@@ -27,7 +28,6 @@ from bvs_stan.selection.kernel.points import (
     note,
     place,
 )
-from bvs_stan.selection.kernel.record import Record, keep
 
 
 class Pace(NamedTuple):

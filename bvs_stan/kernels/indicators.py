@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.kernel.compiled import inner
+from bvs_stan.kernels.compiled import inner
 
 INCLUDED, ELIGIBLE, ORPHANS = 0, 1, 2
 

@@ -1,7 +1,7 @@
 """The weighted Gram matrix, which a logit search of a dense model makes in every sweep."""
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.compiled import inner
+from bvs_stan.kernels.compiled import inner
 
 ROWS_IN_CACHE = 1024
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.selection.kernel.cholesky import Factor, append, dot, remove
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.kernel.indicators import ORPHANS, Indicators, toggle
+from bvs_stan.kernels.cholesky import Factor, append, dot, remove
+from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.indicators import ORPHANS, Indicators, toggle
 
 # At zero a flip would follow Metropolis' rule, which mixes best but lets a term at even odds
 # alternate for ever. At one it would be a Gibbs step.

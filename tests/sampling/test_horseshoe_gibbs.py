@@ -12,7 +12,7 @@ from bvs_stan.api.fitting import build_model
 from bvs_stan.errors import OptionError
 from bvs_stan.model.observations import observe
 from bvs_stan.posterior.diagnostics import mcse
-from bvs_stan.selection.horseshoe_chain import Chain, Problem
+from bvs_stan.sampling.horseshoe_chain import Chain, HorseshoeRegression
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
 
@@ -78,5 +78,5 @@ def test_what_it_cannot_sample_is_refused(data, options, words):
 def test_a_swap_between_orthogonal_columns_has_the_same_sign_both_ways():
     data = pd.DataFrame(hadamard(8)[:, 1:] * 0.1 + 0.3).add_prefix("x").assign(y=[0, 1] * 4)
     model = build_model(observe("y ~ .", data), prior=bvs.horseshoe())
-    chain = Chain(Problem.of(model), np.random.default_rng(0))
+    chain = Chain(HorseshoeRegression.of(model), np.random.default_rng(0))
     assert (np.array([chain._swaps(chain.b, giver)[0] for giver in range(7)]) == 1).all()

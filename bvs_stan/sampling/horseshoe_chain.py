@@ -20,10 +20,10 @@ from scipy.linalg.lapack import dpotrf
 
 from bvs_stan.arrays import FloatArray, log_sum_exp
 from bvs_stan.errors import UnavailableError
+from bvs_stan.kernels.local_scales import draw_weights, update_scales
 from bvs_stan.model import Model
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.sampling.penalties import log_sigma_prior
-from bvs_stan.selection.kernel.local_scales import draw_weights, update_scales
 
 # Beyond this condition number, the updates of the precision matrix lose too many digits.
 WORST_CONDITION = 1e9
@@ -42,7 +42,7 @@ class Globals(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class HorseshoeRegression:
     """The regression of `offset + ones * a + columns' b`, where `a` is a standard normal."""
 
     model: Model
@@ -100,7 +100,7 @@ class _Marginal(NamedTuple):
 class Chain:
     """`columns`, `ones` and `response` are the problem's, times the roots of any weights."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+    def __init__(self, problem: HorseshoeRegression, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
         prior, model = problem.prior, problem.model
         data, noise = model.conditioning_data, model.observations.prior_scale[1]

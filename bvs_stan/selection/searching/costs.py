@@ -6,7 +6,7 @@
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.corrected import Pace
+from bvs_stan.kernels.surrogate_sweep import Pace
 from bvs_stan.selection.problem import Problem
 
 MOST_GRAM_COLUMNS = 3000

@@ -19,7 +19,7 @@ from bvs_stan.sampling import refuse_options_of_nuts, target_of
 from bvs_stan.sampling.runs import MOST_STRETCH
 
 if TYPE_CHECKING:
-    from bvs_stan.selection.horseshoe_chain import Chain
+    from bvs_stan.sampling.horseshoe_chain import Chain
 
 MOST_ROWS, FEWEST_COLUMNS = 400, 300
 WARMUP = 250
@@ -50,9 +50,9 @@ def horseshoe_gibbs_if_it_fits(model: Model, settings: Settings) -> Posterior | 
 def _sample(model: Model, settings: Settings) -> Posterior:
     """A run of open length doubles, and keeps every other draw, until its diagnostics pass."""
     _check(model)
-    from bvs_stan.selection.horseshoe_chain import Chain, Problem
+    from bvs_stan.sampling.horseshoe_chain import Chain, HorseshoeRegression
 
-    problem, target = Problem.of(model), target_of(model)
+    problem, target = HorseshoeRegression.of(model), target_of(model)
     chains = [Chain(problem, rng) for rng in settings.rng("horseshoe").spawn(settings.chains)]
     warmup, thin = WARMUP if settings.open_ended else settings.stated_warmup, settings.thin
     with progress_bar(warmup + settings.kept * thin, "Sampling", settings.progress) as bar:

@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.scalars import Table
-from bvs_stan.selection.kernel.sweep import Data
+from bvs_stan.kernels.gibbs_sweep import Data
+from bvs_stan.kernels.slice_sampling import Table
 from bvs_stan.selection.problem import Problem, Scalar
+from bvs_stan.selection.searching.costs import MOST_GRAM_COLUMNS
 from bvs_stan.selection.searching.surrogate import Expansion
-from bvs_stan.selection.searching.work import MOST_GRAM_COLUMNS
 
 EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.problem import Singles
+from bvs_stan.arrays import FloatArray, IntArray, Singles
+from bvs_stan.kernels.compiled import inner
 
 # Beyond this the table is linear: a logit's is so to rounding, and no count is as large as e^40.
 REACH = 40

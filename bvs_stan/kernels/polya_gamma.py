@@ -4,7 +4,7 @@ import math
 
 from numpy.random import Generator
 
-from bvs_stan.selection.kernel.compiled import inner
+from bvs_stan.kernels.compiled import inner
 
 # The density of 4 PG(1, 2z) is an alternating series, of one form on each side of this point.
 CUT = 0.64

@@ -5,10 +5,12 @@ import math
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.kernel.likelihood import project
-from bvs_stan.selection.kernel.points import (
+from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
+from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.likelihood import project
+from bvs_stan.kernels.record import SHIFT
+from bvs_stan.kernels.slice_sampling import interpolate
+from bvs_stan.kernels.surrogate_state import (
     GLIDES,
     Point,
     Space,
@@ -20,8 +22,6 @@ from bvs_stan.selection.kernel.points import (
     note,
     place,
 )
-from bvs_stan.selection.kernel.record import SHIFT
-from bvs_stan.selection.kernel.scalars import interpolate
 
 QUARTER_TURN = math.pi / 2
 # A glide lasts a quarter turn, doubled up to this many times with a chance of a half each time.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.selection.kernel.cholesky import add_multiple, dot
-from bvs_stan.selection.kernel.compiled import entry, inner
-from bvs_stan.selection.kernel.polya_gamma import polya_gamma
+from bvs_stan.kernels.cholesky import add_multiple, dot
+from bvs_stan.kernels.compiled import entry, inner
+from bvs_stan.kernels.polya_gamma import polya_gamma
 
 # Columns whose changes reach the precision matrix together, as one matrix product.
 BLOCK = 16

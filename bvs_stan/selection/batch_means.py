@@ -16,7 +16,7 @@ BATCHES = 32
 
 
 @dataclass(frozen=True)
-class Tally:
+class BatchMeans:
     """Means of estimates and of their squares, as (chain, batch, quantity), over `length` each."""
 
     means: FloatArray
@@ -96,7 +96,7 @@ class Tally:
 def mean_error(draws: FloatArray) -> FloatArray:
     """The Monte Carlo errors of the means of draws by chain and draw, which may be mostly zero."""
     unit = np.ptp(draws, axis=(0, 1))
-    return unit * Tally.of_draws((draws - draws[0, 0]) / np.where(unit > 0, unit, 1)).mcse
+    return unit * BatchMeans.of_draws((draws - draws[0, 0]) / np.where(unit > 0, unit, 1)).mcse
 
 
 def least_ess(draws: FloatArray) -> float:

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.kernel.cholesky import Factor, add_multiple, dot
-from bvs_stan.selection.kernel.compiled import inner
-from bvs_stan.selection.kernel.likelihood import Likelihood, log_ratio, predict
-from bvs_stan.selection.kernel.record import SHIFT
-from bvs_stan.selection.kernel.scalars import Table, interpolate
+from bvs_stan.kernels.cholesky import Factor, add_multiple, dot
+from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.likelihood import Likelihood, log_ratio, predict
+from bvs_stan.kernels.record import SHIFT
+from bvs_stan.kernels.slice_sampling import Table, interpolate
 
 JUMPS, GLIDES = 0, 1
 
