@@ -1,10 +1,9 @@
 """The coding of a model: all that turns rows of data into rows of its matrix."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import FormulaError
 from bvs_stan.formula.columns import check_finite
 from bvs_stan.formula.contrasts import Cell
+from bvs_stan.formula.powers import lower_products, multiplied, powers_of
 from bvs_stan.formula.tokens import quote
 from bvs_stan.formula.variables import Variable
 
@@ -22,7 +22,7 @@ INTERCEPT = "(Intercept)"
 
 @dataclass(frozen=True)
 class Term:
-    """A term's name, its columns of the matrix, and the model's terms that it contains."""
+    """A term's name, its columns of the matrix, and its lower terms: x, for x:g or I(x^2)."""
 
     name: str
     columns: tuple[int, ...]
@@ -46,23 +46,32 @@ class Coding:
     def labels(self) -> tuple[str, ...]:
         """The names of the matrix's columns."""
         return tuple(
-            ":".join(self.variables[i].part_label(part) for i, part in cell) for cell in self.cells
+            ":".join(_label(self.variables[i], part) for i, part in cell) for cell in self.cells
         )
+
+    @cached_property
+    def products(self) -> tuple[tuple[int, ...], ...]:
+        """The variables of each term."""
+        return tuple(dict.fromkeys(self.owners))
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
         """The terms, in the order of their first columns."""
-        columns: dict[tuple[int, ...], list[int]] = {}
+        columns: dict[tuple[int, ...], list[int]] = {product: [] for product in self.products}
         for j, owner in enumerate(self.owners):
-            columns.setdefault(owner, []).append(j)
-        number = {frozenset(owner): k for k, owner in enumerate(columns)}
-        terms = []
-        for owner, own in columns.items():
-            subsets = (frozenset(s) for k in range(1, len(owner)) for s in combinations(owner, k))
-            parents = sorted(number[subset] for subset in subsets if subset in number)
-            name = ":".join(self.variables[i].label for i in owner)
-            terms.append(Term(name, tuple(own), tuple(parents)))
-        return tuple(terms)
+            columns[owner].append(j)
+        parents = self.lower(self.products)
+        return tuple(
+            Term(":".join(self.variables[i].label for i in product), tuple(own), lower)
+            for (product, own), lower in zip(columns.items(), parents, strict=True)
+        )
+
+    def lower(self, products: Collection[Collection[int]]) -> list[tuple[int, ...]]:
+        """For each product of variables, the places of the others that it contains."""
+        if all(v.expression.is_column for v in self.variables) and {*map(len, products)} == {1}:
+            return [()] * len(products)
+        powers = [powers_of(variable) for variable in self.variables]
+        return lower_products([multiplied(powers[i] for i in one) for one in products])
 
     def inputs(self, *, response: bool, trials: bool) -> list[str]:
         """The data's columns that the coding reads."""
@@ -86,9 +95,7 @@ class Coding:
         """The read-only matrix, given each variable's values; NaN outside the complete rows."""
         x = np.empty((len(index), len(self.cells)), order="F")
         for j, cell in enumerate(self.cells):
-            first, *others = (
-                values[i][:, part] if values[i].ndim == 2 else values[i] == part for i, part in cell
-            )
+            first, *others = (_part(values[i], part) for i, part in cell)
             column = x[:, j]
             column[:] = first
             if others:
@@ -114,10 +121,11 @@ class Coding:
         )
 
     def describe(self, columns: Sequence[int]) -> str:
-        """A formula to read, for the model of these columns. A split term is given by column."""
+        """A formula to read, for the model of these columns. Part of a term is given by column."""
         kept, pieces = set(columns), [] if self.intercept else ["0"]
         for term in self.terms:
-            if kept.issuperset(term.columns):
+            usual = all(part >= 0 for j in term.columns for _, part in self.cells[j])
+            if usual and kept.issuperset(term.columns):
                 variables = (self.variables[i] for i in self.owners[term.columns[0]])
                 pieces.append(
                     ":".join(v.label if v.indicator else v.expression.source for v in variables)
@@ -128,3 +136,15 @@ class Coding:
         if self.offset is not None:
             pieces.append(f"offset({quote(self.offset)})")
         return f"{self.response.expression.source} ~ {' + '.join(pieces)}"
+
+
+def _part(values: np.ndarray, part: int) -> np.ndarray:
+    """One column of a numeric variable, or of a factor's indicators or contrasts."""
+    if values.ndim == 2:
+        return values[:, part]
+    return values == part if part >= 0 else (values == -part) - (values == 0).astype(float)
+
+
+def _label(variable: Variable, part: int) -> str:
+    label = variable.part_label(abs(part))
+    return label if part >= 0 else f"{label[:-1]} vs mean]"

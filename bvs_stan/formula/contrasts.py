@@ -1,29 +1,50 @@
 """Which levels and cells of each term get a column, so that no term repeats an earlier one."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import combinations, product
+from collections.abc import Collection, Iterator, Sequence, Set
+from itertools import chain, combinations, product
 from typing import TypeAlias
 
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.variables import Variable
 
-# A column of the matrix: a product of (variable, which of its levels or columns).
+# A column of the matrix: a product of (variable, which of its levels or columns). Part -k of a
+# factor is level k less the first level: such contrasts sum to zero.
 Cell: TypeAlias = tuple[tuple[int, int], ...]
-# For each variable in a block of columns, the first part used: 1 leaves out a reference level.
+# A product of numeric variables and of the contrasts of factors.
+Component: TypeAlias = frozenset[int]
+CONSTANT: Component = frozenset()
+# For each variable in a block of columns, how it is coded.
 _Block: TypeAlias = dict[int, int]
+_WHOLE, _TREATMENT, _SUM_TO_ZERO = 0, 1, -1
+
+
+def components_of(product: Collection[int], variables: Sequence[Variable]) -> list[Component]:
+    """All that a product spans: its numbers, times the contrasts of each subset of its factors."""
+    factors = [i for i in product if variables[i].levels is not None]
+    numeric = frozenset(product).difference(factors)
+    subsets = (combinations(factors, size) for size in range(len(factors) + 1))
+    return [numeric.union(subset) for subset in chain.from_iterable(subsets)]
 
 
 def term_cells(
-    terms: Sequence[tuple[int, ...]], variables: Sequence[Variable], intercept: bool, rows: int
+    terms: Sequence[tuple[int, ...]],
+    variables: Sequence[Variable],
+    intercept: bool,
+    rows: int,
+    absent: Set[Component] = frozenset(),
 ) -> list[list[Cell]]:
-    """The columns of each term under treatment contrasts, given lower orders first."""
-    spanned: set[frozenset[int]] = {frozenset()} if intercept else set()
+    """The columns of each term under treatment contrasts, given lower orders first.
+
+    The `absent` components get no columns. Those above them take contrasts that sum to zero,
+    since with treatment contrasts the model would depend on the reference levels.
+    """
+    spanned = {*absent, *[CONSTANT] * intercept}
     blocks, total = [], 0
     for term in terms:
-        blocks.append(_blocks(term, variables, spanned))
+        blocks.append(_blocks(term, variables, spanned, absent))
         for block in blocks[-1]:
-            total += math.prod(variables[i].size - first for i, first in block.items())
+            total += math.prod(variables[i].size - abs(coded) for i, coded in block.items())
         check_size(rows, total)
     return [
         [cell for block in own for cell in _cells(term, block, variables)]
@@ -32,27 +53,34 @@ def term_cells(
 
 
 def _blocks(
-    term: tuple[int, ...], variables: Sequence[Variable], spanned: set[frozenset[int]]
+    term: tuple[int, ...],
+    variables: Sequence[Variable],
+    spanned: set[Component],
+    absent: Set[Component],
 ) -> list[_Block]:
-    """A term spans the contrasts of each subset of its factors: it supplies those still lacking."""
+    """The components of a term that are still lacking, in as few blocks as they make."""
     factors = [i for i in term if variables[i].levels is not None]
-    numeric = {i: 0 for i in term if i not in factors}
     blocks: list[_Block] = []
-    for size in range(len(factors) + 1):
-        for subset in combinations(factors, size):
-            if (key := frozenset([*numeric, *subset])) not in spanned:
-                spanned.add(key)
-                blocks.append(numeric | dict.fromkeys(subset, 1))
+    for component in components_of(term, variables):
+        if component not in spanned:
+            spanned.add(component)
+            whole = absent.isdisjoint(components_of(component, variables))
+            contrasts = _TREATMENT if whole else _SUM_TO_ZERO
+            blocks.append({i: contrasts if i in factors else _WHOLE for i in component})
     # A block, with the same block times a factor's contrasts, is that block times all its levels.
     for factor in factors:
         for block in [block for block in blocks if factor in block]:
-            if (rest := {i: first for i, first in block.items() if i != factor}) in blocks:
+            if (rest := {i: coded for i, coded in block.items() if i != factor}) in blocks:
                 blocks.remove(rest)
-                block[factor] = 0
+                block[factor] = _WHOLE
     return blocks
 
 
 def _cells(term: tuple[int, ...], block: _Block, variables: Sequence[Variable]) -> Iterator[Cell]:
-    parts = [[(i, k) for k in range(block[i], variables[i].size)] for i in term if i in block]
+    parts = [
+        [(i, k * (block[i] or 1)) for k in range(abs(block[i]), variables[i].size)]
+        for i in term
+        if i in block
+    ]
     # The first variable changes fastest, as in R.
     return (cell[::-1] for cell in product(*parts[::-1]))

@@ -40,7 +40,7 @@ def read_coding(saved: dict[str, Any]) -> Coding:
     )
     for cell, owner in zip(cells, owners, strict=True):
         known = cell and all(0 <= i < len(variables) for i in owner)
-        if not known or not all(i in owner and 0 <= k < variables[i].size for i, k in cell):
+        if not known or not all(i in owner and _has_part(variables[i], k) for i, k in cell):
             raise ValueError("a column refers to no variable or level")
         if math.prod(variables[i].size for i in owner) > MAX_COLUMNS + 1:
             raise ValueError("a term has too many cells")
@@ -65,6 +65,10 @@ def typed(value: object, kind: type[T]) -> T:
     if type(value) is not kind:
         raise ValueError(f"found {type(value).__name__} in place of {kind.__name__}")
     return value
+
+
+def _has_part(variable: Variable, part: int) -> bool:
+    return (part if variable.levels is None else abs(part)) in range(variable.size)
 
 
 def _write_variable(variable: Variable) -> dict[str, Any]:
