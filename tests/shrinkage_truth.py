@@ -11,7 +11,7 @@ import bvs_stan as bvs
 from bvs_stan import engines
 from bvs_stan.api.fitting import build_model
 from bvs_stan.model.observations import observe
-from bvs_stan.sampling import target_of
+from bvs_stan.programs import target_of
 
 INTERCEPTS = {
     "normal": (bvs.normal(0.4, 1), stats.norm(0.4, 1).logpdf),

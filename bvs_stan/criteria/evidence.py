@@ -8,7 +8,7 @@ from bvs_stan.criteria.bridge import Evidence, bridge, error_problems
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
-from bvs_stan.sampling import target_of
+from bvs_stan.programs import target_of
 
 
 @criterion

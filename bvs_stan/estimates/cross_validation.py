@@ -9,8 +9,8 @@ import pandas as pd
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataError
-from bvs_stan.estimates.neg import Problem, climb
 from bvs_stan.estimates.outcomes import Outcomes
+from bvs_stan.estimates.variance_search import Problem, climb
 from bvs_stan.model.observations import Observations
 from bvs_stan.progress import progress_bar
 

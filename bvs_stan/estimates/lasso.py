@@ -10,7 +10,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError
 from bvs_stan.estimates.cross_validation import Splits, cross_validate, sparsest_of_the_best
 from bvs_stan.estimates.estimate import Estimate
-from bvs_stan.estimates.neg import Peak, Problem, climb
+from bvs_stan.estimates.variance_search import Peak, Problem, climb
 from bvs_stan.model.observations import Observations, separating_columns
 
 

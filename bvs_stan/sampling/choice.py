@@ -3,14 +3,14 @@
 from bvs_stan.errors import OptionError
 from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior
-from bvs_stan.sampling.glm import GlmTarget
+from bvs_stan.programs.glm import GlmTarget
+from bvs_stan.programs.horseshoe import HorseshoeTarget
+from bvs_stan.programs.lasso import LassoTarget
+from bvs_stan.programs.target import Target
 from bvs_stan.sampling.hamiltonian import hamiltonian, hamiltonian_if_it_fits
-from bvs_stan.sampling.horseshoe import HorseshoeTarget
 from bvs_stan.sampling.independence import independence, independence_if_it_fits
-from bvs_stan.sampling.lasso import LassoTarget
 from bvs_stan.sampling.metropolis import metropolis
 from bvs_stan.sampling.nuts import nuts
-from bvs_stan.sampling.target import Target
 
 TARGETS: dict[str, type[Target]] = {
     target.name: target for target in (GlmTarget, LassoTarget, HorseshoeTarget)

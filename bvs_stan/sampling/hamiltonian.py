@@ -22,9 +22,9 @@ from bvs_stan.engines import NutsRun
 from bvs_stan.errors import OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.runs import planned_run, until_sound
-from bvs_stan.sampling.target import Target
 
 WARMUP, ADAPT_DELTA = 200, 0.85
 # Below this many values in the model matrix, Python's cost for each step outweighs the sharing.

@@ -23,7 +23,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.kernels.local_scales import draw_weights, update_scales
 from bvs_stan.model import Model
 from bvs_stan.model.priors.shrinkage import Horseshoe
-from bvs_stan.sampling.penalties import log_sigma_prior
+from bvs_stan.programs.penalties import log_sigma_prior
 
 # Beyond this condition number, the updates of the precision matrix lose too many digits.
 WORST_CONDITION = 1e9

@@ -14,8 +14,8 @@ from bvs_stan.arrays import blocks, in_threads
 from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs import target_of
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling import refuse_options_of_nuts, target_of
 from bvs_stan.sampling.runs import MOST_STRETCH
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ Draws = list[dict[str, Any]]
 
 def horseshoe_gibbs(model: Model, settings: Settings) -> Posterior:
     """Sample, or say why this sampler cannot."""
-    refuse_options_of_nuts(settings)
     try:
         return _sample(model, settings)
     except UnavailableError as reason:

@@ -17,8 +17,8 @@ from bvs_stan.arrays import BATCH, FloatArray, IntArray, blocks, in_threads
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling.target import Target
 
 PILOT_DRAWS = 200
 MOST_DIMENSIONS = 150
@@ -49,7 +49,8 @@ def independence(target: Target, settings: Settings) -> Posterior:
 def independence_if_it_fits(target: Target, settings: Settings) -> Posterior | None:
     """Draws that pass every check, or None."""
     wide = len(target.model.observations.labels) > MOST_DIMENSIONS
-    if wide or _too_long(target, settings) or not target.near_normal:
+    # A linear family's data reduces to so few rows that gradients cost NUTS next to nothing.
+    if target.model.family.linear or wide or _too_long(target, settings) or not target.near_normal:
         return None
     posterior = _sample(target, settings, insist=False)
     return None if posterior is None or posterior.problems else posterior

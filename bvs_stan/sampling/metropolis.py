@@ -9,8 +9,8 @@ import numpy as np
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling.target import Target
 
 # The best step, times the root of the dimension, and its acceptance rate, for a standard normal
 # (Roberts, Gelman and Gilks 1997).

@@ -6,15 +6,16 @@ from bvs_stan import engines
 from bvs_stan.engines import NutsRun
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.target import Target
 from bvs_stan.sampling.runs import CAREFUL_ADAPT_DELTAS, planned_run, until_sound, with_metric
-from bvs_stan.sampling.target import Target
 
 # A whitened posterior needs only its step size tuned; any other needs a metric too.
 SHORT_WARMUP, LONG_WARMUP = 100, 500
 
 
-def nuts(target: Target, settings: Settings, skewed: bool = False) -> Posterior:
-    """Sample. A posterior that is known to be `skewed` gets short steps from the start."""
+def nuts(target: Target, settings: Settings) -> Posterior:
+    """Sample. A posterior that the quicker samplers passed over is skewed, and gets short steps."""
+    skewed = settings.automatic and not target.model.family.linear
     adapt_delta = max(target.adapt_delta, CAREFUL_ADAPT_DELTAS[0] * skewed)
     if target.near_normal:
         run = planned_run(settings, SHORT_WARMUP, adapt_delta)

@@ -8,7 +8,7 @@ from scipy.special import betaln, gammaln, log_ndtr, stdtr
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.priors import Independent
-from bvs_stan.sampling.penalties import log_sigma_prior
+from bvs_stan.programs.penalties import log_sigma_prior
 from bvs_stan.selection.problem import Scalar
 
 # Sigma is sought from 1e-12 of the response's SD to 1e12 times it.

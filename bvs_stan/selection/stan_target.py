@@ -17,7 +17,7 @@ from bvs_stan.model.priors.selection.scales import noise_sd
 from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.diagnostics import convergence_problems
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.sampling import Target, common_data
+from bvs_stan.programs import Target, common_data
 from bvs_stan.sampling.nuts import nuts
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates

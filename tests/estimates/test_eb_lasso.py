@@ -7,8 +7,8 @@ from scipy.special import expit
 
 import bvs_stan as bvs
 from bvs_stan.errors import DataError, DataWarning, PriorError, UnavailableError
-from bvs_stan.estimates.neg import best_variance, gain
 from bvs_stan.estimates.outcomes import Outcomes
+from bvs_stan.estimates.variance_search import best_variance, gain
 from bvs_stan.model.observations import observe
 from bvs_stan.model.observations.folds import assign_folds
 

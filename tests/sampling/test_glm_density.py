@@ -10,7 +10,7 @@ import bvs_stan as bvs
 from bvs_stan import engines
 from bvs_stan.api.fitting import build_model
 from bvs_stan.model.observations import observe
-from bvs_stan.sampling import target_of
+from bvs_stan.programs import target_of
 
 COV = 0.5 + np.diag([1.0, 2, 3, 4, 5])
 COEFFICIENT_PRIORS = {

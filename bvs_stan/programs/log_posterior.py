@@ -8,8 +8,8 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.families import AuxiliaryPrior, Family, Reduced
-from bvs_stan.sampling.penalties import Penalty, log_sigma_prior
-from bvs_stan.sampling.whitening import Basis, Whitening
+from bvs_stan.programs.penalties import Penalty, log_sigma_prior
+from bvs_stan.programs.whitening import Basis, Whitening
 
 _MOST_STEPS = 100
 # A step of this squared length, in posterior SDs, no longer matters to the whitening.

@@ -15,9 +15,9 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Posterior
-from bvs_stan.sampling.pilot import Pilot, Quadratic
-from bvs_stan.sampling.stan_data import common_data
-from bvs_stan.sampling.target import Target
+from bvs_stan.programs.pilot import Pilot, Quadratic
+from bvs_stan.programs.shared_data import common_data
+from bvs_stan.programs.target import Target
 
 # `bent` in shrinkage.stanfunctions turns from one slope to the other over about this much of z.
 _TURN = 2.5

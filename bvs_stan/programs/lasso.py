@@ -8,8 +8,8 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.priors.shrinkage import Lasso
-from bvs_stan.sampling.pilot import Pilot
-from bvs_stan.sampling.shrinkage import ShrinkageTarget, log_gamma_settings
+from bvs_stan.programs.pilot import Pilot
+from bvs_stan.programs.shrinkage import ShrinkageTarget, log_gamma_settings
 
 # How far lasso.stan slows a slope at zero. Slowing curves the directions that the data fixes, so
 # it fades once they have this many times the prior's precision.

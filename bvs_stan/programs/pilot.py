@@ -9,8 +9,8 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
 from bvs_stan.model.priors import Independent
-from bvs_stan.sampling.modes import find_modes
-from bvs_stan.sampling.penalties import Penalty
+from bvs_stan.programs.modes import find_modes
+from bvs_stan.programs.penalties import Penalty
 
 
 @dataclass(frozen=True, eq=False)

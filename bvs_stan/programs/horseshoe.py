@@ -8,8 +8,8 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.model.priors.shrinkage import Horseshoe
-from bvs_stan.sampling.pilot import Pilot
-from bvs_stan.sampling.shrinkage import MOST_BEND, ShrinkageTarget, log_gamma_settings
+from bvs_stan.programs.pilot import Pilot
+from bvs_stan.programs.shrinkage import MOST_BEND, ShrinkageTarget, log_gamma_settings
 
 # A Cholesky factor in every gradient always pays up to the first size, and never past the second.
 FEW_SLOPES, MOST_DENSE_SLOPES = 20, 150

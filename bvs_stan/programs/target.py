@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Target(ABC):
     name: ClassVar[str]
     extras: ClassVar[tuple[str, ...]] = ()
     adapt_delta: ClassVar[float] = 0.8
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        """The target of a model."""
+        return cls(model)
 
     @property
     def program(self) -> Path:

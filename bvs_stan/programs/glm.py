@@ -10,10 +10,10 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.posterior import Posterior
-from bvs_stan.sampling.modes import find_modes, penalty_of, position
-from bvs_stan.sampling.stan_data import COEFFICIENT_KINDS, common_data, prior_settings
-from bvs_stan.sampling.target import Target
-from bvs_stan.sampling.whitening import Whitening
+from bvs_stan.programs.modes import find_modes, penalty_of, position
+from bvs_stan.programs.shared_data import COEFFICIENT_KINDS, common_data, prior_settings
+from bvs_stan.programs.target import Target
+from bvs_stan.programs.whitening import Whitening
 
 
 class GlmTarget(Target):

@@ -15,9 +15,9 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, Independent
-from bvs_stan.sampling.penalties import Penalty
-from bvs_stan.sampling.surface import Peak, Surface
-from bvs_stan.sampling.whitening import Whitening
+from bvs_stan.programs.log_posterior import Peak, Surface
+from bvs_stan.programs.penalties import Penalty
+from bvs_stan.programs.whitening import Whitening
 
 # Another mode counts if it is this many SDs away, and has this share of the first one's mass.
 _APART, _SMALLEST_SHARE = 3.0, 0.01
