@@ -80,16 +80,20 @@ def listing(values: Iterable[object], most: int = 6) -> str:
 
 
 class Line(int):
-    """The label of a row that is known by its line in a file."""
+    """The label of a row that is known by its line in a file, and says so in a message."""
 
     __slots__ = ()
 
+    def __str__(self) -> str:
+        return f"line {int(self)}"
+
 
 def rows_named(labels: Iterable[object], most: int = 5) -> str:
-    """The rows for a message, as "row 3", "rows 'a', 'b'" or "lines 5, 6"."""
+    """The rows for a message, as "row 3", "rows 'a', 'b'" or "line 5, line 6"."""
     items = list(labels)
-    noun = "line" if all(isinstance(label, Line) for label in items) else "row"
-    return f"{noun}{'s' * (len(items) > 1)} {listing(items, most)}"
+    if any(isinstance(label, Line) for label in items):
+        return listing(items, most)
+    return f"{'rows' if len(items) > 1 else 'row'} {listing(items, most)}"
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

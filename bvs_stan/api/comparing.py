@@ -17,8 +17,8 @@ from bvs_stan.comparison.table import (
     checked_prior_probs,
     compare_models,
 )
+from bvs_stan.display.comparison_text import comparison_page
 from bvs_stan.display.printing import Printed
-from bvs_stan.display.text import comparison_page
 from bvs_stan.errors import ComparisonError, OptionError
 from bvs_stan.inference import check
 from bvs_stan.model.observations import observe_together

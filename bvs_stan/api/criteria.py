@@ -22,11 +22,12 @@ def loo(fit: Fit, refit: bool = False) -> psis_loo.Loo:
     """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
 
     The result has `elpd`, `se`, `mcse`, `p_loo`, `looic`, `pareto_k` and `pointwise`. Distrust it
-    when a Pareto k is above 0.7; `refit=True` then fits the model again without each such row.
+    when a Pareto k is above 0.7; `refit=True` then fits the model again without each such row,
+    and without each that mostly determines its own prediction.
     """
     refit, result = flag("refit", refit), psis_loo.loo(fit)
     if refit:
-        from bvs_stan.criteria.kfold import refit_unreliable_rows
+        from bvs_stan.criteria.loo_refits import refit_unreliable_rows
 
         result = refit_unreliable_rows(result)
     return _reported(result, cautions_of(fit))

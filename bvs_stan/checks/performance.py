@@ -7,9 +7,10 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing
-from bvs_stan.arrays import FloatArray, distinct_rows
+from bvs_stan.arguments import listing, rows_named
+from bvs_stan.arrays import BoolArray, FloatArray, distinct_rows
 from bvs_stan.checks import roc
+from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.loo import left_out_blocks, loo
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
@@ -66,6 +67,9 @@ class Classification(Performance):
         more predicts the event.
     roc
         The curve's `false_positive_rate` and `true_positive_rate`.
+    standing
+        Numbers that order the rows as the curve does. Order or bin the rows by these: among nearly
+        equal rows, leave-one-out predictions would part the events from the rest.
     """
 
     auc: float
@@ -73,6 +77,7 @@ class Classification(Performance):
     threshold: float
     confusion: pd.DataFrame
     roc: pd.DataFrame
+    standing: FloatArray
 
     def __repr__(self) -> str:
         return self._page(
@@ -116,7 +121,7 @@ def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
     if len(unreliable := cases.index[loo(fit).unreliable]):
         problems.append(
             f"Pareto k is high for {len(unreliable)} of the rows ({listing(unreliable, 5)}), so "
-            "these scores are unreliable, and probably too good. Score new data, or use kfold."
+            f"these scores are unreliable, and probably too good. {KFOLD_CURE}"
         )
         warn(problems[-1], SamplingWarning)
     first, group = fit.model.observations.distinct
@@ -140,7 +145,7 @@ def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
     if len(dropped := cases.index[~complete]):
         problems.append(
             f"{len(dropped)} of the {len(cases)} new rows are incomplete, and were not scored "
-            f"(index {listing(dropped, 5)})."
+            f"({rows_named(dropped)})."
         )
     cases = cases.take(np.flatnonzero(complete))
     # Equal rows are predicted once, so that rounding cannot break their tie.
@@ -165,22 +170,42 @@ def _classification(
     fit: Fitted, scored: Performance, threshold: float, left_out_theta: FloatArray | None
 ) -> Classification:
     events, trials, p = scored.predictions.to_numpy().T
-    others, fields = trials - events, dict(vars(scored))
+    others, fields, standing = trials - events, dict(vars(scored)), p
     if not (events.any() and others.any()):
         auc, curve = math.nan, pd.DataFrame(columns=roc.RATES, dtype=float)
         fields["problems"] += ("The rows hold one class only, so there is no AUC.",)
     elif left_out_theta is None:
-        curve = roc.roc_curve(p, events, others)
-        auc = roc.area_under(curve)
+        auc = roc.area_under(curve := roc.roc_curve(p, events, others))
     else:
-        theta = fit.posterior.pooled["theta"].mean(axis=0)
-        auc, curve = roc.leave_pairs_out(cases_of(fit.model.observations), theta, left_out_theta)
+        cases, draws = cases_of(fit.model.observations), fit.posterior.pooled["theta"]
+        auc, standing = roc.leave_pairs_out(cases, draws, left_out_theta)
+        curve = roc.roc_curve(standing, events, others)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
-    counts = np.array([others, events]) @ np.column_stack([p < threshold, p >= threshold])
+    called = _called_events(p, standing, threshold)
+    counts = np.array([others, events]) @ np.column_stack([~called, called])
     classes = pd.Index(fit.model.family.classes)
     confusion = pd.DataFrame(
         counts.astype(np.int64), classes.rename("observed"), classes.rename("predicted")
     )
     return Classification(
-        **fields, auc=auc, brier=brier, threshold=threshold, confusion=confusion, roc=curve
+        **fields,
+        auc=auc,
+        brier=brier,
+        threshold=threshold,
+        confusion=confusion,
+        roc=curve,
+        standing=standing,
     )
+
+
+def _called_events(p: FloatArray, standing: FloatArray, threshold: float) -> BoolArray:
+    """The rows at or over the threshold, unless their own responses put many of them there.
+
+    Leaving out puts a row that is at the threshold on the wrong side of it. If that moves more rows
+    than chance could, the same probabilities are dealt out again in order of standing.
+    """
+    dealt = np.empty(len(p))
+    dealt[np.argsort(standing)] = np.sort(p)
+    fair = pd.Series(dealt).groupby(standing).transform("mean").to_numpy() >= threshold
+    plain = p >= threshold
+    return fair if (fair != plain).sum() > math.sqrt(len(p)) else plain

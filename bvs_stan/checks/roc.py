@@ -5,6 +5,10 @@ prediction and leaving out a non-event raises it, so rows that should tie are ra
 round, and a model with no predictors scores 0. Each pair of rows is therefore ranked by a posterior
 that has seen neither.
 
+That is right on average, but where a coefficient happens to be near zero, leaving out any pair
+turns it against that pair. So a lead that is small beside its own posterior SD wins only part of
+the pair.
+
 References
 ----------
 Airola, Pahikkala, Waegeman, De Baets and Salakoski (2011), Computational Statistics and Data
@@ -24,7 +28,8 @@ RATES = ("false_positive_rate", "true_positive_rate")
 # More rows are dealt into groups of this size, and the effect of leaving out is measured in each.
 MOST_ROWS_PAIRED = 2000
 # Linear predictors this close are equal but for rounding.
-_TIED = 1e-10
+_TIED = 1e-8
+_DRAWS_FOR_SD = 200
 
 
 def roc_curve(score: FloatArray, events: FloatArray, others: FloatArray) -> pd.DataFrame:
@@ -40,29 +45,31 @@ def area_under(curve: pd.DataFrame) -> float:
 
 
 def leave_pairs_out(
-    cases: Cases, theta: FloatArray, left_out_theta: FloatArray
-) -> tuple[float, pd.DataFrame]:
-    """The leave-pair-out AUC, and the ROC curve of the rows ranked by the pairs that they win.
+    cases: Cases, draws: FloatArray, left_out_theta: FloatArray
+) -> tuple[float, FloatArray]:
+    """The leave-pair-out AUC, and each row's standing: the share of its pairs that it wins.
 
-    `theta` is the posterior mean, and `left_out_theta` that without each row. Leaving out two rows
-    is taken to move it by the sum of their two moves.
+    `draws` are those of the coefficients, and `left_out_theta` their mean without each row. Leaving
+    out two rows is taken to move that mean by the sum of their two moves.
     """
     assert cases.y is not None and cases.trials is not None
     events, others, n = cases.y, cases.trials - cases.y, len(cases)
-    first, alike = distinct_rows(cases.x.raw, cases.offset)
+    theta, (first, alike) = draws.mean(axis=0), distinct_rows(cases.x.raw, cases.offset)
+    deviations = draws[:: math.ceil(len(draws) / _DRAWS_FOR_SD)] - theta
     score = (cases.x[first] @ theta + cases.offset[first])[alike]
     standing = pd.Series(score).rank().to_numpy() / n
     change = pairs = 0.0
     for rows in _groups(events, others):
-        gained = _wins(cases.x[rows], cases.offset[rows], left_out_theta[rows] - theta / 2)
-        gained -= _outcome(score[rows, None] - score[rows])
-        standing[rows] += gained.mean(axis=1)
-        change += events[rows] @ gained @ others[rows]
+        x = cases.x[rows]
+        margin = _margins(x, deviations)
+        gained = _won(_leads(x, cases.offset[rows], left_out_theta[rows] - theta / 2), margin)
+        gained -= _won(score[rows, None] - score[rows], margin)
+        standing[rows] += gained.mean(axis=1) / 2
+        change += events[rows] @ gained @ others[rows] / 2
         pairs += events[rows].sum() * others[rows].sum()
     auc = area_under(roc_curve(score, events, others)) + change / pairs
     # No model can tell apart rows with the same predictors.
-    standing = (np.bincount(alike, standing) / np.bincount(alike))[alike]
-    return float(np.clip(auc, 0, 1)), roc_curve(standing, events, others)
+    return float(np.clip(auc, 0, 1)), (np.bincount(alike, standing) / np.bincount(alike))[alike]
 
 
 def _groups(events: FloatArray, others: FloatArray) -> list[np.ndarray]:
@@ -72,12 +79,27 @@ def _groups(events: FloatArray, others: FloatArray) -> list[np.ndarray]:
     return [order[start::count] for start in range(count)]
 
 
-def _wins(x: FloatArray, offset: FloatArray, halves: FloatArray) -> FloatArray:
-    """Whether row i outranks row j under the coefficients `halves[i] + halves[j]`."""
+def _leads(x: FloatArray, offset: FloatArray, halves: FloatArray) -> FloatArray:
+    """How far row i leads row j under the coefficients `halves[i] + halves[j]`."""
     eta = x @ halves.T
     eta += (eta.diagonal() + offset)[:, None]
-    return _outcome(eta - eta.T)
+    return eta - eta.T
 
 
-def _outcome(lead: FloatArray) -> FloatArray:
-    return (lead > _TIED) + 0.5 * (np.abs(lead) <= _TIED)
+def _margins(x: FloatArray, deviations: FloatArray) -> FloatArray:
+    """The lead that wins each pair outright: its posterior SD, over the root of the slopes' number.
+
+    Many slopes are seldom all near zero, and need the whole correction for overfitting.
+    """
+    slopes = max(1, np.count_nonzero(np.ptp(x, axis=0)))
+    spread = x @ np.linalg.qr(deviations, mode="r").T / math.sqrt(len(deviations) * slopes)
+    own, one = (spread**2).sum(axis=1), np.ones(len(x))
+    # Every squared distance between two rows of `spread`, as one product.
+    squares = np.column_stack([own, one, spread]) @ np.column_stack([one, own, -2 * spread]).T
+    return np.sqrt(np.maximum(squares, _TIED**2, out=squares), out=squares)
+
+
+def _won(lead: FloatArray, margin: FloatArray) -> FloatArray:
+    """From -1 for a pair that is lost outright, to 1 for one that is won. `lead` is overwritten."""
+    lead /= margin
+    return np.clip(lead, -1, 1, out=lead)

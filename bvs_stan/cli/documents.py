@@ -10,7 +10,7 @@ import pandas as pd
 from bvs_stan.cli.wording import in_options
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display import text
+from bvs_stan.display import comparison_text, text
 from bvs_stan.display.rounding import PROB
 from bvs_stan.model import model_notes
 from bvs_stan.model.observations import Observations
@@ -66,7 +66,7 @@ def _comparison(compared: Compared) -> dict[str, Any]:
             criterion: {"model": verdict.model, "near_tie": verdict.near_tie}
             for criterion, verdict in compared.verdicts.items()
         },
-        "verdict": list(map(in_options, text.comparison_remarks(compared))),
+        "verdict": list(map(in_options, comparison_text.comparison_remarks(compared))),
         "unavailable": _reasons(compared.unavailable),
         "cautions": _reasons(compared.cautions),
         "models": models,

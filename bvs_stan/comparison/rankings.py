@@ -1,6 +1,6 @@
-"""Each criterion's columns of a comparison, and the model that it prefers, in words."""
+"""Each criterion's columns of a comparison, and what it says of the models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,14 +26,23 @@ class Field:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The model that a criterion prefers, its number of coefficients, and the reason in words.
+    """What one criterion says of the models.
 
-    `tied` holds the best model and those that the criterion cannot tell from it.
+    Attributes
+    ----------
+    model
+        The one to take: the best or, in a near tie, the simplest of those `tied`.
+    tied
+        The best model, then those that the criterion cannot separate from it.
+    behind
+        The other models that it measured, the best first.
+    reason
+        In words, the best model's lead over the next.
     """
 
     model: str
-    size: float
     tied: tuple[str, ...]
+    behind: tuple[str, ...]
     reason: str
 
     @property
@@ -141,14 +150,18 @@ def _verdict(
     if len(score) < 2:
         return None
     ranked = list(score.sort_values(ascending=False, kind="stable").index)
-    best, close = ranked[0], [name for name in ranked[1:] if tied[name]]
-    chosen = min([best, *close], key=lambda name: round(field.size[name]))
-    if chosen != best:
-        reason = (
-            f"the simpler in a near tie with {best!r} (in that one's favour, {lead(best, chosen)})"
-        )
-    elif close:
-        reason = f"in a near tie with {close[0]!r} ({lead(best, close[0])})"
+    best = ranked[0]
+    close = (best, *(name for name in ranked[1:] if tied[name]))
+    behind = tuple(name for name in ranked if name not in close)
+    chosen = simplest(close, field.size)
+    rival = chosen if chosen != best else (*close, *behind)[1]
+    if len(close) > 1:
+        reason = f"for {best!r} against {rival!r}, {lead(best, rival)}"
     else:
-        reason = f"ahead of {ranked[1]!r} ({lead(best, ranked[1])})"
-    return Verdict(chosen, field.size[chosen], (best, *close), reason)
+        reason = f"ahead of {rival!r} ({lead(best, rival)})"
+    return Verdict(chosen, close, behind, reason)
+
+
+def simplest(names: Iterable[str], size: Mapping[str, float]) -> str:
+    """The model with the fewest coefficients; of several, the first."""
+    return min(names, key=lambda name: round(size[name]))

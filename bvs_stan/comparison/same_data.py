@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bvs_stan.arguments import listing
+from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import IntArray
 from bvs_stan.errors import ComparisonError
 from bvs_stan.model.observations import Observations
 
-_COMMON_ROWS = "Pass formulas with data=, which uses the rows that all of them have."
+_COMMON_ROWS = "Give compare the formulas and the data, and it uses the rows that they all have."
 
 
 def align(models: Mapping[str, Observations]) -> dict[str, IntArray]:
@@ -60,7 +60,7 @@ def _matching_rows(a: Observations, b: Observations, pair: str) -> IntArray:
         unmatched = ours[a.design.positions != b.design.positions] if same else ours
     if len(unmatched):
         raise ComparisonError(
-            f"{pair} were fitted to different rows: the second lacks the rows labelled "
-            f"{listing(unmatched)}. {_COMMON_ROWS}"
+            f"{pair} were fitted to different rows: the second lacks the "
+            f"{rows_named(unmatched)}. {_COMMON_ROWS}"
         )
     return order

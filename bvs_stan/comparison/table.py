@@ -55,7 +55,7 @@ CRITERIA = {
 _SORTED_BY = ("loo", "kfold", "evidence", "dic", "aic", "bic")
 _WRONG_KIND = {
     Fitted: "A point estimate has no draws, which LOO, DIC and the evidence need.",
-    MaximumLikelihood: "AIC and BIC need a maximum-likelihood estimate.",
+    MaximumLikelihood: "AIC and BIC need a maximum-likelihood estimate, from mle.",
 }
 
 
@@ -70,7 +70,7 @@ class Compared:
     models
         The fits and estimates, by name.
     verdicts
-        By criterion, the model that it prefers; absent where it measured fewer than two.
+        By criterion, what it says of the models; absent where it measured fewer than two.
     unavailable, cautions
         The names of the models to which each reason for a missing number, or each reason to
         distrust one, applies.

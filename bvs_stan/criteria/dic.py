@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bvs_stan.arguments import listing
+from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import without_mean
@@ -62,10 +63,10 @@ def dic(fit: Fitted) -> Dic:
     if result.p_d < -2 * np.nan_to_num(mcse):
         raise UnavailableError(
             f"DIC has no meaning here: pD is {result.p_d:.3g}, because the posterior mean "
-            "describes this posterior badly. Use LOO."
+            f"describes this posterior badly. {KFOLD_CURE}"
         )
     return result
 
 
-_NEGATIVE = "pD is negative, so the posterior mean describes this posterior badly. Prefer LOO."
-_SEPARATED = "DIC assumes a posterior near a normal, which separation rules out. Prefer LOO."
+_NEGATIVE = f"pD is negative, so the posterior mean describes this posterior badly. {KFOLD_CURE}"
+_SEPARATED = f"DIC assumes a posterior near a normal, which separation rules out. {KFOLD_CURE}"

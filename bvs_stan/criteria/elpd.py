@@ -8,6 +8,9 @@ import pandas as pd
 
 from bvs_stan.arrays import FloatArray
 
+# Where LOO and DIC both send the reader. What troubles one of them often troubles the other.
+KFOLD_CURE = "Use k-fold cross-validation instead: compare with criteria='kfold'."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Elpd:

@@ -15,7 +15,7 @@ import pandas as pd
 
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, in_threads
-from bvs_stan.criteria.elpd import Elpd
+from bvs_stan.criteria.elpd import KFOLD_CURE, Elpd
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError
@@ -62,10 +62,9 @@ class Loo(Elpd):
 
     @cached_property
     def pareto_k(self) -> pd.Series:
-        """Every row's Pareto k. It is 0 for a row that was refitted, or that no draw affects."""
+        """Every row's Pareto k. It is 0 for a row that was refitted, or that hardly varies."""
         first, group = self.fit.model.observations.distinct
-        parts = [part.pareto_k for *_, part in left_out_blocks(self.fit, first, smooth_all=True)]
-        pareto_k = _with_constant_rows(self.fit, first, np.concatenate(parts))[group]
+        pareto_k = pareto_k_of(self.fit, first)[group]
         pareto_k[list(self.refitted)] = 0
         return pd.Series(pareto_k, self.pointwise.index, name="pareto_k")
 
@@ -78,9 +77,7 @@ class Loo(Elpd):
             f"  looic    {self.looic:10.1f}  (SE {2 * self.se:.1f})",
         ]
         if self.refitted:
-            lines.append(
-                f"{len(self.refitted)} rows with a high Pareto k were left out by refitting."
-            )
+            lines.append(f"{len(self.refitted)} rows of high Pareto k or leverage were refitted.")
         if not len(self.unreliable):
             lines.append(
                 f"No row with uneven weights has a Pareto k above {highest_trusted_k(draws):.2g}."
@@ -121,12 +118,18 @@ def loo(fit: Fitted) -> Loo:
     )
 
 
+def pareto_k_of(fit: Fitted, rows: IntArray) -> FloatArray:
+    """The Pareto k of these rows, those that need no smoothing included."""
+    parts = [part.pareto_k for *_, part in left_out_blocks(fit, rows, smooth_all=True)]
+    return _with_constant_rows(fit, rows, np.concatenate(parts))
+
+
 def left_out_blocks(
     fit: Fitted, rows: IntArray, smooth_all: bool = False
 ) -> Iterator[tuple[slice, FloatArray, LeftOut]]:
     """For blocks of these rows: their place in `rows`, linear predictor, and LOO weights."""
     cases, r_eff = cases_of(fit.model.observations), _relative_ess(fit)
-    constant = ROUNDING if smooth_all or _may_be_separated(fit) else NEGLIGIBLE
+    constant = ROUNDING if _may_be_separated(fit) else NEGLIGIBLE
 
     def leave_out_all(part: slice) -> list[tuple[slice, FloatArray, LeftOut]]:
         return [
@@ -168,8 +171,8 @@ def _advice(labels: pd.Index, draws: int) -> tuple[str, ...]:
     if not len(labels):
         return ()
     few = len(labels) <= MOST_ROWS_WORTH_REFITTING
-    cure = "loo(fit, refit=True) refits without each of them" if few else "Use kfold(fit) instead"
+    cure = KFOLD_CURE + " Or refit without each of them, by loo(fit, refit=True)." * few
     return (
         f"Pareto k is above {highest_trusted_k(draws):.2g} for {len(labels)} of the rows "
-        f"({listing(labels, 5)}), so elpd_loo is unreliable, and probably too high. {cure}.",
+        f"({listing(labels, 5)}), so elpd_loo is unreliable, and probably too high. {cure}",
     )

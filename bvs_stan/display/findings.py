@@ -137,6 +137,7 @@ def check_quick(fit: Fitted, part: str) -> None:
     simulated = fit.model.structure != "glm" and columns > MOST_COLUMNS_SIMULATED
     slow, call = {
         "LOO": (pointwise, "loo(fit)"),
+        "pareto_k": (pointwise, "fit.plot('pareto_k')"),
         "DIC": (pointwise and not fit.model.family.linear, "dic(fit)"),
         "evidence": (rows * columns > MOST_CELLS_BRIDGED, "bridge_sampler(fit)"),
         "sensitivity": (refits, "fit.plot('sensitivity')"),

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from bvs_stan import __version__
 from bvs_stan.comparison.candidates import Candidate, observations_of
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display import findings, printing, tables, text
+from bvs_stan.display import comparison_text, findings, printing, tables, text
 from bvs_stan.display.estimates import estimate_page
 from bvs_stan.display.plots import plot_comparison, plot_fit
 from bvs_stan.display.plots.comparison import HEADINGS
@@ -111,11 +111,13 @@ def _selection(fit: Fitted) -> Section:
 
 
 def _comparison_sections(compared: Compared) -> list[Section]:
-    parts = {HEADINGS[key]: table for key, table in text.criterion_tables(compared).items()}
+    parts = {
+        HEADINGS[key]: table for key, table in comparison_text.criterion_tables(compared).items()
+    }
     picture = _picture("comparison", partial(plot_comparison, compared))
     return [
-        Section("Verdict", remarks=text.comparison_remarks(compared)),
-        Section("Data", text.comparison_facts(compared)),
+        Section("Verdict", remarks=comparison_text.comparison_remarks(compared)),
+        Section("Data", comparison_text.comparison_facts(compared)),
         Section("Criteria", tables=parts, pictures=[picture]),
         *(
             _candidate(name, compared.models[name], rank < MOST_MODELS_PLOTTED)

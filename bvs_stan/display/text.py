@@ -1,6 +1,5 @@
-"""Fits and comparisons in words."""
+"""A fit in words."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +7,8 @@ import pandas as pd
 
 from bvs_stan import selection
 from bvs_stan.arguments import listing
-from bvs_stan.comparison.candidates import observations_of
 from bvs_stan.comparison.cautions import cautions_of
-from bvs_stan.comparison.rankings import Verdict
-from bvs_stan.comparison.table import CRITERIA, Compared
-from bvs_stan.display.printing import MOST_ROWS, WIDTH, Page, table_text
+from bvs_stan.display.printing import MOST_ROWS, Page
 from bvs_stan.display.rounding import number_text, rounded
 from bvs_stan.display.tables import likeliest_first
 from bvs_stan.model import Model, model_notes
@@ -31,8 +27,6 @@ _SAMPLERS = {
     "quadrature": "enumeration of the models, by quadrature",
     "importance": "enumeration of the models, by importance sampling",
 }
-# These ask which model is the more probable. The other criteria ask which predicts best.
-_STERN = ("evidence", "bic")
 
 
 def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
@@ -45,26 +39,6 @@ def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
             summary = likeliest_first(fit, summary)
         tables = [rounded(inclusion, decimals=4), summary]
     return Page(fit_facts(fit), tables, fit_remarks(fit))
-
-
-def comparison_page(compared: Compared) -> Page:
-    """What a comparison prints. A table too wide for a terminal is cut between criteria."""
-    tables: list[pd.DataFrame] = []
-    for part in criterion_tables(compared).values():
-        joined = pd.concat([*tables[-1:], part], axis=1)
-        if tables and table_text(joined).index("\n") <= WIDTH:
-            tables[-1] = joined
-        else:
-            tables.append(part)
-    return Page(comparison_facts(compared), tables, comparison_remarks(compared))
-
-
-def criterion_tables(compared: Compared) -> dict[str, pd.DataFrame]:
-    """Each criterion's columns of the table, as text, by its key."""
-    table = rounded(compared.table, decimals=1)
-    keys = {criterion.column: key for key, criterion in CRITERIA.items()}
-    owners = pd.Series(table.columns.map(keys), table.columns).ffill()
-    return {key: table.loc[:, owners == key] for key in owners.unique()}
 
 
 def data_facts(observations: Observations) -> dict[str, str]:
@@ -86,7 +60,7 @@ def prior_facts(model: Model) -> dict[str, str]:
     if model.design.intercept:
         facts["intercept prior"] = f"{priors.intercept.describe()}, with the predictors centred"
     if model.design.columns:
-        facts["slope prior"] = _slope_prior(model)
+        facts["slope prior"] = slope_prior(model)
     return facts | {f"{name} prior": one.describe() for name, one in priors.auxiliary.items()}
 
 
@@ -136,34 +110,7 @@ def trust_remarks(fit: Fitted) -> list[str]:
     return remarks + [f"Warning: {caution}" for caution in cautions_of(fit)]
 
 
-def comparison_facts(compared: Compared) -> dict[str, str]:
-    """The data that the models share, and what stands behind each name."""
-    observations = {name: observations_of(model) for name, model in compared.models.items()}
-    shared = data_facts(next(iter(observations.values())))
-    facts = {"family": shared["family"], "rows": shared["rows"]}
-    formulas = [one.design.formula for one in observations.values()]
-    for (name, model), formula in zip(compared.models.items(), formulas, strict=True):
-        if formulas.count(formula) > 1 and isinstance(model, Fitted) and model.model.design.columns:
-            facts[f"model {name}"] = f"{formula}, slopes {_slope_prior(model.model)}"
-        elif name != formula:
-            facts[f"model {name}"] = formula
-    return facts
-
-
-def comparison_remarks(compared: Compared) -> list[str]:
-    """The verdict: what each criterion prefers, whether they agree, and what not to trust."""
-    remarks = [
-        _sentence(f"{CRITERIA[key].title} prefers {verdict.model!r}, {verdict.reason}")
-        for key, verdict in compared.verdicts.items()
-    ]
-    remarks.append(_overall(compared.verdicts))
-    remarks += _by_reason("Not available for", compared.unavailable)
-    if "evidence" in compared.verdicts and compared.table["post_prob"].hasnans:
-        remarks.append("post_prob is shared among the models that have an evidence.")
-    return remarks + _by_reason("Do not trust, for", compared.cautions)
-
-
-def _slope_prior(model: Model) -> str:
+def slope_prior(model: Model) -> str:
     """Scales that differ only by their columns' units read better as one number."""
     slopes = model.priors.slopes
     if isinstance(slopes, Independent) and slopes.proper and np.ptp(slopes.scale) > 0:
@@ -171,59 +118,3 @@ def _slope_prior(model: Model) -> str:
         if np.allclose(per_sd, per_sd[0], rtol=1e-9, atol=0):
             return f"{replace(slopes, scale=per_sd).describe()}, the scale per SD of each column"
     return slopes.describe()
-
-
-def _overall(verdicts: Mapping[str, Verdict]) -> str:
-    if not verdicts:
-        return "Verdict: none, because no criterion could measure two of the models."
-    backers: dict[str, list[str]] = {}
-    for key, verdict in verdicts.items():
-        backers.setdefault(verdict.model, []).append(key)
-    # A criterion that cannot tell a model from its own choice does not dissent from it.
-    unopposed = [
-        verdict
-        for verdict in verdicts.values()
-        if all(verdict.model in other.tied for other in verdicts.values())
-    ]
-    if not unopposed:
-        sides = "; ".join(f"{_titles(keys)} for {model!r}" for model, keys in backers.items())
-        return f"Verdict: the criteria disagree ({sides}).{_usual_reason(verdicts)}"
-    model = min(unopposed, key=lambda verdict: round(verdict.size)).model
-    keys = backers.pop(model)
-    words = f"{_titles(keys)} {'agree on' if len(keys) > 1 else 'chooses'} {model!r}"
-    if all(verdict.near_tie for verdict in verdicts.values()):
-        words += ", though only in a near tie"
-    if backers:
-        others = _titles(key for key in verdicts if key not in keys)
-        words += f"; {others} cannot tell it from {_and(map(repr, backers))}"
-    return f"Verdict: {words}."
-
-
-def _usual_reason(verdicts: Mapping[str, Verdict]) -> str:
-    """Why criteria disagree, if a stern one chose a smaller model than a lenient one did."""
-    stern = {key: verdict.size for key, verdict in verdicts.items() if key in _STERN}
-    lenient = {key: verdict.size for key, verdict in verdicts.items() if key not in _STERN}
-    if not (stern and lenient and min(stern.values()) < max(lenient.values())):
-        return ""
-    wide = ", the more so under wide priors" * ("evidence" in stern)
-    return (
-        f" Which model predicts best ({_titles(lenient)}) and which is the more probable "
-        f"({_titles(stern)}) are two questions. The second charges more for extra terms{wide}."
-    )
-
-
-def _by_reason(lead: str, notes: Mapping[str, list[str]]) -> list[str]:
-    return [f"{lead} {_and(map(repr, names))}: {reason}" for reason, names in notes.items()]
-
-
-def _titles(keys: Iterable[str]) -> str:
-    return _and(CRITERIA[key].title for key in keys)
-
-
-def _and(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _sentence(words: str) -> str:
-    return f"{words[0].upper()}{words[1:]}."

@@ -83,7 +83,9 @@ def test_the_auc_of_noise_is_that_of_leaving_pairs_out():
     )
     rows = CentredRows(x[:, 1:], np.zeros(5), True)
     cases = Cases(rows, np.zeros(n), np.ones(n), y.astype(float), pd.RangeIndex(n))
-    auc, _ = roc.leave_pairs_out(cases, without(), np.array([without(i) for i in range(n)]))
+    spread = rng.multivariate_normal(np.zeros(6), y.var() * np.linalg.inv(x.T @ x), 100)
+    draws = without() + np.vstack([spread, -spread])
+    auc, _ = roc.leave_pairs_out(cases, draws, np.array([without(i) for i in range(n)]))
     assert auc == pytest.approx(exact, abs=0.005)
     assert auc < mann_whitney(x @ without(), y) - 0.05
 

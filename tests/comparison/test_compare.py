@@ -84,9 +84,10 @@ def test_a_near_tie_goes_to_the_simpler_model_and_disagreement_is_said():
     result = bvs.compare(formulas, data=bvs.datasets.german_credit(), seed=1)
     assert result.table.index[0] == "full"
     words = " ".join(str(result).split())
-    assert "LOO prefers 'small', the simpler in a near tie with 'full'" in words
-    assert "disagree (LOO and the evidence for 'small'; DIC for 'full')" in words
-    assert "predicts best (LOO and DIC)" in words and "BIC" not in words
+    assert "'full' and 'small' are in a near tie: LOO cannot separate them" in words
+    assert "Take the simpler, 'small'." in words and "LOO prefers" not in words
+    assert "disagree (DIC for 'full'; the evidence for 'small')" in words
+    assert "predicts best (DIC)" in words and "BIC" not in words
 
 
 def test_a_huge_bayes_factor_is_printed_from_its_log():
@@ -188,7 +189,7 @@ def test_a_near_tie_is_no_dissent_and_prior_probabilities_are_not_called_evidenc
     x, noise = np.random.default_rng(1).normal(size=(2, 100))
     options = {"data": pd.DataFrame({"x": x, "y": 0.4 * x + noise}), "seed": 1}
     words = " ".join(str(bvs.compare(["y ~ 1", "y ~ x"], **options)).split())
-    assert "DIC and the evidence agree on 'y ~ x'; LOO cannot tell it from 'y ~ 1'." in words
+    assert "DIC and the evidence agree on 'y ~ x'; LOO cannot separate it from 'y ~ 1'." in words
     sceptic = bvs.compare(["y ~ 1", "y ~ x"], prior_probs=[0.9999, 0.0001], **options)
     assert sceptic.verdicts["evidence"].model == "y ~ 1"
     assert "the data alone favours 'y ~ x'" in sceptic.verdicts["evidence"].reason
@@ -197,6 +198,35 @@ def test_a_near_tie_is_no_dissent_and_prior_probabilities_are_not_called_evidenc
 def test_a_near_tie_says_whose_deviance_is_lower():
     results = {name: SimpleNamespace(dic=dic, p_d=1) for name, dic in {"a": 10, "b": 11.5}.items()}
     _, verdict = by_dic(results, Field(pd.Series({"a": 3, "b": 2}), {}, pd.Series()))
-    assert verdict.reason == (
-        "the simpler in a near tie with 'a' (in that one's favour, DIC lower by 1.5: negligible)"
-    )
+    assert verdict.reason == "for 'a' against 'b', DIC lower by 1.5: negligible"
+    assert verdict.model == "b"
+
+
+@pytest.mark.parametrize(
+    ("aic", "bic", "verdict"),
+    [
+        ((1, 0, 9), (0, 1, 9), "'a' and 'b' are in a near tie: AIC and BIC cannot separate them"),
+        ((1, 0, 9), (9, 1, 0), "only 'b' is among the best by every criterion"),
+        ((1, 0, 9), (9, 0, 9), "BIC prefers 'b'; AIC cannot separate it from 'a'"),
+        ((9, 1, 0), (0, 9, 9), "the criteria disagree (AIC for 'b' or 'c'; BIC for 'a')"),
+    ],
+)
+def test_criteria_disagree_only_if_no_model_is_among_the_best_by_all(aic, bic, verdict):
+    data = bvs.datasets.lesson(n=30, seed=1)
+    formulas = {"a": "y ~ 1", "b": "y ~ x1", "c": "y ~ x1 + x2"}
+    result = bvs.compare({name: bvs.mle(formula, data) for name, formula in formulas.items()})
+    field = Field(pd.Series({"a": 1, "b": 2, "c": 3}), {}, pd.Series())
+    for key, values in {"aic": aic, "bic": bic}.items():
+        scores = {n: SimpleNamespace(dic=v, p_d=1) for n, v in zip("abc", values, strict=True)}
+        result.verdicts[key] = by_dic(scores, field)[1]
+    words = " ".join(str(result).split()).partition("Verdict: ")[2]
+    assert words.replace("'b' and 'a'", "'a' and 'b'").startswith(verdict)
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_when_loo_and_dic_both_fail_neither_recommends_the_other():
+    data = pd.DataFrame({"x": np.arange(12.0), "y": np.arange(12) > 5})
+    result = bvs.compare(["y ~ x", "y ~ 1"], data=data, prior=bvs.normal(0, 30), seed=1)
+    cautions = [words for words in result.cautions if "DIC" in words or "Pareto" in words]
+    assert len(cautions) == 2 and all("criteria='kfold'" in words for words in cautions)
+    assert not any("LOO" in words for words in cautions)

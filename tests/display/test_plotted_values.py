@@ -193,8 +193,8 @@ def test_pareto_k_is_that_of_loo(fits):
 def test_of_many_rows_a_sample_is_drawn_with_the_one_that_matters(fits):
     figure = fits("tall").plot("pareto_k")
     assert drawn(figure.axes[0], "unreliable").get_xdata().tolist() == [123_456]
-    assert len(drawn(figure.axes[0], "reliable").get_xdata()) < 2000
-    assert "Of the 200,000 rows" in notes(figure)
+    assert len(drawn(figure.axes[0], "reliable").get_xdata()) <= 2000
+    assert "1 of the 200,000 rows" in notes(figure)
     figure = fits("tall").plot("residuals")
     assert len(drawn(figure.axes[0], "rows").get_xdata()) == 5000
     assert drawn(figure.axes[0], "largest").get_ydata().min() == fits("tall").residuals().min()
@@ -212,7 +212,7 @@ def test_calibration_pools_leave_one_out_predictions_by_decile():
     data = bvs.datasets.lesson(n=200, seed=1).assign(z=lambda d: d["y"] > 2)
     fit = bvs.stan_glm("z ~ x1", data, seed=1)
     table = fit.performance().predictions
-    expected = table.groupby(pd.qcut(table["predicted"], 10), observed=True).mean()
+    expected = table.groupby(pd.qcut(data["x1"], 10), observed=True).mean()
     points = drawn(fit.plot("calibration").axes[0], "bins").get_data()
     assert_allclose(points, expected[["predicted", "observed"]].T)
 

@@ -34,8 +34,9 @@ def plot_comparison(compared: Compared) -> Plot:
         canvas.name_rows(axes, names if axes is grid[0] else [""] * len(names))
     canvas.add_notes(
         plot,
-        "Further right is better. A diamond marks each criterion's choice, which in a near tie is "
-        "the simpler model.",
+        "Further right is better. A diamond marks the model that a criterion prefers.",
+        "A hollow one marks the simplest of the models that it cannot separate."
+        * any(verdict.near_tie for verdict in compared.verdicts.values()),
         "Bars: two standard errors of the difference." * any(key in _ERRORS for key in keys),
         f"Showing the first {len(shown)} of {len(table)} models." * (len(shown) < len(table)),
         "Warning: some of these numbers are unreliable; print the comparison."
@@ -46,7 +47,6 @@ def plot_comparison(compared: Compared) -> Plot:
 
 def _draw(axes: Axes, compared: Compared, key: str, shown: pd.Index) -> None:
     table, criterion = compared.table, CRITERIA[key]
-    choice = compared.verdicts[key].model if key in compared.verdicts else None
     values = table[criterion.column].astype(float)
     best = values.max() if criterion.sign > 0 else values.min()
     difference, rows = (values[shown] - best).to_numpy(), np.arange(len(shown))
@@ -54,7 +54,9 @@ def _draw(axes: Axes, compared: Compared, key: str, shown: pd.Index) -> None:
         error = 2 * table.loc[shown, _ERRORS[key]].to_numpy(float)
         axes.hlines(rows, difference - error, difference + error, color=MAIN, label="error")
     axes.plot(difference, rows, "o", color=MAIN, ms=5, label="difference")
-    axes.plot(difference[shown == choice], rows[shown == choice], "D", color=ACCENT, label="choice")
+    if verdict := compared.verdicts.get(key):
+        taken, fill = shown == verdict.model, "white" if verdict.near_tie else ACCENT
+        axes.plot(difference[taken], rows[taken], "D", color=ACCENT, mfc=fill, label="choice")
     axes.axvline(0, **REFERENCE)
     axes.margins(x=0.15)
     for row, gap in enumerate(difference):

@@ -4,35 +4,34 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
-from bvs_stan.arrays import FloatArray, IntArray, distinct_rows
 from bvs_stan.checks.performance import Classification, Regression, performance
-from bvs_stan.criteria.loo import loo
+from bvs_stan.criteria.loo import loo, pareto_k_of
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import highest_trusted_k
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, REFERENCE, Plot
-from bvs_stan.display.plots.residuals import binned
-from bvs_stan.display.plots.subsets import random_rows, rows_note, with_draws, with_rows
+from bvs_stan.display.plots.residuals import Bins, binned
+from bvs_stan.display.plots.subsets import random_rows, rows_note, with_rows
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.prediction import cases_of, log_likelihoods
 
 MOST_ROWS_SMOOTHED, MOST_ROWS_SCORED = 2000, 10_000
 MOST_ROWS_NAMED = 5
 CALIBRATION_BINS = 10
 
-_SCREENING_DRAWS = 100
+# Of a bin's standard error.
+_RESOLVED = 0.1
 _SQUARE = 3.8, 5.0
 
 
 def pareto_k(fit: Fitted) -> Plot:
     """Each row's Pareto k, against the value above which LOO is unreliable."""
-    rows, total = _rows_to_smooth(fit), fit.model.observations.n
-    found = loo(with_rows(fit, rows)).pareto_k
-    k, x = found.to_numpy(), fit.model.design.positions[rows]
-    limit = highest_trusted_k(fit.posterior.size)
-    high, infinite = k > limit, np.isinf(k)
+    observations, unreliable = fit.model.observations, loo(fit).unreliable
+    rows = np.union1d(unreliable[:MOST_ROWS_SMOOTHED], random_rows(fit, MOST_ROWS_SMOOTHED))
+    k, x = pareto_k_of(fit, rows), fit.model.design.positions[rows]
+    labels, limit = fit.model.design.response.index[rows], highest_trusted_k(fit.posterior.size)
+    high, infinite = np.isin(rows, unreliable), np.isinf(k)
     y = np.where(infinite, k[~infinite].max(initial=1) + 0.2, k)
     plot = canvas.new_plot("Pareto k of leave-one-out", 2.6)
     (axes,) = canvas.add_axes(plot)
@@ -49,16 +48,19 @@ def pareto_k(fit: Fitted) -> Plot:
     )
     axes.plot(x[high], y[high], "D", color=ACCENT, ms=4, label="unreliable")
     axes.axhline(limit, **REFERENCE)
-    for row in np.argsort(-k, kind="stable")[: min(MOST_ROWS_NAMED, high.sum())]:
-        name = canvas.shortened([found.index[row]], 20)[0] + " (infinite)" * bool(infinite[row])
+    for row in np.flatnonzero(high)[np.argsort(-k[high], kind="stable")[:MOST_ROWS_NAMED]]:
+        name = canvas.shortened([labels[row]], 20)[0] + " (infinite)" * bool(infinite[row])
         axes.annotate(name, (x[row], y[row]), (4, 3), "data", "offset points", size=8, **LITERAL)
     axes.margins(y=0.1)
     axes.set(xlabel="Position in the data", ylabel="Pareto k")
     canvas.add_notes(
         plot,
-        f"{high.sum():,} of {len(k):,} rows are above {limit:.2g}, where LOO is unreliable.",
-        f"Of the {total:,} rows, these are the {MOST_ROWS_SMOOTHED // 2:,} whose likelihood varies "
-        "most between draws, and a random sample." * (len(rows) < total),
+        f"LOO is unreliable for {len(unreliable):,} of the {observations.n:,} rows, whose k is "
+        f"above {limit:.2g}.",
+        "Other rows above the line have weights so even that k does not matter."
+        * bool((k[~high] > limit).any()),
+        f"Shown: unreliable rows, and a random {MOST_ROWS_SMOOTHED:,} of all."
+        * (len(rows) < observations.n),
     )
     return plot
 
@@ -70,7 +72,7 @@ def calibration(fit: Fitted, prob: float) -> Plot:
         result.predictions[name].to_numpy() for name in ("observed", "trials", "predicted")
     )
     count = int(np.clip(trials.sum() // 10, 2, CALIBRATION_BINS))
-    bins = binned(predicted, events, trials, count, _alike_together(fit, predicted))
+    bins = _pooled_where_alike(binned(predicted, events, trials, count, result.standing))
     hits, misses = bins.observed * bins.trials, (1 - bins.observed) * bins.trials
     ends = stats.beta.interval(prob, hits + 0.5, misses + 0.5)
     plot, axes = _unit_square("Calibration, leave-one-out")
@@ -114,15 +116,11 @@ def _classification(fit: Fitted) -> tuple[Classification, str]:
     return result, note + " Warning: unreliable; print performance()." * bool(result.problems)
 
 
-def _alike_together(fit: Fitted, predicted: FloatArray) -> FloatArray:
-    """The scored rows' predictions, averaged over rows with equal predictors.
-
-    Leaving a row out moves its prediction away from its own response, so among equal rows the
-    predictions themselves would sort the events from the rest.
-    """
-    cases = cases_of(fit.model.observations).take(random_rows(fit, MOST_ROWS_SCORED))
-    group = distinct_rows(cases.x.raw, cases.offset)[1]
-    return (np.bincount(group, predicted) / np.bincount(group))[group]
+def _pooled_where_alike(bins: Bins) -> Bins:
+    """The bins, joined where their predictions differ by far less than the data could show."""
+    apart = np.abs(np.diff(bins.predicted)) > _RESOLVED * bins.se[1:]
+    group = np.append(0, apart.cumsum())
+    return Bins.of(group, bins.predicted, bins.observed * bins.trials, bins.trials)
 
 
 def _unit_square(title: str) -> tuple[Plot, Axes]:
@@ -130,13 +128,3 @@ def _unit_square(title: str) -> tuple[Plot, Axes]:
     (axes,) = canvas.add_axes(plot)
     axes.plot([0, 1], [0, 1], **REFERENCE)
     return plot, axes
-
-
-def _rows_to_smooth(fit: Fitted) -> IntArray:
-    """Every row or, of too many, a sample and those whose k is likeliest to be high."""
-    observations, half = fit.model.observations, MOST_ROWS_SMOOTHED // 2
-    if observations.n <= MOST_ROWS_SMOOTHED:
-        return np.arange(observations.n)
-    blocks = log_likelihoods(with_draws(fit, _SCREENING_DRAWS), cases_of(observations))
-    variance = np.concatenate([log_lik.var(axis=1) for *_, log_lik in blocks])
-    return np.union1d(np.argsort(variance)[-half:], random_rows(fit, half))

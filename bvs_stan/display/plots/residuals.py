@@ -1,12 +1,13 @@
 """What the fit leaves unexplained."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import random_rows, with_draws
@@ -27,6 +28,17 @@ class Bins:
     trials: FloatArray
     se: FloatArray
 
+    @classmethod
+    def of(
+        cls, group: IntArray, chance: FloatArray, events: FloatArray, trials: FloatArray
+    ) -> Self:
+        """The rows of each group as one bin. A group without trials has none."""
+        expected = trials * chance
+        parts = trials, expected, events, expected * (1 - chance)
+        totals = np.array([np.bincount(group, part) for part in parts])
+        size, predicted, observed, variance = totals[:, totals[0] > 0]
+        return cls(predicted / size, observed / size, size, np.sqrt(variance) / size)
+
 
 def binned(
     probability: FloatArray, events: FloatArray, trials: FloatArray, count: int, order: FloatArray
@@ -35,16 +47,7 @@ def binned(
     # Equal values share a bin: parting them by position would plot the order of the rows.
     order = np.round((order - order.min()) / (np.ptp(order) or 1), 12)
     edges = np.quantile(order, np.arange(1, count) / count, method="inverted_cdf")
-    group = np.searchsorted(edges, order)
-    expected = trials * probability
-    totals = np.array(
-        [
-            np.bincount(group, part)
-            for part in (trials, expected, events, expected * (1 - probability))
-        ]
-    )
-    size, predicted, observed, variance = totals[:, totals[0] > 0]
-    return Bins(predicted / size, observed / size, size, np.sqrt(variance) / size)
+    return Bins.of(np.searchsorted(edges, order), probability, events, trials)
 
 
 def residuals(fit: Fitted, prob: float) -> Plot:

@@ -1,0 +1,106 @@
+"""LOO in which the rows that importance sampling cannot leave out are left out by refitting."""
+
+import math
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.arguments import rows_named
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.criteria import bridge
+from bvs_stan.criteria.held_out import (
+    HIGHEST_TRUSTED_ERROR,
+    carried_problems,
+    error_of_total,
+    far_out_problems,
+    fit_to_rows,
+    predictive_densities,
+)
+from bvs_stan.criteria.loo import Loo, left_out_blocks
+from bvs_stan.errors import UnavailableError
+from bvs_stan.inference import one_blas_thread
+from bvs_stan.model.priors.selection.resolved import ExactZero
+from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.prediction import Cases, cases_of, log_likelihoods
+from bvs_stan.progress import progress_bar
+
+# Beyond this a row's importance ratios have no variance, so their Monte Carlo error means nothing.
+HIGHEST_LEVERAGE = 0.5
+
+
+def refit_unreliable_rows(result: Loo) -> Loo:
+    """LOO with each row of a high Pareto k or leverage predicted by a fit to all the others."""
+    fit, index = result.fit, result.pointwise.index
+    with one_blas_thread():
+        rows = np.union1d(result.unreliable, np.flatnonzero(_leverage(fit) > HIGHEST_LEVERAGE))
+    if not len(rows):
+        return result
+    # The other rows are predicted by these terms, so a refit's selection is not repeated here.
+    model, every = replace(fit.model, selected_from=None), np.arange(len(index))
+    elpd, errors = result.pointwise.to_numpy(copy=True), np.zeros(len(index))
+    troubled: dict[str, list[str]] = defaultdict(list)
+    with one_blas_thread(), progress_bar(len(rows), "Refits", fit.settings.progress, "fit") as bar:
+        for row in rows:
+            name = rows_named([index[row]])
+            trained, problems = fit_to_rows(model, np.delete(every, row), fit.settings, name)
+            troubled[name] += problems
+            case = cases_of(model.observations).take(np.array([row]))
+            elpd[row], errors[row] = _bridged(fit, trained, case)
+            bar.update()
+        rest = _error_of_importance(fit, np.delete(every, rows))
+    return replace(
+        result,
+        pointwise=pd.Series(elpd, index, name=result.pointwise.name),
+        problems=carried_problems(troubled)
+        + far_out_problems(index[errors > HIGHEST_TRUSTED_ERROR]),
+        mcse=math.hypot(rest, *errors[rows]),
+        unreliable=rows[:0],
+        refitted=tuple(rows.tolist()),
+    )
+
+
+def _leverage(fit: Fitted) -> FloatArray:
+    """The share of what is known of each row's linear predictor that comes from the row itself.
+
+    Under a normal posterior this is the row's true Pareto k. The estimated k is lowest just when
+    the draws miss the tail and the ELPD is too high, so it cannot choose the rows alone. Leverage
+    is the curvature of the log likelihood over the bulk of the draws, which chance hardly moves.
+    """
+    first, group = fit.model.observations.distinct
+    leverage = np.empty(len(first))
+    for rows, eta, log_lik in log_likelihoods(fit, cases_of(fit.model.observations).take(first)):
+        z = eta - eta.mean(axis=1, keepdims=True)
+        z /= np.maximum(z.std(axis=1, keepdims=True), 1e-150)
+        # What a line in z leaves of its square.
+        square = z**2
+        square -= square.mean(axis=1, keepdims=True) + (square * z).mean(axis=1, keepdims=True) * z
+        varying = log_lik - log_lik.mean(axis=1, keepdims=True)
+        leverage[rows] = -2 * (varying * square).sum(axis=1) / ((square**2).sum(axis=1) + 1e-9)
+    return leverage[group]
+
+
+def _bridged(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
+    """One row's log predictive density, and its error.
+
+    An outlier is likely only under draws that the fit without it hardly ever makes. Its density
+    is the ratio of the two fits' evidence, so a bridge can use the draws of both.
+    """
+    slopes = full.model.priors.slopes
+    # A conjugate slab is built from the rows, so the two fits differ by more than this row.
+    if not (isinstance(slopes, ExactZero) and slopes.conjugate):
+        seen, unseen = (next(log_likelihoods(fit, case))[2][0] for fit in (full, trained))
+        with suppress(UnavailableError):
+            elpd, error, settled = bridge.solve(seen.reshape(full.posterior.shape), unseen)
+            if settled:
+                return elpd, error
+    direct, _, error = predictive_densities(trained, case)
+    return float(direct[0]), error
+
+
+def _error_of_importance(fit: Fitted, rows: IntArray) -> float:
+    """The Monte Carlo error of these rows' total by PSIS."""
+    parts = (part.weights.sum(axis=0) for *_, part in left_out_blocks(fit, rows))
+    return error_of_total(fit, sum(parts, np.zeros(fit.posterior.size)))

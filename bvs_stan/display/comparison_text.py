@@ -1,0 +1,145 @@
+"""A comparison in words: its tables, what each criterion says, and the verdict."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from bvs_stan.comparison.candidates import observations_of, size_of
+from bvs_stan.comparison.rankings import Verdict, simplest
+from bvs_stan.comparison.table import CRITERIA, Compared
+from bvs_stan.display.printing import WIDTH, Page, table_text
+from bvs_stan.display.rounding import rounded
+from bvs_stan.display.text import data_facts, slope_prior
+from bvs_stan.posterior import Fitted
+
+# These ask which model is the more probable. The other criteria ask which predicts best.
+_STERN = ("evidence", "bic")
+
+Sizes = Mapping[str, float]
+
+
+def comparison_page(compared: Compared) -> Page:
+    """What a comparison prints. A table too wide for a terminal is cut between criteria."""
+    tables: list[pd.DataFrame] = []
+    for part in criterion_tables(compared).values():
+        joined = pd.concat([*tables[-1:], part], axis=1)
+        if tables and table_text(joined).index("\n") <= WIDTH:
+            tables[-1] = joined
+        else:
+            tables.append(part)
+    return Page(comparison_facts(compared), tables, comparison_remarks(compared))
+
+
+def criterion_tables(compared: Compared) -> dict[str, pd.DataFrame]:
+    """Each criterion's columns of the table, as text, by its key."""
+    table = rounded(compared.table, decimals=1)
+    keys = {criterion.column: key for key, criterion in CRITERIA.items()}
+    owners = pd.Series(table.columns.map(keys), table.columns).ffill()
+    return {key: table.loc[:, owners == key] for key in owners.unique()}
+
+
+def comparison_facts(compared: Compared) -> dict[str, str]:
+    """The data that the models share, and what stands behind each name."""
+    observations = {name: observations_of(model) for name, model in compared.models.items()}
+    shared = data_facts(next(iter(observations.values())))
+    facts = {"family": shared["family"], "rows": shared["rows"]}
+    formulas = [one.design.formula for one in observations.values()]
+    for (name, model), formula in zip(compared.models.items(), formulas, strict=True):
+        if formulas.count(formula) > 1 and isinstance(model, Fitted) and model.model.design.columns:
+            facts[f"model {name}"] = f"{formula}, slopes {slope_prior(model.model)}"
+        elif name != formula:
+            facts[f"model {name}"] = formula
+    return facts
+
+
+def comparison_remarks(compared: Compared) -> list[str]:
+    """What each criterion says, whether they agree, and what not to trust."""
+    sizes = {name: size_of(model) for name, model in compared.models.items()}
+    remarks = [_of_criterion(key, verdict, sizes) for key, verdict in compared.verdicts.items()]
+    doubt = " Read the cautions below first." * bool(compared.verdicts and compared.cautions)
+    remarks.append(f"Verdict: {_overall(compared.verdicts, sizes)}{doubt}")
+    remarks += _by_reason("Not available for", compared.unavailable)
+    if "evidence" in compared.verdicts and compared.table["post_prob"].hasnans:
+        remarks.append("post_prob is shared among the models that have an evidence.")
+    return remarks + _by_reason("Do not trust, for", compared.cautions)
+
+
+def _of_criterion(key: str, verdict: Verdict, sizes: Sizes) -> str:
+    title = CRITERIA[key].title
+    if verdict.near_tie:
+        return (
+            f"{_near_tie(title, verdict.tied)} ({verdict.reason}). {_advice(verdict.tied, sizes)}"
+        )
+    return f"{title[0].upper()}{title[1:]} prefers {verdict.model!r}, {verdict.reason}."
+
+
+def _near_tie(subject: str, tied: Sequence[str]) -> str:
+    return f"{_names(tied)} are in a near tie: {subject} cannot separate them"
+
+
+def _advice(tied: Sequence[str], sizes: Sizes) -> str:
+    if len({round(sizes[name]) for name in tied}) == 1:
+        return "They are equally simple, so choose on other grounds."
+    return f"Take the {'simpler' if len(tied) == 2 else 'simplest'}, {simplest(tied, sizes)!r}."
+
+
+def _overall(verdicts: Mapping[str, Verdict], sizes: Sizes) -> str:
+    """Criteria disagree only if each of their best models is clearly behind by some criterion."""
+    if not verdicts:
+        return "none, because no criterion could measure two of the models."
+    best = dict.fromkeys(name for verdict in verdicts.values() for name in verdict.tied)
+    left = [name for name in best if not any(name in one.behind for one in verdicts.values())]
+    if not left:
+        sides = {key: one for key, one in verdicts.items() if best.keys() & one.behind}
+        return f"the criteria disagree ({_sides(sides)}).{_usual_reason(sides, sizes)}"
+    judges = {key: one for key, one in verdicts.items() if set(left) <= set(one.tied)}
+    if not judges:
+        return f"no one criterion could measure all the best models ({_sides(verdicts)})."
+    if len(left) > 1:
+        return f"{_near_tie(_titles(judges), left)}. {_advice(left, sizes)}"
+    (model,) = left
+    sure = [key for key, one in judges.items() if not one.near_tie]
+    if not sure:
+        return f"only {model!r} is among the best by every criterion."
+    words = f"{_titles(sure)} {'agree on' if len(sure) > 1 else 'prefers'} {model!r}"
+    if unsure := [key for key in judges if key not in sure]:
+        rivals = dict.fromkeys(name for key in unsure for name in judges[key].tied if name != model)
+        words += f"; {_titles(unsure)} cannot separate it from {_names(rivals, 'or')}"
+    return f"{words}."
+
+
+def _sides(verdicts: Mapping[str, Verdict]) -> str:
+    backers: dict[str, list[str]] = {}
+    for key, verdict in verdicts.items():
+        backers.setdefault(_names(sorted(verdict.tied), "or"), []).append(key)
+    return "; ".join(f"{_titles(keys)} for {models}" for models, keys in backers.items())
+
+
+def _usual_reason(verdicts: Mapping[str, Verdict], sizes: Sizes) -> str:
+    """Why criteria disagree, if a stern one chose a smaller model than a lenient one did."""
+    stern = {key: sizes[one.model] for key, one in verdicts.items() if key in _STERN}
+    lenient = {key: sizes[one.model] for key, one in verdicts.items() if key not in _STERN}
+    if not (stern and lenient and min(stern.values()) < max(lenient.values())):
+        return ""
+    wide = ", the more so under wide priors" * ("evidence" in stern)
+    return (
+        f" Which model predicts best ({_titles(lenient)}) and which is the more probable "
+        f"({_titles(stern)}) are two questions. The second charges more for extra terms{wide}."
+    )
+
+
+def _by_reason(lead: str, notes: Mapping[str, list[str]]) -> list[str]:
+    return [f"{lead} {_names(names)}: {reason}" for reason, names in notes.items()]
+
+
+def _titles(keys: Iterable[str]) -> str:
+    return _joined((CRITERIA[key].title for key in keys), "and")
+
+
+def _names(models: Iterable[str], conjunction: str = "and") -> str:
+    return _joined(map(repr, models), conjunction)
+
+
+def _joined(words: Iterable[str], conjunction: str) -> str:
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
