@@ -30,8 +30,13 @@ data {
   int<lower=0, upper=5> sigma_kind;
   vector[4] sigma_settings;
 
-  // The prior is on b = beta ./ unit.
+  // The prior is on b = tail(theta, P) ./ unit. A column of X may have had shares of lower columns
+  // added to it, as year:g has of year and g; beta is for the columns without them.
   vector<lower=0>[P] unit;
+  int<lower=0> T;
+  array[T] int<lower=1, upper=P> shear_lower;
+  array[T] int<lower=1, upper=P> shear_upper;
+  vector[T] shear_shares;
   real<lower=0> penalty_shape;
   real<lower=0> penalty_rate;
 
@@ -127,7 +132,7 @@ model {
                          removed_rss);
 }
 generated quantities {
-  vector[P] beta = tail(theta, P);
+  vector[P] beta = unsheared(tail(theta, P), shear_lower, shear_upper, shear_shares);
   vector[has_intercept] alpha; // the intercept with the predictors at zero
   if (has_intercept) {
     alpha[1] = theta[1] - sum(centre .* beta);

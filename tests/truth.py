@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import linalg, special, stats
 
 
 def regression(family, n=40, p=2, seed=0, effect=0.7):
@@ -41,13 +41,13 @@ def gaussian_posterior(x, y, mean, cov, sigma_prior):
 
 
 def default_gaussian_posterior(data, columns):
-    """`gaussian_posterior` under rstanarm's default priors, the intercept centred."""
+    """`gaussian_posterior` under the default priors, the intercept centred."""
     x, y = data[columns], data["y"]
-    scales = 2.5 * y.std() / np.r_[1, x.std()]
+    cov = (2.5 * y.std()) ** 2 * linalg.block_diag(1, np.linalg.inv(x.cov()))
     mean = np.r_[y.mean(), np.zeros(len(columns))]
     design = np.column_stack([np.ones(len(y)), x - x.mean()])
     prior = stats.expon(scale=y.std())
-    return gaussian_posterior(design, y.to_numpy(), mean, np.diag(scales**2), prior)
+    return gaussian_posterior(design, y.to_numpy(), mean, cov, prior)
 
 
 def logit_grid(x, y, priors, reach, points=401):

@@ -52,9 +52,9 @@ def stan_glm(
     family : {"gaussian", "binomial"}, optional
         By default binomial if the response has two values, else Gaussian.
     prior, prior_intercept, prior_aux
-        The priors of the slopes, of the intercept with the predictors centred, and of sigma. By
-        default rstanarm's weakly informative ones. `prior` may also be `ssvs`, `lasso` or
-        `horseshoe`.
+        The priors of the slopes, of the intercept with the predictors centred, and of sigma. The
+        defaults are weakly informative about what the model predicts, however its columns are
+        coded. `prior` may also be `ssvs`, `lasso` or `horseshoe`.
     chains, iter, warmup, thin
         `iter` counts each chain's iterations, warm-up included, which is half by default. With
         neither given, each chain keeps 1000 draws and runs as long as its diagnostics need.
@@ -102,6 +102,4 @@ def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str,
 
 def build_model(observations: Observations, prior_only: bool = False, **priors: Any) -> Model:
     """The model of these observations under the user's priors."""
-    return Model(
-        observations, resolve_priors(observations, **priors), flag("prior_only", prior_only)
-    )
+    return Model(*resolve_priors(observations, **priors), flag("prior_only", prior_only))

@@ -21,6 +21,7 @@ from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, weighted
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, Independent
+from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Fitted
@@ -39,12 +40,16 @@ def prior_conflict(fit: Fitted) -> list[str]:
         return []
     if not (held := _held_back(fit)):
         return []
+    advice = "Check the prior's location, and that it is wide enough for the units."
+    if not isinstance(model.priors.slopes, OnPredictions):
+        advice += (
+            " A scale per SD is too narrow for a column with a few extreme values, for a power or "
+            "product of columns far from zero, and for nearly equal columns; stan_glm's default "
+            "prior allows for all three."
+        )
     return [
         f"The prior contradicts the data, and holds {listing(held, 3)} far from what the data "
-        "alone says, so estimates and Bayes factors may mislead. Look for a column with a few "
-        "extreme values (take its log), a power or product of columns far from zero (centre "
-        "them), nearly equal columns (add their difference), or a prior that is too narrow for "
-        "the units (widen it)."
+        f"alone says, so estimates and Bayes factors may mislead. {advice}"
     ]
 
 
@@ -57,12 +62,14 @@ def _held_back(fit: Fitted) -> list[str]:
         data.y, data.weights, data.offset + data.x @ theta, model.family.nominal
     )
     if model.examinable:
-        free, tests, surprise = np.arange(len(theta)), 1, _squared_prior_distance(model, theta)
+        free, tests, surprise = _included(fit), 1, _squared_prior_distance(model, theta)
     elif isinstance(model.priors.slopes, Shrinkage) and data.x.size * len(theta) < MOST_PAIR_WORK:
         free, tests, surprise = _best_pair(data.x, score, weight), math.comb(len(theta), 2), 0.0
     else:
         return []
-    x, step = data.x if model.examinable else data.x[:, free], np.zeros_like(theta)
+    if not len(free):
+        return []
+    x, step = data.x if len(free) == len(theta) else data.x[:, free], np.zeros_like(theta)
     root = _covariance_root(x, weight)
     step[free] = root @ (score @ x @ root)
     loss, noise = _loss(model, theta, step, len(free))
@@ -72,6 +79,15 @@ def _held_back(fit: Fitted) -> list[str]:
     distance = np.divide(np.abs(step[free]), errors, out=np.zeros_like(errors), where=errors > 0)
     held = [model.layout.labels[free[j]] for j in np.argsort(-distance) if distance[j] >= FAR]
     return [label for label in held if label in model.design.columns] or held
+
+
+def _included(fit: Fitted) -> IntArray:
+    """The places in `theta`, but for those of terms that a selection leaves out."""
+    slopes, selection = fit.model.priors.slopes, fit.posterior.selection
+    inside = np.ones(len(fit.model.observations.labels), bool)
+    if isinstance(slopes, ExactZero) and selection is not None:
+        inside[int(fit.model.design.intercept) :] = selection.pip[slopes.terms.owners] > 0.5
+    return np.flatnonzero(inside)
 
 
 def _loss(model: Model, theta: FloatArray, step: FloatArray, free: int) -> tuple[float, float]:

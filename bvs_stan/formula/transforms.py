@@ -30,7 +30,7 @@ def evaluate(
     """
     if expression.is_column:
         return numbers(columns[expression.label]), ()
-    evaluation = _Evaluation(expression, columns, list(state or ()), state is None, strict)
+    evaluation = Evaluation(expression, columns, list(state or ()), state is None, strict)
     with np.errstate(all="ignore"):
         values = evaluation.finite(expression.root)
     return values, tuple(evaluation.state)
@@ -52,7 +52,9 @@ def is_logical(node: Node) -> bool:
 
 
 @dataclass
-class _Evaluation:
+class Evaluation:
+    """One walk through an expression, which uses or learns its state in order."""
+
     expression: Expression
     columns: Columns
     state: list[tuple[float, ...]]

@@ -6,6 +6,7 @@ the slopes. The pilot only shapes those coordinates: a poor one costs time, and 
 
 import math
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +14,8 @@ from typing import Any, Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.model import Layout, Model
+from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.pilot import Pilot, Quadratic
@@ -37,14 +40,30 @@ class ShrinkageTarget(Target):
     """z holds the intercept, the slopes, the prior's scales, and sigma.
 
     `looseness` says where the search for the pilot starts: see `fit_at`. By default it is chosen.
+    If the prior has a shear, `model` has the sheared columns, and `layout` is that of the user's.
     """
 
+    layout: Layout
     looseness: float | None = None
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        prior = model.priors.slopes
+        assert isinstance(prior, Shrinkage)
+        if prior.shear is None:
+            return cls(model, model.layout)
+        sheared = prior.shear.observations(model.observations, 1 / prior.unit)
+        return cls(replace(model, observations=sheared), model.layout)
 
     @property
     def unit(self) -> FloatArray:
         assert isinstance(self.model.priors.slopes, Shrinkage)
         return self.model.priors.slopes.unit
+
+    @property
+    def shear(self) -> Shear | None:
+        assert isinstance(self.model.priors.slopes, Shrinkage)
+        return self.model.priors.slopes.shear
 
     def fit_at(self, looseness: float) -> Pilot:
         """The fit under this many times the variance at which one column explains the response."""
@@ -105,9 +124,15 @@ class ShrinkageTarget(Target):
     @cached_property
     def data(self) -> dict[str, Any]:
         settings = self.scale_settings()
+        shear = self.shear or Shear(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
         return {
             **common_data(self.model),
+            "centre": self.layout.centre,
             "unit": self.unit,
+            "T": len(shear.shares),
+            "shear_lower": shear.lower + 1,
+            "shear_upper": shear.upper + 1,
+            "shear_shares": shear.shares,
             "intercept_guide": self.quadratic.intercept_guide,
             "intercept_tilt": self.quadratic.intercept_tilt,
             "scale_settings": settings if self.model.family.linear else settings[:-1],
@@ -132,8 +157,18 @@ class ShrinkageTarget(Target):
             "difference matters, or for autoscale=False on unsuitable units.",
         )
 
+    def posterior(self, variables: Mapping[str, FloatArray], **details: Any) -> Posterior:
+        if self.shear:
+            variables = {
+                **variables,
+                "theta": self.shear.to_raw(variables["theta"], len(self.unit)),
+            }
+        return replace(super().posterior(variables, **details), layout=self.layout)
+
     def coordinates(self, posterior: Posterior) -> FloatArray:
         theta, sigma = posterior.pooled["theta"], posterior.pooled.get("sigma")
+        if self.shear:
+            theta = self.shear.from_raw(theta, len(self.unit))
         extras = {name: draws.reshape(len(theta), -1) for name, draws in posterior.extras.items()}
         noise = np.ones((len(theta), 1)) if sigma is None else sigma[:, None]
         b = theta[:, -len(self.unit) :] / self.unit

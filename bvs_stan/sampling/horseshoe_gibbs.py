@@ -51,7 +51,8 @@ def _sample(model: Model, settings: Settings) -> Posterior:
     _check(model)
     from bvs_stan.sampling.horseshoe_chain import Chain, HorseshoeRegression
 
-    problem, target = HorseshoeRegression.of(model), target_of(model)
+    target = target_of(model)
+    problem = HorseshoeRegression.of(target.model)
     chains = [Chain(problem, rng) for rng in settings.rng("horseshoe").spawn(settings.chains)]
     warmup, thin = WARMUP if settings.open_ended else settings.stated_warmup, settings.thin
     with progress_bar(warmup + settings.kept * thin, "Sampling", settings.progress) as bar:

@@ -1,5 +1,7 @@
 """The one model that a selection points to, and the selection in words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bvs_stan.arguments import listing
@@ -30,11 +32,13 @@ def submodel(model: Model, posterior: Posterior) -> Model:
     chosen = np.flatnonzero(_median(model, posterior)[0])
     columns = sorted(column for term in chosen for column in terms.columns[term])
     observations = model.observations.keep_columns(np.array(columns, dtype=np.int64))
-    refit = Model(observations, resolve_priors(observations), model.prior_only, model)
+    centred, priors = resolve_priors(observations)
     assert isinstance(model.priors.slopes, ExactZero)
-    if model.priors.slopes.conjugate:
-        return refit
-    return refit.with_priors(intercept=model.priors.intercept, auxiliary=model.priors.auxiliary)
+    if not model.priors.slopes.conjugate:
+        priors = replace(priors, auxiliary=model.priors.auxiliary)
+        if model.design.intercept and not model.priors.intercept.same_as(priors.intercept):
+            centred, priors = observations, replace(priors, intercept=model.priors.intercept)
+    return Model(centred, priors, model.prior_only, model)
 
 
 def describe(model: Model, posterior: Posterior) -> list[str]:

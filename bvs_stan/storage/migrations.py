@@ -13,5 +13,7 @@ def to_named_blocks(manifest: Any) -> Any:
     while model:
         sigma = model["priors"].pop("sigma")
         model["priors"]["auxiliary"] = {"$": "dict", "items": [["sigma", sigma]] * bool(sigma)}
+        if (slopes := model["priors"]["slopes"])["$"] in ("lasso_prior", "horseshoe_prior"):
+            slopes["shear"] = None
         model = model["selected_from"]
     return manifest

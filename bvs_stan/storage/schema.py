@@ -11,10 +11,12 @@ from typing import Any
 from bvs_stan.model import Layout, Model, Settings
 from bvs_stan.model.families import FAMILIES, AuxiliaryPrior
 from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.resolved import Correlated, Independent, Priors
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
 from bvs_stan.model.priors.selection.terms import Basis, Terms
+from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Fitted, Posterior, Selection
 from bvs_stan.storage.migrations import to_named_blocks
@@ -34,9 +36,11 @@ RECORDS: dict[str, type] = {
     "priors": Priors,
     "independent_prior": Independent,
     "correlated_prior": Correlated,
+    "default_prior": OnPredictions,
     "sigma_prior": AuxiliaryPrior,
     "lasso_prior": Lasso,
     "horseshoe_prior": Horseshoe,
+    "shear": Shear,
     "exact_zero_prior": ExactZero,
     "ssvs_prior": Ssvs,
     "model_prior": ModelPrior,

@@ -91,12 +91,12 @@ def test_odds_ratios(logit, gaussian):
         gaussian.odds_ratios()
 
 
-def test_default_priors_are_rstanarms(gaussian, logit):
+def test_default_priors_follow_the_covariance_of_the_columns(gaussian):
     data, priors = bvs.datasets.lesson(200), gaussian.prior_summary()
-    assert_allclose(priors["scale"][:3], 2.5 * data.y.std() / np.r_[1, data[["x1", "x2"]].std()])
+    variances = np.diag(np.linalg.inv(data[["x1", "x2"]].cov()))
+    assert_allclose(priors["scale"][:3], 2.5 * data.y.std() * np.sqrt(np.r_[1, variances]))
     assert_allclose(priors["location"][:3], [data.y.mean(), 0, 0])
     assert priors.loc["sigma", "rate"] == pytest.approx(1 / data.y.std())
-    assert_allclose(logit.prior_summary()["scale"], 2.5 / np.r_[1, logit.model_matrix().std()[1:]])
 
 
 def test_priors_by_term_and_by_column():

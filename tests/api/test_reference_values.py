@@ -25,7 +25,11 @@ CREDIT = {
         [-1.660, -0.890, -0.061, 0.0338, 1.015, 0.433, 0.0, 0.009, 0.516],
         -576.10,
     ),
-    "default": (None, [-1.191, -1.968, -0.639, 0.0354, 1.002, 0.478, 0.0, -0.224, 0.390], -539.53),
+    "rstanarm": (
+        bvs.normal(0, 2.5, autoscale=True),
+        [-1.191, -1.968, -0.639, 0.0354, 1.002, 0.478, 0.0, -0.224, 0.390],
+        -539.53,
+    ),
 }
 ROUNDING = np.array([5, 5, 5, 0.5, 5, 5, 0.5, 5, 5]) * 1e-4
 
@@ -39,8 +43,7 @@ def test_credit(name, engine):
     )
     assert_within_errors(fit.summary(), means, ROUNDING)
     assert bvs.bridge_sampler(fit).log_ml == pytest.approx(log_ml, abs=0.05)
-    if prior is None:
-        # rstanarm's values.
+    if name == "rstanarm":
         assert bvs.loo(fit).elpd == pytest.approx(-517.9, abs=0.5)
         assert bvs.loo(fit).p_loo == pytest.approx(9.4, abs=0.5)
 

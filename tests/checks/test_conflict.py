@@ -13,6 +13,7 @@ import bvs_stan as bvs
 from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.errors import PriorWarning
 
+PER_SD = bvs.normal(0, 2.5, autoscale=True)
 RNG = np.random.default_rng(0)
 YEARS = np.repeat(np.arange(1960.0, 2010), 4)
 CURVED = pd.DataFrame({"year": YEARS, "y": RNG.normal(-0.01 * (YEARS - 1985) ** 2, 2)})
@@ -20,28 +21,31 @@ SIZES = np.exp(2.5 * RNG.normal(size=500))
 SKEWED = pd.DataFrame({"size": SIZES, "y": RNG.binomial(1, expit(0.5 * SIZES - 1))})
 
 
-@pytest.mark.parametrize("call", [bvs.stan_glm, bvs.select])
 @pytest.mark.parametrize(
-    ("formula", "cured", "data"),
-    [
-        ("y ~ year + I(year^2)", "y ~ year + I((year - 1985)^2)", CURVED),
-        ("y ~ size", "y ~ log(size)", SKEWED),
-    ],
+    ("formula", "data"), [("y ~ year + I(year^2)", CURVED), ("y ~ size", SKEWED)]
 )
-def test_default_priors_that_overrule_the_data_say_so_and_the_cure_works(
-    call, formula, cured, data
-):
+def test_a_written_prior_that_overrules_the_data_says_so_and_the_default_cures_it(formula, data):
     with pytest.warns(PriorWarning, match=f"contradicts the data.*{data.columns[0]}"):
-        fit = call(formula, data, seed=1)
+        fit = bvs.stan_glm(formula, data, prior=PER_SD, seed=1)
     estimate = bvs.mle(formula, data).summary().iloc[-1]
     assert abs(fit.draws().mean()[estimate.name] - estimate["estimate"]) > 3 * estimate["se"]
     assert "contradicts the data" in str(fit)
-    assert not prior_conflict(call(cured, data, seed=1))
+    assert not prior_conflict(bvs.stan_glm(formula, data, seed=1))
+
+
+def test_a_slab_that_overrules_the_data_names_no_excluded_term():
+    data = SKEWED.assign(weak=np.random.default_rng(3).normal(0.3 * SKEWED.y))
+    with pytest.warns(PriorWarning, match="holds 'size' far"):
+        fit = bvs.select("y ~ size + weak", data, slab=1, inclusion={"weak": 1e-9}, seed=1)
+    weak = bvs.mle("y ~ size + weak", data).summary().loc["weak"]
+    assert weak["estimate"] > 2 * weak["se"]
+    assert fit.inclusion().pip["weak"] < 0.01
 
 
 def test_the_conflict_is_carried_into_a_comparison():
+    formulas = ["y ~ year + I(year^2)", "y ~ year"]
     with warnings.catch_warnings(action="ignore"):
-        comparison = bvs.compare(["y ~ year + I(year^2)", "y ~ year"], data=CURVED, seed=1)
+        comparison = bvs.compare(formulas, data=CURVED, prior=PER_SD, seed=1)
     assert str(comparison).count("contradicts the data") == 1
 
 
@@ -68,7 +72,7 @@ def test_a_sigma_that_grows_to_absorb_the_conflict_does_not_hide_it():
 def test_a_cubic_in_years_is_not_lost_to_rounding():
     data = CURVED.assign(y=np.random.default_rng(2).normal(((YEARS - 1985) / 15) ** 3, 0.1))
     with pytest.warns(PriorWarning):
-        bvs.stan_glm("y ~ year + I(year^2) + I(year^3)", data, seed=1)
+        bvs.stan_glm("y ~ year + I(year^2) + I(year^3)", data, prior=PER_SD, seed=1)
 
 
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")

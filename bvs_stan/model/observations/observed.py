@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import CentredRows, FloatArray, IntArray, blocks, distinct_rows
+from bvs_stan.arrays import CentredRows, FloatArray, IntArray, distinct_rows
 from bvs_stan.errors import DataError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
 from bvs_stan.model.families import Family, Reduced, choose_family, per_trial
 from bvs_stan.model.observations.separation import separating_columns
+from bvs_stan.model.observations.variation import Variation, column_moments
 
 MOST_EVENTS_LOST = 0.1
 
@@ -60,8 +61,9 @@ class Observations:
     """A design, a family, and the response as numbers.
 
     Coefficients are held as `theta`: the intercept with the predictors at `centre`, if there is
-    an intercept, and then the slopes in raw units. Without an intercept `centre` is zero. `centre`
-    and `spread` (each column's SD, or 1 if it is constant) stay as they are when rows are taken.
+    an intercept, and then the slopes in raw units. `centre` is the columns' means, unless a default
+    prior has moved it away from wild values; without an intercept it is zero. It and `spread` (each
+    column's SD, or 1 if it is constant) stay as they are when rows are taken.
     """
 
     design: Design
@@ -73,7 +75,7 @@ class Observations:
     @classmethod
     def of(cls, design: Design, family: Family) -> Self:
         y = family.encode(design.response, design.trials)
-        mean, sd = _column_moments(design.x, _frequency(design))
+        mean, sd = column_moments(design.x, _frequency(design))
         return cls(design, family, y, mean * design.intercept, np.where(sd > 0, sd, 1.0))
 
     @property
@@ -144,6 +146,34 @@ class Observations:
         return unit if self.design.intercept else max(unit, abs(origin))
 
     @cached_property
+    def variation(self) -> Variation:
+        """How the predictors vary, as default priors measure it."""
+        if self.family.linear:
+            return Variation.plain(self.reduced, self.design.intercept, self.count)
+        return Variation.robust(self.design, self.frequency)
+
+    @property
+    def default_centre(self) -> FloatArray:
+        """`centre`, as default priors measure it."""
+        return self.centre if self.family.linear else self.variation.centre
+
+    @cached_property
+    def default_spread(self) -> FloatArray:
+        """`spread`, as default priors measure it."""
+        if self.family.linear:
+            return self.spread
+        variation = self.variation
+        if not self.design.intercept:
+            variation = replace(variation, centre=column_moments(variation.x, self.frequency)[0])
+        return np.where(variation.sizes > 0, variation.sizes, 1.0)
+
+    def centred_at(self, centre: FloatArray) -> Self:
+        """With the intercept at these predictors. A move by mere rounding keeps the summaries."""
+        rounding = 1e-14 * np.abs(centre) + 1e-12 * self.spread
+        near = (np.abs(centre - self.centre) <= rounding).all()
+        return self if near else replace(self, centre=centre)
+
+    @cached_property
     def separating(self) -> tuple[str, ...]:
         """The coefficients along which the likelihood rises for ever; none without separation."""
         every = np.arange(len(self.labels))
@@ -164,16 +194,3 @@ class Observations:
 def _frequency(design: Design) -> FloatArray:
     trials = np.ones(len(design.x)) if design.trials is None else design.trials
     return trials if design.weights is None else trials * design.weights
-
-
-def _column_moments(x: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-    # Measuring from a row of the data keeps digits, and gives a constant column an SD of exactly 0.
-    origin = x[np.argmax(weights)]
-    first, second = np.zeros((2, x.shape[1]))
-    for rows in blocks(*x.shape):
-        part = x[rows] - origin
-        first += weights[rows] @ part
-        second += weights[rows] @ np.square(part, out=part)
-    total = max(weights.sum(), 1)
-    variance = np.maximum(second - first**2 / total, 0) / max(total - 1, 1)
-    return origin + first / total, np.sqrt(variance)

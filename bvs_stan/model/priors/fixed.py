@@ -1,9 +1,9 @@
 """The fixed priors that users write.
 
 A location, scale, df or shape is one number, a sequence with one number a column, or a dict by
-term or column, in which those left out keep the default prior's. Values are in the data's raw
-units. With `autoscale=True` a slope's scale is divided by its column's SD, and in a Gaussian
-model every scale is multiplied by the response's SD.
+term or column, in which those left out get location 0 and an autoscaled 2.5.
+Values are in the data's raw units. With `autoscale=True` a slope's scale is divided by its column's
+SD, and in a Gaussian model every scale is multiplied by the response's SD.
 """
 
 import math
@@ -126,7 +126,7 @@ class Distribution(Prior):
     def resolve(self, observations: Observations) -> Independent:
         per_sd = observations.slope_unit / observations.spread
         unit = per_sd if self.autoscale else 1.0
-        # A scale that a dict leaves out is the default prior's, which no choice of units upsets.
+        # A scale that a dict leaves out is rstanarm's default, which no choice of units upsets.
         defaults = _DEFAULTS | {"scale": DEFAULT_SCALE * per_sd / unit}
         values = {
             name: by_column(name, getattr(self, name), observations.design, default)

@@ -1,12 +1,13 @@
-"""Settling a model's three priors against its data, with rstanarm's defaults."""
+"""Settling a model's three priors against its data."""
 
 from dataclasses import replace
 
 from bvs_stan.errors import PriorError
 from bvs_stan.model.families import Auxiliary, AuxiliaryPrior
 from bvs_stan.model.observations import Observations
-from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnSigma, normal
-from bvs_stan.model.priors.resolved import Independent, Prior, Priors
+from bvs_stan.model.priors.default import default_slopes
+from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnSigma
+from bvs_stan.model.priors.resolved import CoefficientPrior, Independent, Prior, Priors
 
 
 def resolve_priors(
@@ -14,8 +15,11 @@ def resolve_priors(
     prior: Prior | None = None,
     prior_intercept: Prior | None = None,
     prior_aux: Prior | None = None,
-) -> Priors:
-    """The priors in raw units. One that is None gets its default."""
+) -> tuple[Observations, Priors]:
+    """The observations, centred where the intercept's prior applies, and the priors in raw units.
+
+    A prior that is None gets its default.
+    """
     given = {"prior": prior, "prior_intercept": prior_intercept, "prior_aux": prior_aux}
     for name, value in given.items():
         if value is not None and not isinstance(value, Prior):
@@ -23,11 +27,19 @@ def resolve_priors(
     family = observations.family
     if prior_aux is not None and "prior_aux" not in [one.option for one in family.auxiliaries]:
         raise PriorError(f"prior_aux is for sigma, which the {family.name} family lacks.")
-    return Priors(
-        _intercept(observations, prior_intercept),
-        (prior or normal(autoscale=True)).resolve(observations),
-        {one.name: _auxiliary(observations, one, given[one.option]) for one in family.auxiliaries},
-    )
+    intercept = _intercept(observations, prior_intercept)
+    slopes: CoefficientPrior
+    if prior is None:
+        slopes, centre = default_slopes(observations)
+    else:
+        slopes = prior.resolve(observations)
+        centre = observations.default_centre if prior.default_scales else observations.centre
+    auxiliary = {
+        one.name: _auxiliary(observations, one, given[one.option]) for one in family.auxiliaries
+    }
+    if prior_intercept is None:
+        observations = observations.centred_at(centre)
+    return observations, Priors(intercept, slopes, auxiliary)
 
 
 def _intercept(observations: Observations, prior: Prior | None) -> Independent:

@@ -15,6 +15,11 @@ from bvs_stan.model.observations import Observations
 class Prior:
     """A prior as the user wrote it, which knows nothing of the data yet."""
 
+    @property
+    def default_scales(self) -> bool:
+        """Whether the user has left its scales to the default, which wild values do not sway."""
+        return False
+
     def resolve(self, observations: Observations) -> "CoefficientPrior":
         """This prior on the slopes of these observations."""
         raise PriorError(f"{self!r} cannot be the prior of the slopes.")
@@ -64,6 +69,10 @@ class Independent(CoefficientPrior):
     @property
     def proper(self) -> bool:
         return self.kind != "flat" or not len(self.scale)
+
+    def same_as(self, other: Self) -> bool:
+        """Whether the two are one distribution."""
+        return all(np.array_equal(mine, vars(other)[name]) for name, mine in vars(self).items())
 
     def keep(self, which: IntArray) -> Self:
         """The prior of these coefficients alone."""

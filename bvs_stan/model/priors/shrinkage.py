@@ -1,7 +1,7 @@
 """Priors that shrink the slopes by an amount that they learn from the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.fixed import DEFAULT_SCALE
 from bvs_stan.model.priors.resolved import CoefficientPrior, Independent, Prior
 from bvs_stan.model.priors.selection.scales import standard_error
+from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.values import positive
 
 MOST_EXPECTED_BY_DEFAULT = 5.0
@@ -21,7 +22,9 @@ SLAB_DF = 4.0
 TYPICAL_SIGNAL = 0.25
 
 
-def lasso(shape: float = 1, rate: float | None = None, autoscale: bool = True) -> "LassoPrior":
+def lasso(
+    shape: float = 1, rate: float | None = None, autoscale: bool | None = None
+) -> "LassoPrior":
     """The Bayesian Lasso (Park and Casella 2008).
 
     Each slope is Laplace with scale 1 / sqrt(2 lambda), times sigma in a Gaussian model.
@@ -32,14 +35,18 @@ def lasso(shape: float = 1, rate: float | None = None, autoscale: bool = True) -
         Those of the gamma prior on the penalty `lambda`. The default rate is shape / (4 p) for
         p slopes, so that the share of the response that they are expected to explain does not
         grow with their number.
-    autoscale : bool
-        Whether the prior is on the slopes per SD of their columns, or else in raw units.
+    autoscale : bool, optional
+        True puts the prior on the slopes per SD of their columns, and False in raw units. With
+        neither this nor `rate` given, the SDs are those that origins, wild values and rare levels
+        do not sway.
     """
     given = None if rate is None else positive("rate", rate)
-    return LassoPrior(positive("shape", shape), given, flag("autoscale", autoscale, PriorError))
+    if autoscale is None and given:
+        autoscale = True
+    return LassoPrior(positive("shape", shape), given, _checked(autoscale))
 
 
-def horseshoe(expected: float | None = None, autoscale: bool = True) -> "HorseshoePrior":
+def horseshoe(expected: float | None = None, autoscale: bool | None = None) -> "HorseshoePrior":
     """The regularised horseshoe (Piironen and Vehtari 2017).
 
     It pulls small slopes nearly to zero, and leaves large ones to a t(4, 0, 2.5) slab.
@@ -48,20 +55,25 @@ def horseshoe(expected: float | None = None, autoscale: bool = True) -> "Horsesh
     ----------
     expected : float, optional
         A guess at how many slopes are far from zero. By default 5, or half of them if fewer.
-    autoscale : bool
-        Whether the prior is on the slopes per SD of their columns, with a Gaussian model's slab
-        in SDs of the response, or else in raw units.
+    autoscale : bool, optional
+        True puts the prior on the slopes per SD of their columns, with a Gaussian model's slab in
+        SDs of the response, and False in raw units. The default is like True, with SDs that
+        origins, wild values and rare levels do not sway.
     """
     guess = None if expected is None else positive("expected", expected)
-    return HorseshoePrior(guess, flag("autoscale", autoscale, PriorError))
+    return HorseshoePrior(guess, _checked(autoscale))
 
 
 @dataclass(frozen=True, eq=False)
 class Shrinkage(CoefficientPrior):
-    """A prior on the slopes divided by `unit`. `units` says in words what those are."""
+    """A prior on the slopes divided by `unit`. `units` says in words what those are.
+
+    With a `shear`, they are the slopes of its columns.
+    """
 
     unit: FloatArray
     units: str
+    shear: Shear | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +118,32 @@ class Horseshoe(Shrinkage):
         }
 
 
+class _Shrinking(Prior):
+    """What the two written priors share: the units of the slopes."""
+
+    autoscale: bool | None
+
+    @property
+    def default_scales(self) -> bool:
+        return self.autoscale is None
+
+    def units(self, observations: Observations) -> tuple[FloatArray, str, Shear | None]:
+        """The fields of a `Shrinkage`."""
+        if self.default_scales:
+            shear, sizes = Shear.of(observations)
+            beyond = " beyond its lower terms" * (shear is not None)
+            robust = "robust " * (not observations.family.linear)
+            return 1 / sizes, f"per {robust}SD of each column{beyond}", shear
+        if self.autoscale:
+            return 1 / observations.spread, "per SD of each column", None
+        return np.ones_like(observations.spread), "in raw units", None
+
+
 @dataclass(frozen=True, repr=False)
-class LassoPrior(Prior):
+class LassoPrior(_Shrinking):
     shape: float
     rate: float | None
-    autoscale: bool
+    autoscale: bool | None
 
     def __repr__(self) -> str:
         return f"lasso(shape={self.shape}, rate={self.rate}, autoscale={self.autoscale})"
@@ -118,16 +151,17 @@ class LassoPrior(Prior):
     def resolve(self, observations: Observations) -> CoefficientPrior:
         if not observations.design.columns:
             return Independent.of("normal", 0)
-        unit, units = _units(observations, self.autoscale)
+        unit, units, shear = self.units(observations)
         # The linear predictor's prior variance is this over lambda, in units of the noise's.
-        variance = float(np.sum((unit * observations.spread) ** 2))
-        return Lasso(unit, units, self.shape, self.rate or self.shape * TYPICAL_SIGNAL / variance)
+        variance = np.sum(observations.spread**2) if self.autoscale is False else len(unit)
+        rate = self.rate or self.shape * TYPICAL_SIGNAL / float(variance)
+        return Lasso(unit, units, self.shape, rate, shear=shear)
 
 
 @dataclass(frozen=True, repr=False)
-class HorseshoePrior(Prior):
+class HorseshoePrior(_Shrinking):
     expected: float | None
-    autoscale: bool
+    autoscale: bool | None
 
     def __repr__(self) -> str:
         return f"horseshoe(expected={self.expected}, autoscale={self.autoscale})"
@@ -142,13 +176,12 @@ class HorseshoePrior(Prior):
                 f"{slopes}. Lower it, or leave it out."
             )
         linear = observations.family.linear
-        error = 1 / math.sqrt(observations.n) if linear else standard_error(observations)
-        slab = DEFAULT_SCALE * (observations.slope_unit if self.autoscale else 1)
+        error = 1 / math.sqrt(observations.count) if linear else standard_error(observations)
+        slab = DEFAULT_SCALE * (1 if self.autoscale is False else observations.slope_unit)
         odds = expected / (slopes - expected)
-        return Horseshoe(*_units(observations, self.autoscale), expected, odds * error, slab)
+        unit, units, shear = self.units(observations)
+        return Horseshoe(unit, units, expected, odds * error, slab, shear=shear)
 
 
-def _units(observations: Observations, autoscale: bool) -> tuple[FloatArray, str]:
-    if autoscale:
-        return 1 / observations.spread, "per SD of each column"
-    return np.ones_like(observations.spread), "in raw units"
+def _checked(autoscale: bool | None) -> bool | None:
+    return None if autoscale is None else flag("autoscale", autoscale, PriorError)

@@ -1,0 +1,146 @@
+"""How the predictors vary, which is what default priors are measured against.
+
+A Gaussian fit cannot vary more than its response, so the columns' own covariance serves. A linear
+predictor behind a link has no such bound, and two things then mislead. Wild values inflate a
+column's SD, so that the prior overrules the data; they are clipped. A rare level deflates it, so
+that a level with no events gets an absurd interval; it counts as if it were not rare.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, combinations
+from typing import Self
+
+import numpy as np
+
+from bvs_stan.arrays import (
+    CentredRows,
+    FloatArray,
+    IntArray,
+    blocks,
+    tall_blocks,
+    triangular_factor,
+)
+from bvs_stan.formula import Design
+from bvs_stan.formula.clipping import RARE, Clipped, rare_rows
+from bvs_stan.model.families import Reduced
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """Rows `x` with these frequencies, about `centre`: their mean, or zero without an intercept.
+
+    `degrees` divides sums of squares. Rare levels are looked for only if there is a `copy`.
+    """
+
+    x: FloatArray
+    frequency: FloatArray
+    centre: FloatArray
+    degrees: float
+    copy: Clipped | None = None
+
+    @classmethod
+    def plain(cls, data: Reduced, intercept: bool, count: float) -> Self:
+        """That of the columns as they are. The reduced data is centred already."""
+        x = data.x[:, int(intercept) :]
+        return cls(x, data.weights, np.zeros(x.shape[1]), max(count - 1, 1))
+
+    @classmethod
+    def robust(cls, design: Design, frequency: FloatArray) -> Self:
+        """That of the design's clipped copy, with its rare levels."""
+        copy = Clipped(design, frequency)
+        centre = column_moments(copy.x, frequency)[0] * design.intercept
+        return cls(copy.x, frequency, centre, max(frequency.sum() - 1, 1), copy)
+
+    @cached_property
+    def sizes(self) -> FloatArray:
+        """Each column's root mean square about `centre`, with its own rare rows as a level."""
+        squares, total = np.zeros(len(self.centre)), self.frequency.sum()
+        for block in blocks(len(squares), len(self.x)):
+            x = self.x[:, block] - self.centre[block]
+            squares[block] = self.frequency @ x**2 / self.degrees
+            if self.copy is not None:
+                weight = rare_rows(self.x[:, block], self.frequency) * self.frequency[:, None]
+                count = weight.sum(axis=0)
+                mean = (weight * (x - self.frequency @ x / total)).sum(axis=0)
+                squares[block] += (RARE - count / total) * (mean / np.where(count, count, 1)) ** 2
+        return np.sqrt(squares)
+
+    def rows(self, columns: Sequence[int], rarest: float = RARE) -> FloatArray:
+        """A matrix R for which R'R is the covariance of these columns.
+
+        A level of their terms counts as having at least the share `rarest`.
+        """
+        x = self.x[:, columns]
+        own = np.sqrt(self.frequency / self.degrees)[:, None] * (x - self.centre[columns])
+        return np.vstack([own, *self._rare_levels(x, columns, rarest)])
+
+    def factor(self, x: CentredRows) -> FloatArray:
+        """The triangular R for which R'R is the mean square of a model matrix, levels included."""
+        weight, slopes = np.sqrt(self.frequency / self.degrees)[:, None], len(x.centre)
+        levels = np.vstack([np.zeros((0, slopes)), *self._rare_levels(x.raw, range(slopes), RARE)])
+        own = (weight[rows] * x[rows] for rows in tall_blocks(len(weight), x.width))
+        return triangular_factor(chain(own, [np.pad(levels, ((0, 0), (x.width - slopes, 0)))]))
+
+    def _rare_levels(
+        self, x: FloatArray, columns: Sequence[int], rarest: float
+    ) -> Iterator[FloatArray]:
+        """For each rare level its mean centred row, times the root of the share that it lacks."""
+        total, mean = self.frequency.sum(), None
+        for codes in self._groupings(columns):
+            share = np.bincount(codes, self.frequency) / total
+            rare = (share > 0) & (share < rarest)
+            if not rare.any():
+                continue
+            if mean is None:
+                mean = column_moments(x, self.frequency)[0]
+            rows = np.flatnonzero(rare[codes])
+            rows = rows[np.argsort(codes[rows], kind="stable")]
+            starts = np.searchsorted(codes[rows], np.flatnonzero(rare))
+            sums = np.add.reduceat((x[rows] - mean) * self.frequency[rows, None], starts)
+            yield sums * (np.sqrt(rarest - share[rare]) / (share[rare] * total))[:, None]
+
+    def _groupings(self, columns: Sequence[int]) -> Iterator[IntArray]:
+        """Each row's cell, for the columns' terms whose variables all have levels.
+
+        Only the finest count, so that `a * b` and `a:b` have the same.
+        """
+        if self.copy is None:
+            return
+        owners, crossed = self.copy.design.coding.owners, {}
+        for owner in dict.fromkeys(owners[j] for j in columns):
+            for i in set(owner) - self._levels.keys():
+                self._levels[i] = self.copy.levels(i)
+            if len(found := [own for i in owner if (own := self._levels[i])]) == len(owner):
+                crossed[frozenset(dict(found))] = dict(found).values()
+        coarser = {
+            frozenset(part)
+            for sources in crossed
+            for size in range(1, len(sources))
+            for part in combinations(sources, size)
+        }
+        for sources, (codes, *others) in crossed.items():
+            if sources not in coarser:
+                for other in others:
+                    codes = np.unique(codes * (other.max() + 1) + other, return_inverse=True)[1]
+                yield codes
+
+    @cached_property
+    def _levels(self) -> dict[int, tuple[Hashable, IntArray] | None]:
+        """What `Clipped.levels` has given so far, by variable."""
+        return {}
+
+
+def column_moments(x: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each column's mean and SD."""
+    # Measuring from a row of the data keeps digits, and gives a constant column an SD of exactly 0.
+    origin = x[np.argmax(weights)]
+    first, second = np.zeros((2, x.shape[1]))
+    for rows in blocks(*x.shape):
+        part = x[rows] - origin
+        first += weights[rows] @ part
+        second += weights[rows] @ np.square(part, out=part)
+    total = max(weights.sum(), 1)
+    variance = np.maximum(second - first**2 / total, 0) / max(total - 1, 1)
+    return origin + first / total, np.sqrt(variance)
