@@ -13,7 +13,6 @@ import bvs_stan as bvs
 from bvs_stan.engines import programs
 from bvs_stan.errors import EngineError
 from bvs_stan.model.families import FAMILIES
-from bvs_stan.storage import schema
 
 KERNEL = """
 real poisson_kernel(vector theta, data matrix X, data vector y, data vector weights,
@@ -35,7 +34,6 @@ OPTIONS = {"family": "poisson", "engine": "embedded", "seed": 1}
 @pytest.fixture
 def in_python(monkeypatch):
     monkeypatch.setitem(FAMILIES, "poisson", Poisson)
-    monkeypatch.setitem(schema.RECORDS, "poisson", Poisson)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Saved fits. The format is described in docs/saving.md, and every release reads all before it."""
+"""Saved fits, which every later release opens. See docs/contributing/saved-format.md."""
 
 from bvs_stan.storage.fits import read_fit, save
 

@@ -18,7 +18,7 @@ GROUP = "bvs_stan"
 Node = dict[str, Any]
 
 
-class Shelf:
+class ArrayPool:
     """Collects arrays, and says where each will be found."""
 
     def __init__(self, published: Mapping[str, Variable]) -> None:

@@ -13,9 +13,10 @@ from bvs_stan.errors import DataWarning, StorageError, warn
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.arviz_layout import DIMENSIONS, arviz_coordinates, arviz_groups
 from bvs_stan.storage import netcdf, schema, seal
-from bvs_stan.storage.array_pool import GROUP, Shelf
+from bvs_stan.storage.array_pool import GROUP, ArrayPool
 from bvs_stan.storage.frames import FrameWriter
 from bvs_stan.storage.manifest import read_manifest, write_manifest
+from bvs_stan.storage.migrations import migrate
 from bvs_stan.storage.netcdf import Variable
 from bvs_stan.tables import atomic_write
 from bvs_stan.tables.paths import file_path
@@ -48,10 +49,10 @@ def read_fit(path: str | PathLike[str]) -> Fitted:
 def _variables(fit: Fitted) -> tuple[dict[str, Variable], set[str]]:
     """The file's variables, and the names of the types in the data that had to be replaced."""
     published = _for_arviz(fit)
-    frames = FrameWriter(Shelf(published))
+    frames = FrameWriter(ArrayPool(published))
     text = json.dumps(write_manifest(fit, frames), separators=(",", ":"), allow_nan=False)
     manifest = Variable(("manifest_place",), np.frombuffer(text.encode(), np.uint8))
-    return published | frames.shelf.variables() | {MANIFEST: manifest}, frames.foreign
+    return published | frames.pool.variables() | {MANIFEST: manifest}, frames.foreign
 
 
 def _for_arviz(fit: Fitted) -> dict[str, Variable]:
@@ -87,7 +88,7 @@ def _read(file: BinaryIO) -> Fitted:
     try:
         version = _version(netcdf.read_attributes(file))
         variables = netcdf.read_variables(file)
-        manifest = schema.migrate(json.loads(variables[MANIFEST].tobytes()), version)
+        manifest = migrate(json.loads(variables[MANIFEST].tobytes()), version)
         fit = read_manifest(manifest, variables)
         if not isinstance(fit, Fitted):
             raise TypeError("its manifest is not that of a fit")

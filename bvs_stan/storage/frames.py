@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionDtype, take
 from pandas.api.types import pandas_dtype
 
-from bvs_stan.storage.array_pool import Node, Shelf, fetch
+from bvs_stan.storage.array_pool import ArrayPool, Node, fetch
 from bvs_stan.storage.labels import UnsupportedError, read_label, write_label, zone_name
 
 
@@ -18,7 +18,7 @@ from bvs_stan.storage.labels import UnsupportedError, read_label, write_label, z
 class FrameWriter:
     """`foreign` gathers the names of the types that the format lacks, and had to replace."""
 
-    shelf: Shelf
+    pool: ArrayPool
     foreign: set[str] = field(default_factory=set)
 
     def frame(self, frame: pd.DataFrame) -> Node:
@@ -39,7 +39,7 @@ class FrameWriter:
         if isinstance(index, pd.RangeIndex):
             return {"$": "range_index", "range": [index.start, index.stop, index.step], **node}
         if isinstance(index, pd.MultiIndex):
-            levels, codes = map(self._index, index.levels), map(self.shelf.put, index.codes)
+            levels, codes = map(self._index, index.levels), map(self.pool.put, index.codes)
             return {"$": "multi_index", "levels": list(levels), "codes": list(codes), **node}
         freq = index.freqstr if index.dtype.kind in "mM" and hasattr(index, "freq") else None
         return {"$": "index", "values": self._column(index), "freq": freq, **node}
@@ -48,15 +48,15 @@ class FrameWriter:
         dtype, values = column.dtype, column.array
         if isinstance(dtype, np.dtype):
             values = column.to_numpy()
-            return self._objects(values) if dtype.kind == "O" else self.shelf.put(values)
+            return self._objects(values) if dtype.kind == "O" else self.pool.put(values)
         if isinstance(dtype, pd.CategoricalDtype):
             parts = {"levels": self._index(dtype.categories), "ordered": bool(dtype.ordered)}
-            return {"$": "categorical", "codes": self.shelf.put(values.codes), **parts}
+            return {"$": "categorical", "codes": self.pool.put(values.codes), **parts}
         if isinstance(dtype, pd.SparseDtype):
             dense = self._column(pd.Series(values.to_dense(), dtype=dtype.subtype))
             return {"$": "sparse", "values": dense, "fill": self.label(dtype.fill_value)}
         if isinstance(dtype, pd.DatetimeTZDtype):
-            moments = self.shelf.put(values.tz_convert(None).to_numpy())
+            moments = self.pool.put(values.tz_convert(None).to_numpy())
             return {"$": "zoned", "values": moments, "zone": self._zone(dtype.tz)}
         if not _has_name(dtype):
             return self._objects(column.to_numpy(dtype=object))
@@ -75,7 +75,7 @@ class FrameWriter:
         return {"$": "objects", "values": list(map(self.label, distinct.values())), "codes": codes}
 
     def _codes(self, codes: np.ndarray) -> Node:
-        return self.shelf.put(codes.astype(np.min_scalar_type(-1 - codes.max(initial=0))))
+        return self.pool.put(codes.astype(np.min_scalar_type(-1 - codes.max(initial=0))))
 
     def _zone(self, zone: Any) -> str:
         try:

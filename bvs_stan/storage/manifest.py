@@ -1,7 +1,7 @@
 """A fit as a manifest, which is a tree of plain JSON whose leaves point to arrays, and back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from bvs_stan.posterior import Fitted
 from bvs_stan.storage.array_pool import Node, fetch, reference
 from bvs_stan.storage.frames import FrameWriter, read_frame
 from bvs_stan.storage.labels import read_label
-from bvs_stan.storage.schema import RECORDS
+from bvs_stan.storage.records import Record
+from bvs_stan.storage.schema import records
 
 BETA = "posterior/beta"
 
 
 def write_manifest(fit: Fitted, frames: FrameWriter) -> Node:
-    """The manifest of a fit. Its arrays go on the writer's shelf."""
+    """The manifest of a fit. Its arrays go into the writer's pool."""
     return _Writer(fit, frames).node(Fitted(fit.model, fit.settings, fit.posterior))
 
 
@@ -42,10 +43,8 @@ def read_manifest(node: Any, variables: Mapping[str, np.ndarray]) -> Any:
         case "design":
             data = read_frame(node["data"], variables)
             return restore_design(node["recipe"], data, read(node["positions"]))
-        case tag if tag in RECORDS:
-            # Never a default: today's need not be what the fit was made with.
-            names = [field.name for field in fields(RECORDS[tag])]
-            return RECORDS[tag](**{name: read(node[name]) for name in names})
+        case str(tag) if record := records().get(tag):
+            return record.build({key: read(part) for key, part in node.items() if key != "$"})
     return read_label(node)
 
 
@@ -53,9 +52,10 @@ def read_manifest(node: Any, variables: Mapping[str, np.ndarray]) -> Any:
 class _Writer:
     fit: Fitted
     frames: FrameWriter
+    records: dict[str, Record] = field(default_factory=records)
 
     def node(self, value: Any) -> Any:
-        put = self.frames.shelf.put
+        put = self.frames.pool.put
         if value is self.fit.posterior.theta:
             # ArviZ's beta has the slopes, but centring its intercept again would lose digits.
             intercept = value[..., : self.fit.posterior.layout.intercept]
@@ -69,9 +69,10 @@ class _Writer:
         if isinstance(value, Design):
             parts = {"data": self.frames.frame(value.data), "positions": put(value.positions)}
             return {"$": "design", "recipe": value.recipe(), **parts}
-        if tags := [tag for tag, kind in RECORDS.items() if kind is type(value)]:
-            parts = {field.name: self.node(getattr(value, field.name)) for field in fields(value)}
-            return {"$": tags[0], **parts}
+        for tag, record in self.records.items():
+            if record.kind is type(value):
+                parts = {key: self.node(part) for key, part in record.values_of(value).items()}
+                return {"$": tag, **parts}
         if is_dataclass(value):
             raise StorageError(f"A fit with a {type(value).__name__} in it cannot be saved.")
         return self.frames.label(value)

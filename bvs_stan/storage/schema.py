@@ -1,15 +1,11 @@
-"""What a saved fit may hold, and how an older file is brought up to date.
+"""What a saved fit may hold: the format's tags and keys, and the class that each tag stands for.
 
-Tags and field names are written into files, so after a release a change to either, or to what a
-field means, is a change of format: raise VERSION, add a migration, and write new fixtures with
-tests/storage/write_fixtures.py. A class may be renamed or moved freely.
+Tags and keys are written into files, so they never change. A new field is one entry in `added`,
+and a renamed one is one entry in `renamed`. See docs/contributing/saved-format.md.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 from bvs_stan.model import Layout, Model, Settings
-from bvs_stan.model.families import FAMILIES, AuxiliaryPrior
+from bvs_stan.model.families import FAMILIES, AuxiliaryPrior, Binomial
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.resolved import Correlated, Independent, Priors
@@ -19,41 +15,54 @@ from bvs_stan.model.priors.selection.terms import Basis, Terms
 from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Fitted, Posterior, Selection
-from bvs_stan.storage.migrations import to_named_blocks
+from bvs_stan.storage.records import Record
 
 VERSION = 2
 
-# The dataclasses that are saved field by field. A file can make no other.
-RECORDS: dict[str, type] = {
-    "fit": Fitted,
-    "model": Model,
-    "settings": Settings,
-    "posterior": Posterior,
-    "layout": Layout,
-    "selection": Selection,
-    "observations": Observations,
-    **FAMILIES,
-    "priors": Priors,
-    "independent_prior": Independent,
-    "correlated_prior": Correlated,
-    "default_prior": OnPredictions,
-    "sigma_prior": AuxiliaryPrior,
-    "lasso_prior": Lasso,
-    "horseshoe_prior": Horseshoe,
-    "shear": Shear,
-    "exact_zero_prior": ExactZero,
-    "ssvs_prior": Ssvs,
-    "model_prior": ModelPrior,
-    "terms": Terms,
-    "basis": Basis,
+_SPIKE_AND_SLAB = "terms basis slab spike centred conjugate rows shrinkage label"
+
+_RECORDS = {
+    "fit": Record(Fitted, "model settings posterior"),
+    "settings": Record(
+        Settings,
+        "chains iter warmup thin cores seed adapt_delta max_treedepth progress engine algorithm",
+    ),
+    # The posterior
+    "posterior": Record(
+        Posterior, "layout blocks algorithm engine stats tuning cautions selection"
+    ),
+    "layout": Record(Layout, "labels centre intercept"),
+    "selection": Record(
+        Selection,
+        "method pip mcse r_hat log_odds effort budget copies models log_joint variance",
+    ),
+    # The model
+    "model": Record(Model, "observations priors prior_only selected_from"),
+    "observations": Record(Observations, "design family y centre spread"),
+    "binomial": Record(Binomial, "event other"),
+    # Its priors
+    "priors": Record(Priors, "intercept slopes auxiliary"),
+    "sigma_prior": Record(AuxiliaryPrior, "kind location scale df shape"),
+    "independent_prior": Record(Independent, "kind location scale df shape"),
+    "correlated_prior": Record(Correlated, "mean cholesky"),
+    "default_prior": Record(OnPredictions, "mean cholesky scale"),
+    "lasso_prior": Record(Lasso, "shape rate unit units", added={"shear": None}),
+    "horseshoe_prior": Record(
+        Horseshoe, "expected global_scale slab_df slab_scale unit units", added={"shear": None}
+    ),
+    "shear": Record(Shear, "lower upper shares"),
+    # Priors that select
+    "exact_zero_prior": Record(ExactZero, _SPIKE_AND_SLAB),
+    "ssvs_prior": Record(Ssvs, f"{_SPIKE_AND_SLAB} wide"),
+    "model_prior": Record(ModelPrior, "names parents chance a b"),
+    "terms": Record(Terms, "columns prior"),
+    "basis": Record(Basis, "starts slopes coordinates values"),
 }
 
-# MIGRATIONS[v] turns the manifest of version v, as plain JSON, into that of version v + 1.
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: to_named_blocks}
 
+def records() -> dict[str, Record]:
+    """Every record by its tag. A file can make no other class.
 
-def migrate(manifest: Any, version: int) -> Any:
-    """The manifest of this version, as the current version would have written it."""
-    for step in range(version, VERSION):
-        manifest = MIGRATIONS[step](manifest)
-    return manifest
+    A family's tag is its name. It needs an entry above only once its fields have changed.
+    """
+    return {name: Record.of_all_fields(kind) for name, kind in FAMILIES.items()} | _RECORDS

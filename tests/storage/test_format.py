@@ -2,16 +2,18 @@
 
 import inspect
 import json
-from pathlib import Path
+from dataclasses import dataclass
 
 import pandas as pd
 import pytest
-from storage.write_fixtures import FIXTURES, criteria, numbers, saved_fields, typed_data
+from storage.write_fixtures import FIXTURES, criteria, numbers, typed_data
 
 import bvs_stan as bvs
+from bvs_stan.errors import StorageError
 from bvs_stan.model.families import Family
 from bvs_stan.model.priors.resolved import CoefficientPrior
-from bvs_stan.storage import schema
+from bvs_stan.storage import migrations, schema
+from bvs_stan.storage.records import Record
 
 VERSIONS = range(1, schema.VERSION + 1)
 
@@ -40,15 +42,19 @@ def test_a_fixture_keeps_the_types_of_its_data(version):
     pd.testing.assert_frame_equal(data, typed_data(), check_column_type=False)
 
 
-def test_the_saved_classes_have_the_fields_of_the_current_format():
-    assert saved_fields() == recorded(schema.VERSION, "fields"), (
-        "A saved class changed. Raise VERSION and add a migration in bvs_stan/storage/schema.py, "
-        "then run tests/storage/write_fixtures.py."
-    )
+@pytest.mark.parametrize("tag", schema.records())
+def test_a_record_holds_every_field_of_its_class(tag):
+    schema.records()[tag].check()
+
+
+def test_a_record_reads_the_keys_that_files_have_and_needs_no_others():
+    for tag, keys in recorded(schema.VERSION, "fields").items():
+        record = schema.records()[tag]
+        assert set(record.always.split()) <= set(keys) <= set(record.field_by_key), tag
 
 
 def test_every_older_version_has_its_migration():
-    assert set(schema.MIGRATIONS) == set(VERSIONS[:-1])
+    assert set(migrations.MIGRATIONS) == set(VERSIONS[:-1])
 
 
 def test_every_family_and_resolved_prior_has_a_tag():
@@ -59,24 +65,31 @@ def test_every_family_and_resolved_prior_has_a_tag():
 
     for name in bvs.__all__:
         getattr(bvs, name)  # so that every subclass has been defined
-    assert concrete(Family) | concrete(CoefficientPrior) <= set(schema.RECORDS.values())
+    tagged = {record.kind for record in schema.records().values()}
+    assert concrete(Family) | concrete(CoefficientPrior) <= tagged
 
 
-def test_every_tag_is_documented():
-    manual = (Path(__file__).parents[2] / "docs" / "saving.md").read_text(encoding="utf-8")
-    assert [tag for tag in schema.RECORDS if f"`{tag}`" not in manual] == []
+@dataclass
+class Later:
+    """A class that files knew with the one field `size`."""
+
+    count: int
+    link: str = "probit"
+    twice: int = 0
 
 
-def test_an_older_file_passes_through_each_migration_in_turn(monkeypatch):
-    def reseed(step):
-        def migration(manifest):
-            manifest["settings"]["seed"] = step(manifest["settings"]["seed"])
-            return manifest
+ADDED = {"link": "logit", "twice": lambda saved: 2 * saved["size"]}
+LATER = Record(Later, "size", added=ADDED, renamed={"size": "count"})
 
-        return migration
 
-    now = schema.VERSION
-    steps = {now: reseed(lambda seed: seed + 1), now + 1: reseed(lambda seed: seed * 10)}
-    monkeypatch.setattr(schema, "MIGRATIONS", steps)
-    monkeypatch.setattr(schema, "VERSION", now + 2)
-    assert bvs.load(FIXTURES / f"v{now}" / "logit.nc").settings.seed == 20
+def test_fields_may_be_added_and_renamed_without_a_migration():
+    assert LATER.build({"size": 3}) == Later(3, "logit", 6)
+    assert LATER.values_of(Later(1, "log", 5)) == {"size": 1, "link": "log", "twice": 5}
+    assert LATER.build(LATER.values_of(Later(1, "log", 5))) == Later(1, "log", 5)
+
+
+def test_no_value_is_lost_in_silence():
+    with pytest.raises(StorageError, match=r"'weights'.*Upgrade"):
+        LATER.build({"size": 3, "weights": 2})
+    with pytest.raises(StorageError, match="twice"):
+        Record(Later, "count link").values_of(Later(1))

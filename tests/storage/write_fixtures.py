@@ -13,7 +13,6 @@ import shutil
 import sys
 import warnings
 from contextlib import suppress
-from dataclasses import fields
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -24,11 +23,7 @@ import pandas as pd
 
 import bvs_stan as bvs
 from bvs_stan.errors import UnavailableError
-from bvs_stan.formula import Design
-from bvs_stan.formula.coding import Coding
-from bvs_stan.formula.missing import Dropped
-from bvs_stan.formula.variables import Variable
-from bvs_stan.storage.schema import RECORDS, VERSION
+from bvs_stan.storage.schema import VERSION, records
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SHORT = {"chains": 2, "iter": 400, "warmup": 200, "seed": 1, "cores": 1, "engine": "embedded"}
@@ -135,9 +130,8 @@ def criteria(fit):
 
 
 def saved_fields():
-    """The fields of every class that a file holds: by tag, or else through a design's recipe."""
-    recipe = {"design": Design, "coding": Coding, "variable": Variable, "dropped": Dropped}
-    return {tag: sorted(f.name for f in fields(kind)) for tag, kind in (RECORDS | recipe).items()}
+    """The keys that a file has today, by tag."""
+    return {tag: sorted(record.field_by_key) for tag, record in records().items()}
 
 
 def main():
