@@ -41,12 +41,13 @@ def mle(
     data: pd.DataFrame,
     *,
     family: str | None = None,
+    link: str | None = None,
     event: object = None,
     trials: str | None = None,
     offset: str | None = None,
     missing: str | None = None,
 ) -> MleEstimate:
-    """Fit a Gaussian or logistic regression by maximum likelihood.
+    """Fit a regression by maximum likelihood.
 
     The arguments are those of `stan_glm`.
 
@@ -61,7 +62,14 @@ def mle(
         If no estimate exists: under separation, or when some columns determine another.
     """
     observations = observe(
-        formula, data, family=family, event=event, trials=trials, offset=offset, missing=missing
+        formula,
+        data,
+        family=family,
+        link=link,
+        event=event,
+        trials=trials,
+        offset=offset,
+        missing=missing,
     )
     with one_blas_thread():
         return MleEstimate(**vars(maximise_likelihood(observations)))
@@ -78,6 +86,7 @@ def eb_lasso(
     seed: int | None = None,
     progress: bool | None = None,
     family: str | None = None,
+    link: str | None = None,
     event: object = None,
     trials: str | None = None,
     offset: str | None = None,
@@ -95,7 +104,7 @@ def eb_lasso(
     seed
         Fixes the folds. It is 0 by default, so the same data, in any order, gives the same
         estimate.
-    progress, family, event, trials, offset, missing
+    progress, family, link, event, trials, offset, missing
         As in `stan_glm`.
 
     Returns
@@ -114,7 +123,14 @@ def eb_lasso(
     center = flag("center", center)
     progress = None if progress is None else flag("progress", progress)
     observations = observe(
-        formula, data, family=family, event=event, trials=trials, offset=offset, missing=missing
+        formula,
+        data,
+        family=family,
+        link=link,
+        event=event,
+        trials=trials,
+        offset=offset,
+        missing=missing,
     )
     with one_blas_thread():
         estimate = fit_eb_lasso(observations, a, b, center, seed, progress)

@@ -11,8 +11,8 @@ from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import Prior, resolve_priors
 
-DATA_OPTIONS = ("family", "event", "trials", "offset", "missing")
-PRIOR_OPTIONS = ("prior", "prior_intercept", "prior_aux", "prior_only")
+DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "missing")
+PRIOR_OPTIONS = ("prior", "prior_intercept", "prior_aux", "prior_nu", "prior_only")
 
 
 def stan_glm(
@@ -20,9 +20,11 @@ def stan_glm(
     data: pd.DataFrame,
     *,
     family: str | None = None,
+    link: str | None = None,
     prior: Prior | None = None,
     prior_intercept: Prior | None = None,
     prior_aux: Prior | None = None,
+    prior_nu: Prior | float | None = None,
     chains: int = 4,
     iter: int | None = None,
     warmup: int | None = None,
@@ -41,7 +43,7 @@ def stan_glm(
     algorithm: str = "auto",
     **unknown: Never,
 ) -> Fit:
-    """Fit a Bayesian Gaussian or logistic regression.
+    """Fit a Bayesian regression.
 
     Parameters
     ----------
@@ -49,12 +51,16 @@ def stan_glm(
         Such as ``"y ~ x1 + log(x2) + a * b"``, or ``"y ~ ."`` for every other column.
     data
         The columns that the formula names.
-    family : {"gaussian", "binomial"}, optional
+    family : {"gaussian", "binomial", "poisson", "negative_binomial", "student_t"}, optional
         By default binomial if the response has two values, else Gaussian.
+    link : {"logit", "probit", "cloglog"}, optional
+        That of a binomial model, logit by default.
     prior, prior_intercept, prior_aux
-        The priors of the slopes, of the intercept with the predictors centred, and of sigma. The
-        defaults are weakly informative about what the model predicts, however its columns are
-        coded. `prior` may also be `ssvs`, `lasso` or `horseshoe`.
+        The priors of the slopes, of the intercept with the predictors centred, and of sigma or
+        `reciprocal_dispersion`. The defaults are weakly informative about what the model predicts,
+        however its columns are coded. `prior` may also be `ssvs`, `lasso` or `horseshoe`.
+    prior_nu
+        The prior of Student t's degrees of freedom, or a number at which to fix them.
     chains, iter, warmup, thin
         `iter` counts each chain's iterations, warm-up included, which is half by default. With
         neither given, each chain keeps 1000 draws and runs as long as its diagnostics need.

@@ -84,7 +84,8 @@ READING = Group(
 DATA = Group(
     "the response and the rows",
     {
-        "family": _choice("gaussian binomial", "by default binomial if there are two values"),
+        "family": _value("NAME", "gaussian, binomial, poisson, negative_binomial or student_t"),
+        "link": _choice("logit probit cloglog", "of a binomial model, logit by default"),
         "event": _value("VALUE", "the event: by default 1, true or yes, else the last value"),
         "trials": _value("COLUMN", "the number of trials, if the response counts events"),
         "offset": _value("COLUMN", "added to the linear predictor"),
@@ -112,7 +113,8 @@ PRIORS = Group(
     "other priors",
     {
         "prior_intercept": _value("PRIOR", "of the intercept, with the predictors centred"),
-        "prior_aux": _value("PRIOR", 'of sigma, such as "exponential(1)"'),
+        "prior_aux": _value("PRIOR", 'of sigma or reciprocal_dispersion: "exponential(1)"'),
+        "prior_nu": _value("PRIOR", 'of student_t\'s nu, such as "gamma(2, 0.1)", or a number'),
         "prior_only": _switch("sample the prior, ignoring the response"),
     },
 )

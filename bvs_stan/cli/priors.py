@@ -10,15 +10,17 @@ from bvs_stan.cli.options import flag
 from bvs_stan.errors import BvsError, PriorError
 
 _FIXED = ("normal", "student_t", "cauchy", "laplace", "skew_normal", "flat")
+_POSITIVE = ("exponential", "gamma", "normal", "student_t", "cauchy")
 # All that an option's text can call.
 _CALLS = {
     "prior": (*_FIXED, "multi_normal", "ssvs", "lasso", "horseshoe"),
     "prior_intercept": _FIXED,
-    "prior_aux": ("exponential", "inv_gamma", "normal", "student_t", "cauchy", "flat"),
+    "prior_aux": (*_POSITIVE, "inv_gamma", "flat"),
+    "prior_nu": _POSITIVE,
     "slab": ("chipman", "g_prior"),
     "inclusion": ("beta",),
 }
-_TAKE_NUMBERS = ("slab", "inclusion")
+_TAKE_NUMBERS = ("slab", "inclusion", "prior_nu")
 _TRUTH = {"true": True, "false": False}
 
 

@@ -39,10 +39,10 @@ _RECORDS = {
     # The model
     "model": Record(Model, "observations priors prior_only selected_from"),
     "observations": Record(Observations, "design family y centre spread"),
-    "binomial": Record(Binomial, "event other"),
+    "binomial": Record(Binomial, "event other", added={"link": "logit"}),
     # Its priors
     "priors": Record(Priors, "intercept slopes auxiliary"),
-    "sigma_prior": Record(AuxiliaryPrior, "kind location scale df shape"),
+    "sigma_prior": Record(AuxiliaryPrior, "kind location scale df shape", added={"lower": 0.0}),
     "independent_prior": Record(Independent, "kind location scale df shape"),
     "correlated_prior": Record(Correlated, "mean cholesky"),
     "default_prior": Record(OnPredictions, "mean cholesky scale"),

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import listing
 from bvs_stan.arrays import (
     BATCH,
     BLOCK_VALUES,
@@ -15,6 +16,7 @@ from bvs_stan.arrays import (
     blocks,
     in_threads,
 )
+from bvs_stan.errors import DataError, OptionError, PriorError
 from bvs_stan.model.blocks import Blocks, linear_predictors, some_draws
 from bvs_stan.model.families.auxiliary import Auxiliary
 from bvs_stan.model.families.links import LINKS
@@ -30,23 +32,18 @@ class Family(ABC):
 
     name: ClassVar[str]
     link: str
+    # The links that `link=` may choose, in a family that has a choice.
+    links: ClassVar[tuple[str, ...]] = ()
     stan_code: ClassVar[int]
     auxiliaries: ClassVar[tuple[Auxiliary, ...]] = ()
+    # The likelihood is a probability, and not a density.
+    discrete: ClassVar[bool] = False
     # The log likelihood is quadratic in the coefficients, so that they integrate out exactly.
     linear: ClassVar[bool] = False
     # The response counts events among trials, so odds ratios and ROC curves make sense.
     has_events: ClassVar[bool] = False
 
     # What a family must provide
-
-    @classmethod
-    @abstractmethod
-    def for_response(cls, response: pd.Series, counts: bool, event: object) -> Self:
-        """Learn how this response is coded. `counts` says that it comes with trials."""
-
-    @abstractmethod
-    def encode(self, response: pd.Series, trials: FloatArray | None) -> FloatArray:
-        """The response as numbers, NaN where it is missing."""
 
     @abstractmethod
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
@@ -63,6 +60,10 @@ class Family(ABC):
         """The kernel's first derivative in eta, and minus its second or a positive stand-in."""
 
     @abstractmethod
+    def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        """The variance of one observation; infinite where it has none."""
+
+    @abstractmethod
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
@@ -70,12 +71,37 @@ class Family(ABC):
 
     # What it may change
 
+    @classmethod
+    def for_response(cls, response: pd.Series, counts: bool, event: object) -> Self:
+        """Learn how this response is coded. `counts` says that it comes with trials."""
+        if counts or event is not None:
+            option = "trials" if counts else "event"
+            raise OptionError(f"{option}= belongs to the binomial family, not the {cls.name} one.")
+        return cls()
+
+    def fixing(self, option: str, value: float) -> Self:
+        """The family with the auxiliary whose prior is `option` held at this value."""
+        raise PriorError(f"{option} cannot be a number in the {self.name} family.")
+
+    def encode(self, response: pd.Series, trials: FloatArray | None) -> FloatArray:
+        """The response as numbers, NaN where it is missing."""
+        numbers = pd.to_numeric(response, errors="coerce")
+        words = response[numbers.isna() & response.notna()]
+        if len(words):
+            raise DataError(
+                f"A {self.name} response must be numbers, but {response.name!r} holds "
+                f"{listing(words.unique())}."
+            )
+        return numbers.to_numpy(float, na_value=np.nan)
+
     def describe(self) -> str:
         """The family and its coding, in words."""
         return f"{self.name} ({self.link} link)"
 
-    def check_variation(self, name: str, y: FloatArray, trials: FloatArray) -> None:  # noqa: B027
-        """Refuse a response from which nothing can be learnt."""
+    def check_variation(self, name: str, y: FloatArray, frequency: FloatArray) -> None:
+        """Refuse a response, per trial, from which nothing can be learnt."""
+        if y.min() == y.max():
+            raise DataError(f"The response {name!r} is {y[0]:g} in every row: nothing varies.")
 
     def count_events(self, response: pd.Series) -> float:
         """The events among responses that may be missing or of other classes."""
@@ -99,6 +125,10 @@ class Family(ABC):
     def integer_response(self, data: Reduced) -> IntArray:
         """The response as integers if the family's Stan function can use them, else empty."""
         return np.zeros(0, np.int64)
+
+    def stan_summaries(self, data: Reduced) -> FloatArray:
+        """Any numbers that the family's Stan function needs beside the rows."""
+        return np.zeros(0)
 
     def reduce(
         self,

@@ -1,4 +1,4 @@
-"""The binomial family, with the logit link: a 0/1 response, or counts among trials."""
+"""The binomial family: a 0/1 response, or counts among trials."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,14 +12,13 @@ from bvs_stan.arrays import CentredRows, FloatArray, IntArray
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.base import Family
+from bvs_stan.model.families.binary_links import BINARY_LINKS
 from bvs_stan.model.families.reduced import Reduced
 
 Level = str | float | int | bool
 
 _YES = {"1", "true", "yes"}
 _NO = {"0", "false", "no"}
-# Beyond this, log(1 + exp(eta)) equals eta to double precision.
-_SATURATED = 37.0
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,16 @@ class Binomial(Family):
 
     event: Level | None = None
     other: Level | None = None
+    link: str = "logit"
 
     name = "binomial"
-    link = "logit"
-    stan_code = 2
+    links = tuple(BINARY_LINKS)
+    discrete = True
     has_events = True
+
+    @property
+    def stan_code(self) -> int:  # type: ignore[override]
+        return BINARY_LINKS[self.link].stan_code
 
     @classmethod
     def for_response(cls, response: pd.Series, counts: bool, event: object) -> Self:
@@ -60,11 +64,11 @@ class Binomial(Family):
         coding = "counts among trials" if self.event is None else f"event: {self.event!r}"
         return f"{super().describe()}, {coding}"
 
-    def check_variation(self, name: str, y: FloatArray, trials: FloatArray) -> None:
-        if not 0 < y.sum() < trials.sum():
+    def check_variation(self, name: str, y: FloatArray, frequency: FloatArray) -> None:
+        if not (frequency @ y and frequency @ (1 - y)):
             raise DataError(
-                f"The response {name!r} has one class only: {y.sum():g} events in "
-                f"{trials.sum():g} trials."
+                f"The response {name!r} has one class only: {frequency @ y:g} events in "
+                f"{frequency.sum():g} trials."
             )
 
     def count_events(self, response: pd.Series) -> float:
@@ -77,15 +81,14 @@ class Binomial(Family):
         return super().classes if self.event is None else (self.other, self.event)
 
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
-        softplus = np.minimum(eta, _SATURATED)
-        np.log1p(np.exp(softplus, out=softplus), out=softplus)
-        np.maximum(softplus, eta, out=softplus)
-        return np.subtract(y * eta, softplus, out=softplus)
+        return BINARY_LINKS[self.link].kernel(y, eta)
 
     def summed_kernel(
         self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
         """As likelihood.stanfunctions has it, and in place: this is where a fit's time goes."""
+        if self.link != "logit":
+            return super().summed_kernel(y, weights, eta, aux)
         total = weights * (y - 0.5) @ eta
         total -= weights / 2 @ np.abs(eta, out=eta)
         np.exp(np.negative(eta, out=eta), out=eta)
@@ -101,12 +104,15 @@ class Binomial(Family):
     def derivatives(
         self, y: FloatArray, eta: FloatArray, aux: Blocks
     ) -> tuple[FloatArray, FloatArray]:
-        # From the smaller probability, which keeps its digits however far out eta is.
-        odds = np.exp(-np.abs(eta))
-        rarer = odds / (1 + odds)
-        return (y - (eta > 0)) + np.where(eta > 0, rarer, -rarer), rarer * (1 - rarer)
+        return BINARY_LINKS[self.link].derivatives(y, eta)
+
+    def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        chance = self.mean(eta)
+        return chance * (1 - chance)
 
     def score(self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        if self.link != "logit":
+            return super().score(y, weights, eta, aux)
         centred = np.tanh(eta / 2)
         centred *= weights / 2
         return np.subtract(weights * (y - 0.5), centred, out=centred)

@@ -2,14 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from bvs_stan.arguments import listing
 from bvs_stan.arrays import CentredRows, FloatArray, tall_blocks, triangular_factor
-from bvs_stan.errors import DataError, OptionError
+from bvs_stan.errors import DataError
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.auxiliary import SIGMA
 from bvs_stan.model.families.base import Family
@@ -23,27 +20,6 @@ class Gaussian(Family):
     stan_code = 1
     auxiliaries = (SIGMA,)
     linear = True
-
-    @classmethod
-    def for_response(cls, response: pd.Series, counts: bool, event: object) -> Self:
-        if counts or event is not None:
-            option = "trials" if counts else "event"
-            raise OptionError(f"{option}= belongs to the binomial family, not the gaussian one.")
-        return cls()
-
-    def encode(self, response: pd.Series, trials: FloatArray | None) -> FloatArray:
-        numbers = pd.to_numeric(response, errors="coerce")
-        words = response[numbers.isna() & response.notna()]
-        if len(words):
-            raise DataError(
-                f"A gaussian response must be numbers, but {response.name!r} holds "
-                f"{listing(words.unique())}."
-            )
-        return numbers.to_numpy(float, na_value=np.nan)
-
-    def check_variation(self, name: str, y: FloatArray, trials: FloatArray) -> None:
-        if y.min() == y.max():
-            raise DataError(f"The response {name!r} is {y[0]:g} in every row: nothing varies.")
 
     def prior_scale(
         self, y: FloatArray, weights: FloatArray, offset: FloatArray
@@ -69,6 +45,9 @@ class Gaussian(Family):
     ) -> tuple[FloatArray, FloatArray]:
         precision = aux["sigma"] ** -2.0
         return (y - eta) * precision, np.ones_like(eta) * precision
+
+    def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        return np.ones_like(eta) * aux["sigma"] ** 2
 
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks

@@ -25,8 +25,23 @@ def _inverse_logit(eta: FloatArray) -> FloatArray:
     return 1 / (1 + np.exp(np.minimum(-eta, 700)))
 
 
+def _exp(eta: FloatArray) -> FloatArray:
+    # A wild step of a solver must give a very poor fit, and not an overflow.
+    return np.exp(np.minimum(eta, 300))
+
+
+def _cloglog(chance: FloatArray) -> FloatArray:
+    return np.log(-np.log1p(-chance))
+
+
+def _inverse_cloglog(eta: FloatArray) -> FloatArray:
+    return -np.expm1(-_exp(eta))
+
+
 LINKS = {
     "identity": Link(_unchanged, _unchanged),
-    "log": Link(np.log, np.exp),
+    "log": Link(np.log, _exp),
     "logit": Link(special.logit, _inverse_logit),
+    "probit": Link(special.ndtri, special.ndtr),
+    "cloglog": Link(_cloglog, _inverse_cloglog),
 }

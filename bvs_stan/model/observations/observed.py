@@ -28,6 +28,7 @@ def observe_together(
     data: pd.DataFrame,
     *,
     family: str | None = None,
+    link: str | None = None,
     event: object = None,
     trials: str | None = None,
     offset: str | None = None,
@@ -36,9 +37,9 @@ def observe_together(
     """The observations of each formula, on the rows that all of them can use."""
     found = []
     for design in build_designs(formulas, data, trials=trials, offset=offset, missing=missing):
-        chosen = choose_family(family, design.response, design.trials is not None, event)
+        chosen = choose_family(family, design.response, design.trials is not None, event, link)
         observations = Observations.of(design, chosen)
-        chosen.check_variation(str(design.response.name), observations.y, observations.trials)
+        chosen.check_variation(str(design.response.name), observations.rate, observations.frequency)
         if missing is None:
             _check_lost_events(observations, design.dropped.response)
         found.append(observations)

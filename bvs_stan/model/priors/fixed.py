@@ -89,17 +89,23 @@ def multi_normal(mean: ArrayLike | Mapping[str, float], cov: ArrayLike) -> "Mult
     return MultiNormal(checked_values("mean", mean), tuple(map(tuple, matrix.tolist())), named)
 
 
-def exponential(rate: float = 1, autoscale: bool = False) -> "OnSigma":
-    """An exponential prior on sigma, with mean 1 / `rate`."""
-    return OnSigma(AuxiliaryPrior("exponential", scale=1 / positive("rate", rate)), autoscale)
+def exponential(rate: float = 1, autoscale: bool = False) -> "OnPositive":
+    """An exponential prior on sigma or another positive parameter, with mean 1 / `rate`."""
+    return OnPositive(AuxiliaryPrior("exponential", scale=1 / positive("rate", rate)), autoscale)
 
 
-def inv_gamma(shape: float, scale: float, autoscale: bool = False) -> "OnSigma":
+def gamma(shape: float, rate: float, autoscale: bool = False) -> "OnPositive":
+    """A gamma prior on a positive parameter, such as `nu`, with mean `shape` / `rate`."""
+    shape, scale = positive("shape", shape), 1 / positive("rate", rate)
+    return OnPositive(AuxiliaryPrior("gamma", shape=shape, scale=scale), autoscale)
+
+
+def inv_gamma(shape: float, scale: float, autoscale: bool = False) -> "OnPositive":
     """An inverse gamma prior on sigma squared."""
     prior = AuxiliaryPrior(
         "inv_gamma", shape=positive("shape", shape), scale=positive("scale", scale)
     )
-    return OnSigma(prior, autoscale)
+    return OnPositive(prior, autoscale)
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,8 +174,8 @@ class MultiNormal(Prior):
 
 
 @dataclass(frozen=True, repr=False)
-class OnSigma(Prior):
-    """A prior that only sigma can have."""
+class OnPositive(Prior):
+    """A prior that only a positive parameter, such as sigma, can have."""
 
     prior: AuxiliaryPrior
     autoscale: bool = False

@@ -1,13 +1,15 @@
-"""Settling a model's three priors against its data."""
+"""Settling a model's priors against its data."""
 
 from dataclasses import replace
+from numbers import Real
 
 from bvs_stan.errors import PriorError
 from bvs_stan.model.families import Auxiliary, AuxiliaryPrior
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import default_slopes
-from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnSigma
+from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnPositive
 from bvs_stan.model.priors.resolved import CoefficientPrior, Independent, Prior, Priors
+from bvs_stan.model.priors.values import positive
 
 
 def resolve_priors(
@@ -15,18 +17,24 @@ def resolve_priors(
     prior: Prior | None = None,
     prior_intercept: Prior | None = None,
     prior_aux: Prior | None = None,
+    prior_nu: Prior | float | None = None,
 ) -> tuple[Observations, Priors]:
     """The observations, centred where the intercept's prior applies, and the priors in raw units.
 
     A prior that is None gets its default.
     """
-    given = {"prior": prior, "prior_intercept": prior_intercept, "prior_aux": prior_aux}
-    for name, value in given.items():
+    if isinstance(prior_nu, Real):
+        fixed = observations.family.fixing("prior_nu", positive("prior_nu", prior_nu))
+        observations, prior_nu = replace(observations, family=fixed), None
+    family, given = observations.family, {"prior_aux": prior_aux, "prior_nu": prior_nu}
+    for name, value in {"prior": prior, "prior_intercept": prior_intercept, **given}.items():
         if value is not None and not isinstance(value, Prior):
             raise PriorError(f"{name} must be a prior, such as normal(0, 1), not {value!r}.")
-    family = observations.family
-    if prior_aux is not None and "prior_aux" not in [one.option for one in family.auxiliaries]:
-        raise PriorError(f"prior_aux is for sigma, which the {family.name} family lacks.")
+    for name in given.keys() - {one.option for one in family.auxiliaries}:
+        if given[name] is not None:
+            raise PriorError(
+                f"The {family.name} family lacks a parameter for {name}: leave it out."
+            )
     intercept = _intercept(observations, prior_intercept)
     slopes: CoefficientPrior
     if prior is None:
@@ -55,17 +63,19 @@ def _intercept(observations: Observations, prior: Prior | None) -> Independent:
     return Independent.of(prior.kind, 1, **prior.scalars("prior_intercept", unit))
 
 
-def _auxiliary(
-    observations: Observations, parameter: Auxiliary, prior: Prior | None
-) -> AuxiliaryPrior:
-    prior = prior or OnSigma(parameter.default, autoscale=True)
+def _auxiliary(observations: Observations, parameter: Auxiliary, prior: object) -> AuxiliaryPrior:
+    prior = prior or OnPositive(parameter.default, autoscale=True)
     unit = observations.prior_scale[1] if parameter.scales_with_response else 1.0
-    if isinstance(prior, OnSigma):
+    resolved = None
+    if isinstance(prior, OnPositive):
         factor = unit ** (2 if prior.prior.kind == "inv_gamma" else 1) if prior.autoscale else 1
-        return replace(prior.prior, scale=prior.prior.scale * factor)
-    if isinstance(prior, Distribution) and prior.kind in ("flat", "normal", "student_t"):
-        return AuxiliaryPrior(prior.kind, **prior.scalars(parameter.option, unit))
-    raise PriorError(
-        f"{prior!r} cannot be the prior of {parameter.name}: use exponential, inv_gamma, normal, "
-        "student_t, cauchy or flat."
-    )
+        resolved = replace(prior.prior, scale=prior.prior.scale * factor)
+    elif isinstance(prior, Distribution):
+        resolved = AuxiliaryPrior(prior.kind, **prior.scalars(parameter.option, unit))
+    kinds = ["exponential", "gamma", "normal", "student_t"]
+    kinds += ["inv_gamma"] * parameter.scales_with_response + ["flat"] * (not parameter.levels_off)
+    if resolved is None or resolved.kind not in (*kinds, parameter.default.kind):
+        raise PriorError(
+            f"{prior!r} cannot be the prior of {parameter.name}: use {', '.join(kinds)} or cauchy."
+        )
+    return replace(resolved, lower=parameter.default.lower)

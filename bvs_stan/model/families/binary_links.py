@@ -1,0 +1,76 @@
+"""One trial's log likelihood under each link of the binomial family, and its derivatives.
+
+`y` is the share of events. Each function keeps its digits however far out `eta` is.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bvs_stan.arrays import FloatArray
+
+# Beyond this, log(1 + exp(eta)) equals eta to double precision.
+_SATURATED = 37.0
+# exp of this can still be squared.
+_LARGEST_EXPONENT = 300.0
+
+
+class BinaryLink(NamedTuple):
+    """The family's Stan code under a link, and its `kernel` and `derivatives`."""
+
+    stan_code: int
+    kernel: Callable[[FloatArray, FloatArray], FloatArray]
+    derivatives: Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
+
+
+def softplus(eta: FloatArray) -> FloatArray:
+    """log(1 + exp(eta)), several times faster than logaddexp."""
+    value = np.minimum(eta, _SATURATED)
+    np.log1p(np.exp(value, out=value), out=value)
+    return np.maximum(value, eta, out=value)
+
+
+def _logit_kernel(y: FloatArray, eta: FloatArray) -> FloatArray:
+    value = softplus(eta)
+    return np.subtract(y * eta, value, out=value)
+
+
+def _logit_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
+    odds = np.exp(-np.abs(eta))
+    rarer = odds / (1 + odds)
+    return (y - (eta > 0)) + np.where(eta > 0, rarer, -rarer), rarer * (1 - rarer)
+
+
+def _probit_kernel(y: FloatArray, eta: FloatArray) -> FloatArray:
+    if ((y == 0) | (y == 1)).all():
+        return special.log_ndtr((2 * y - 1) * eta)
+    return y * special.log_ndtr(eta) + (1 - y) * special.log_ndtr(-eta)
+
+
+def _probit_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
+    up, down = (math.sqrt(2 / math.pi) / special.erfcx(x / math.sqrt(2)) for x in (-eta, eta))
+    curvature = y * up * (up + eta) + (1 - y) * down * (down - eta)
+    return y * up - (1 - y) * down, np.clip(curvature, 0, 1)
+
+
+def _cloglog_kernel(y: FloatArray, eta: FloatArray) -> FloatArray:
+    hazard = np.exp(np.clip(eta, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+    log_chance = np.log(-np.expm1(-hazard)) + np.minimum(eta + _LARGEST_EXPONENT, 0)
+    return y * log_chance - (1 - y) * hazard
+
+
+def _cloglog_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
+    hazard = np.exp(np.minimum(eta, _LARGEST_EXPONENT))
+    up = 1 / special.exprel(hazard)
+    curvature = y * up * np.maximum(hazard + up - 1, 0) + (1 - y) * hazard
+    return y * up - (1 - y) * hazard, curvature
+
+
+BINARY_LINKS = {
+    "logit": BinaryLink(2, _logit_kernel, _logit_derivatives),
+    "probit": BinaryLink(3, _probit_kernel, _probit_derivatives),
+    "cloglog": BinaryLink(4, _cloglog_kernel, _cloglog_derivatives),
+}

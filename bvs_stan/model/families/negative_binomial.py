@@ -1,0 +1,77 @@
+"""The negative binomial family: counts whose variance is mean + mean² / reciprocal_dispersion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaln, expit, gammaln
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families.auxiliary import Auxiliary, AuxiliaryPrior
+from bvs_stan.model.families.binary_links import softplus
+from bvs_stan.model.families.counts import LARGEST_MEAN, Counts
+from bvs_stan.model.families.reduced import Reduced
+
+PHI = "reciprocal_dispersion"
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Counts):
+    name = "negative_binomial"
+    stan_code = 6
+    # 1 / sqrt(phi) is Exponential(1), which leaves room for counts that are simply Poisson.
+    auxiliaries = (Auxiliary(PHI, AuxiliaryPrior("frechet", shape=0.5), levels_off=True),)
+
+    def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        phi = aux[PHI]
+        return y * eta - (y + phi) * softplus(eta - np.log(phi)) + _log_rise(y, phi)
+
+    def summed_kernel(
+        self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        phi, events = aux[PHI], weights * y
+        counts, frequency = _tally(y, weights)
+        total = events @ eta + frequency @ _log_rise(counts[:, None], phi)
+        excess = softplus(np.subtract(eta, np.log(phi), out=eta))
+        return total - events @ excess - phi * (weights @ excess)
+
+    def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
+        return -gammaln(y + 1)
+
+    def derivatives(
+        self, y: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> tuple[FloatArray, FloatArray]:
+        phi = aux[PHI]
+        share, rest = (expit(side * (eta - np.log(phi))) for side in (1, -1))
+        return y * rest - phi * share, (y + phi) * share * rest
+
+    def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        mean = self.mean(eta)
+        return mean + mean**2 / aux[PHI]
+
+    def simulate(
+        self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        mean = self.mean(eta) * rng.gamma(aux[PHI], 1 / aux[PHI], eta.shape)
+        return np.asarray(rng.poisson(np.minimum(mean, LARGEST_MEAN)), float)
+
+    def stan_summaries(self, data: Reduced) -> FloatArray:
+        """The distinct counts above zero, and then how often each occurs."""
+        return np.concatenate(_tally(data.y, data.weights))
+
+
+def _tally(y: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+    counts, which = np.unique(y, return_inverse=True)
+    return counts[counts > 0], np.bincount(which, weights)[counts > 0].astype(float)
+
+
+def _log_rise(y: FloatArray, phi: FloatArray) -> FloatArray:
+    """log(Gamma(phi + y) / (Gamma(phi) phi^y)), worked out once for each distinct count.
+
+    Poisson data takes phi past 1e10, where a difference of log gammas would be all rounding.
+    """
+    counts, which = np.unique(y, return_inverse=True)
+    # The result is 0 for a count of 0, as for a count of 1.
+    column, row = np.maximum(counts, 1)[:, None], np.ravel(phi)
+    table = gammaln(column) - betaln(column, row) - column * np.log(row)
+    return table[which.reshape(np.shape(y)), np.arange(len(row)).reshape(np.shape(phi))]

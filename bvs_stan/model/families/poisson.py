@@ -1,0 +1,48 @@
+"""The Poisson family: counts whose variance equals their mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from bvs_stan.arrays import CentredRows, FloatArray
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families.counts import LARGEST_MEAN, Counts
+from bvs_stan.model.families.reduced import Reduced
+
+
+@dataclass(frozen=True)
+class Poisson(Counts):
+    name = "poisson"
+    stan_code = 5
+
+    def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        mean = self.mean(eta)
+        return np.subtract(y * eta, mean, out=mean)
+
+    def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
+        return -gammaln(y + 1)
+
+    def derivatives(
+        self, y: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> tuple[FloatArray, FloatArray]:
+        mean = self.mean(eta)
+        return y - mean, mean
+
+    def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        return self.mean(eta)
+
+    def simulate(
+        self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        return np.asarray(rng.poisson(np.minimum(self.mean(eta), LARGEST_MEAN)), float)
+
+    def reduce(
+        self,
+        x: CentredRows,
+        y: FloatArray,
+        weights: FloatArray,
+        offset: FloatArray,
+        constant: float,
+    ) -> Reduced:
+        return Reduced.pooled(x, y, weights, offset, constant)

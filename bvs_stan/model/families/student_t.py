@@ -1,0 +1,105 @@
+"""The Student t family: measurements with outliers. The smaller `nu`, the heavier the tails."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import betaln
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.errors import DataError
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families.auxiliary import SIGMA, Auxiliary, AuxiliaryPrior
+from bvs_stan.model.families.base import Family
+from bvs_stan.model.families.gaussian import Gaussian
+from bvs_stan.model.families.reduced import Reduced
+
+NU = Auxiliary(
+    "nu",
+    AuxiliaryPrior("gamma", shape=2.0, scale=10.0, lower=1.0),
+    option="prior_nu",
+    levels_off=True,
+    nominal=7.0,
+)
+
+
+@dataclass(frozen=True)
+class StudentT(Family):
+    """`nu` is the degrees of freedom if they are fixed, and None if they are learnt."""
+
+    nu: float | None = None
+
+    name = "student_t"
+    link = "identity"
+    stan_code = 7
+
+    @property
+    def auxiliaries(self) -> tuple[Auxiliary, ...]:  # type: ignore[override]
+        return (SIGMA, NU) if self.nu is None else (SIGMA,)
+
+    def fixing(self, option: str, value: float) -> Self:
+        return replace(self, nu=value) if option == NU.option else super().fixing(option, value)
+
+    def describe(self) -> str:
+        return super().describe() + ("" if self.nu is None else f", nu fixed at {self.nu:g}")
+
+    def check_variation(self, name: str, y: FloatArray, frequency: FloatArray) -> None:
+        super().check_variation(name, y, frequency)
+        values, which = np.unique(y, return_inverse=True)
+        shares = np.bincount(which, frequency) / frequency.sum()
+        if shares.max() > 0.5 and frequency.sum() > 3:
+            raise DataError(
+                f"The response {name!r} is {values[shares.argmax()]:g} in {shares.max():.0%} of "
+                "the rows. Student's t would take all the others for outliers, and sigma for 0. "
+                "Use another family."
+            )
+
+    def prior_scale(
+        self, y: FloatArray, weights: FloatArray, offset: FloatArray
+    ) -> tuple[float, float]:
+        """The mean and SD once outliers are pulled in, so that they do not widen the priors."""
+        target = y - offset
+        return Gaussian().prior_scale(np.clip(target, *_fences(target, weights)), weights, 0 * y)
+
+    def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        sigma, nu = self._parameters(aux)
+        value = np.log1p((y - eta) ** 2 / (nu * sigma**2))
+        value *= -(nu + 1) / 2
+        value -= np.log(sigma * np.sqrt(nu)) + betaln(nu / 2, 0.5)
+        return value
+
+    def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
+        return np.zeros_like(y)
+
+    def derivatives(
+        self, y: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> tuple[FloatArray, FloatArray]:
+        """The true curvature is negative at an outlier. This one is positive, with its mean."""
+        sigma, nu = self._parameters(aux)
+        weight = (nu + 1) / (nu * sigma**2 + (y - eta) ** 2)
+        return weight * (y - eta), weight * (nu + 1) / (nu + 3)
+
+    def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        sigma, nu = self._parameters(aux)
+        with np.errstate(divide="ignore"):
+            return np.ones_like(eta) * sigma**2 * nu / np.maximum(nu - 2, 0)
+
+    def simulate(
+        self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        sigma, nu = self._parameters(aux)
+        return eta + sigma * rng.standard_t(nu, eta.shape)
+
+    def stan_summaries(self, data: Reduced) -> FloatArray:
+        """`nu`, if it is fixed."""
+        return np.array([] if self.nu is None else [self.nu])
+
+    def _parameters(self, aux: Blocks) -> tuple[FloatArray, FloatArray]:
+        return aux["sigma"], aux["nu"] if self.nu is None else np.array(self.nu)
+
+
+def _fences(values: FloatArray, weights: FloatArray) -> tuple[float, float]:
+    middle = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+    gaps = np.abs(values - middle)
+    reach = 7.5 * np.quantile(gaps, 0.5, weights=weights * (gaps > 0), method="inverted_cdf")
+    return middle - reach, middle + reach
