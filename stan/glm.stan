@@ -47,6 +47,10 @@ data {
 }
 transformed data {
   int K = has_intercept + P;
+  // A product with the factor's inverse costs far less than multi_normal_cholesky_lpdf.
+  int J = rows(slope_cholesky);
+  matrix[J, J] slope_root = mdivide_left_tri_low(slope_cholesky, identity_matrix(J));
+  real log_determinant_slopes = -sum(log(diagonal(slope_cholesky)));
 }
 parameters {
   vector[K + has_sigma] z;
@@ -88,7 +92,8 @@ model {
   target += log_jacobian;
   target += coefficient_prior(head(theta, has_intercept), intercept_kind, intercept_settings);
   if (slope_kind == 5) {
-    target += multi_normal_cholesky_lpdf(tail(theta, P) | slope_settings[ : , 1], slope_cholesky);
+    target += std_normal_lpdf(slope_root * (tail(theta, P) - slope_settings[ : , 1]))
+              + log_determinant_slopes;
   } else {
     target += coefficient_prior(tail(theta, P), slope_kind, slope_settings);
   }
