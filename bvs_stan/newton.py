@@ -1,0 +1,126 @@
+"""Newton's method, for one function or for many at once."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray, IntArray
+
+MOST_STEPS = 100
+# Parameters on a log scale are differenced over this much, and move no further than this at once.
+DIFFERENCE, LONGEST_STEP = 2e-3, 2.0
+
+
+class Step(NamedTuple):
+    """A Newton step, and whatever else was worked out on the way to it.
+
+    `length` is the step times the gradient: its squared length in standard deviations, and twice
+    the gain that it promises.
+    """
+
+    move: FloatArray
+    length: float
+    details: Any = None
+
+
+class Maximum(NamedTuple):
+    """Where a search ended, the function's value there, and the step that it did not take."""
+
+    point: FloatArray
+    height: float
+    step: Step
+
+
+def maximise(
+    height: Callable[[FloatArray], float],
+    step_at: Callable[[FloatArray], Step],
+    start: FloatArray,
+    settled: float,
+) -> Maximum:
+    """Climb until a step's length is at most `settled`, or no part of the step gains."""
+    last: list[Step] = []
+
+    def steps_at(points: FloatArray, _: IntArray) -> tuple[FloatArray, FloatArray]:
+        last[:] = [step_at(points[0].copy())]
+        return last[0].move[None], np.array([last[0].length])
+
+    points, heights = maximise_many(
+        lambda points, _: np.array([height(points[0])]), steps_at, start[None], settled
+    )
+    return Maximum(points[0], float(heights[0]), last[0])
+
+
+@np.errstate(over="ignore", invalid="ignore")  # a step that overflows is halved
+def maximise_many(
+    heights_at: Callable[[FloatArray, IntArray], FloatArray],
+    steps_at: Callable[[FloatArray, IntArray], tuple[FloatArray, FloatArray]],
+    starts: FloatArray,
+    settled: float,
+) -> tuple[FloatArray, FloatArray]:
+    """The maxima of many functions, one a row, and their heights.
+
+    Both callables take points and the numbers of the functions that they belong to. `steps_at`
+    gives the Newton steps and their lengths, and its last call for a function is at the maximum.
+    """
+    points, climbing = starts.astype(float), np.arange(len(starts))
+    heights = heights_at(points, climbing)
+    for steps_left in range(MOST_STEPS, -1, -1):
+        moves, lengths = steps_at(points[climbing], climbing)
+        trying, moved = climbing, np.zeros(len(points), bool)
+        while steps_left and (worthwhile := (lengths > settled) & (lengths < np.inf)).any():
+            trying, moves, lengths = trying[worthwhile], moves[worthwhile], lengths[worthwhile]
+            offers = points[trying] + moves
+            offered = heights_at(offers, trying)
+            rose = offered > heights[trying]
+            up = trying[rose]
+            points[up], heights[up], moved[up] = offers[rose], offered[rose], True
+            if len(up) == len(trying):
+                break
+            moves, lengths = moves / 2, np.where(rose, 0, lengths / 2)
+        climbing = moved.nonzero()[0]
+        if not len(climbing):
+            break
+    return points, heights
+
+
+def maximise_by_differences(
+    heights_at: Callable[[FloatArray], FloatArray], start: FloatArray, settled: float
+) -> Maximum:
+    """The nearest peak of a function of a few log-scale parameters, which takes points as rows.
+
+    The last step's details are a root of the inverse curvature.
+    """
+    return maximise(
+        lambda point: heights_at(point[None])[0],
+        lambda point: cautious_step(*differences(heights_at, point), LONGEST_STEP),
+        start,
+        settled,
+    )
+
+
+def differences(
+    heights_at: Callable[[FloatArray], FloatArray], point: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The gradient and the curvature, which is minus the Hessian, by central differences."""
+    size = len(point)
+    axes, (first, second) = DIFFERENCE * np.eye(size), np.triu_indices(size, 1)
+    shifts = np.vstack([axes, axes[first] + axes[second]])
+    heights = heights_at(np.vstack([point, point + shifts, point - shifts]))
+    ahead, behind = np.split(heights[1:] - heights[0], 2)
+    bends = -(ahead + behind) / DIFFERENCE**2
+    curvature = np.diag(bends[:size])
+    mixed = (bends[size:] - bends[first] - bends[second]) / 2
+    curvature[first, second] = curvature[second, first] = mixed
+    return (ahead - behind)[:size] / (2 * DIFFERENCE), curvature
+
+
+def cautious_step(gradient: FloatArray, curvature: FloatArray, longest: float) -> Step:
+    """A step uphill, at most `longest` along each axis of a curvature that need not be positive.
+
+    Its details are a root of the inverse of the curvature that was used.
+    """
+    bends, axes = np.linalg.eigh(curvature)
+    slopes = gradient @ axes
+    bends = np.maximum(np.maximum(np.abs(bends), np.abs(slopes) / longest), 1e-12)
+    return Step(axes @ (slopes / bends), float(slopes**2 @ (1 / bends)), axes / np.sqrt(bends))
