@@ -12,6 +12,7 @@ from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
 from bvs_stan.display import comparison_text, text
 from bvs_stan.display.rounding import PROB
+from bvs_stan.formula.notes import reference_levels
 from bvs_stan.model import model_notes
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
@@ -32,6 +33,7 @@ def describe_data(observations: Observations) -> dict[str, Any]:
         "event": getattr(observations.family, "event", None),
         "trials": design.trials_name,
         "offset": design.offset_name,
+        "reference_levels": reference_levels(design.coding),
         "rows": {
             "used": observations.n,
             "dropped": design.dropped.count,

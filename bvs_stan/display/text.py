@@ -11,6 +11,7 @@ from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display.printing import MOST_ROWS, Page
 from bvs_stan.display.rounding import number_text, rounded
 from bvs_stan.display.tables import likeliest_first
+from bvs_stan.formula.notes import reference_levels
 from bvs_stan.model import Model, model_notes
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import Independent
@@ -42,7 +43,7 @@ def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
 
 
 def data_facts(observations: Observations) -> dict[str, str]:
-    """The family, and the rows used and dropped."""
+    """The family, the rows used and dropped, and the factors' reference levels."""
     design = observations.design
     rows = f"{observations.n} used"
     if observations.family.has_events:
@@ -51,7 +52,13 @@ def data_facts(observations: Observations) -> dict[str, str]:
     if design.dropped.count:
         rows += f"; {design.dropped.count} dropped for missing {listing(design.dropped.by_column)}"
     facts = {"formula": design.formula, "family": observations.family.describe(), "rows": rows}
-    return facts | ({"offset": design.offset_name} if design.offset_name else {})
+    if design.offset_name:
+        facts["offset"] = design.offset_name
+    if references := reference_levels(design.coding):
+        named = [f"{factor} = {listing(levels)}" for factor, levels in references.items()]
+        more = [f"and {len(named) - MOST_ROWS} more"] * (len(named) > MOST_ROWS)
+        facts["reference levels"] = "; ".join(named[:MOST_ROWS] + more)
+    return facts
 
 
 def prior_facts(model: Model) -> dict[str, str]:

@@ -13,7 +13,7 @@ from bvs_stan.formula.contrasts import term_cells
 from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import column_expression
 from bvs_stan.formula.limits import check_size
-from bvs_stan.formula.missing import Dropped, find_gaps, rows_to_keep
+from bvs_stan.formula.missing import Dropped, blanks_as_missing, find_gaps, rows_to_keep
 from bvs_stan.formula.parsing import Formula, parse_formula
 from bvs_stan.formula.rows import column_values
 from bvs_stan.formula.suspects import check_not_identifier
@@ -87,7 +87,7 @@ def _read(
     used = {name for one in parsed for name in one.columns}
     if len(used) < len(names):
         frame = frame.take([j for j, name in enumerate(names) if name in used], axis=1)
-    return frame, parsed
+    return blanks_as_missing(frame, used), parsed
 
 
 def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFrame) -> None:
@@ -97,9 +97,11 @@ def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFram
 
 
 def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> Dropped:
+    lost = lost.reset_index(drop=True)
     known = dict(lost[list(coding.response.expression.columns)].dropna().items())
     counts = {name: int(gap.sum()) for name, gap in gaps.items()}
-    return Dropped(len(lost), counts, response_values(coding.response, known, strict=False))
+    response = response_values(coding.response, known, strict=False)
+    return Dropped(len(lost), counts, response, lost.get(coding.trials))
 
 
 def _learn(

@@ -1,6 +1,6 @@
 """Which rows lack a value, and whether they may be dropped."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +16,32 @@ _MOST_LOST = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Dropped:
-    """How many rows were dropped, how many lacked each column, and the responses that they had."""
+    """How many rows were dropped, how many lacked each column, and their responses and trials."""
 
     count: int
     by_column: dict[str, int]
     response: pd.Series
+    trials: pd.Series | None = None
+
+
+def blank_labels(column: pd.Series) -> list[str]:
+    """The column's different texts that are empty, or only spaces."""
+    if column.dtype.kind in "biufcmM":
+        return []
+    try:
+        values = column.unique()
+    except (TypeError, NotImplementedError):  # Lists, which are refused when they are coded.
+        return []
+    return [value for value in values if isinstance(value, str) and not value.strip()]
+
+
+def blanks_as_missing(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The frame with blank text missing in these columns, as it is in a file."""
+    frame, kinds = frame.copy(deep=False), dict(frame.dtypes.items())
+    for name in names:
+        if kinds[name].kind not in "biuf" and (blanks := blank_labels(frame[name])):
+            frame[name] = frame[name].mask(frame[name].isin(blanks))
+    return frame
 
 
 def find_gaps(frame: pd.DataFrame) -> dict[str, BoolArray]:

@@ -117,3 +117,20 @@ def _empty_cells(coding: Coding, data: pd.DataFrame) -> Iterator[str]:
         seen[tuple(codes[factor] for factor in factors)] = True
         for cell in np.argwhere(~seen):
             yield ":".join(f.part_label(k) for f, k in zip(factors, cell, strict=True))
+
+
+def reference_levels(coding: Coding) -> dict[str, list[str]]:
+    """For each factor that has one, the level from which its coefficients are differences.
+
+    A refit that kept only some of a factor's columns has several.
+    """
+    references: dict[str, list[str]] = {}
+    for term in coding.terms:
+        parts = {pair for j in term.columns for pair in coding.cells[j]}
+        for i in sorted({i for i, part in parts if part > 0 and (i, 0) not in parts}):
+            variable = coding.variables[i]
+            if levels := [
+                one for k, one in enumerate(variable.levels or ()) if (i, k) not in parts
+            ]:
+                references.setdefault(variable.label, levels)
+    return references
