@@ -51,14 +51,14 @@ def select(
         The prior of the terms that are in. A number is the SD of a normal prior, per SD of the
         term, and times the response's SD if Gaussian.
     inclusion : float, dict or beta(a, b), optional
-        The prior probability that a term is in. The default is `beta(1, 1)` with at least ten
-        rows a term, and otherwise `beta(1, p)`. Terms left out of a dict keep the default.
+        The prior probability that a term is in. The default, for p terms and n observations, is
+        `beta(1, 1 + max(0, p - n / 2))`. Terms left out of a dict keep the default.
     by : {"term", "column"}
         Whether a factor's columns enter together or one by one.
     always : str or list of str, optional
         Terms that are in every model.
     heredity : bool
-        Whether an interaction may enter only with the terms that it contains.
+        Whether an interaction or a power may enter only with its lower terms.
     **options
         Those of `stan_glm`, but for `prior`. `algorithm="gibbs"` searches even a small space.
 

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 from bvs_stan.formula import Design
+from bvs_stan.formula.names import Spelling, spelling
 from bvs_stan.model.priors import Prior
 from bvs_stan.model.priors.fixed import Distribution, MultiNormal
 from bvs_stan.model.priors.selection.written import SpikeAndSlab
@@ -15,16 +16,14 @@ T = TypeVar("T", bound=Any)
 def prior_for(design: Design, prior: Prior | None, compared: Iterable[Design]) -> Prior | None:
     """The prior without the names that only the other designs have.
 
-    A name that none has stays, and so does another spelling of one of this design's: either is
-    then refused, where leaving it out would change the prior in silence.
+    A name that none has stays, to be refused: leaving it out would change the prior in silence.
     """
-    own = set(map(_plain, _names(design)))
-    foreign = {name for other in compared for name in _names(other) if _plain(name) not in own}
+    foreign = {name for other in compared for name in _names(other)} - _names(design)
     match prior:
         case SpikeAndSlab() | MultiNormal() if not design.columns:
             return None
         case SpikeAndSlab(candidates=candidates):
-            always = tuple(name for name in candidates.always if name not in foreign)
+            always = tuple(name for name in candidates.always if spelling(name) not in foreign)
             return replace(prior, candidates=replace(_without(candidates, foreign), always=always))
         case MultiNormal(labels=labels) if labels:
             return _marginal(prior, foreign)
@@ -33,27 +32,22 @@ def prior_for(design: Design, prior: Prior | None, compared: Iterable[Design]) -
     return prior
 
 
-def _names(design: Design) -> set[str]:
-    return {*design.columns, *(term.name for term in design.terms)}
+def _names(design: Design) -> set[Spelling]:
+    return set(map(spelling, [*design.columns, *(term.name for term in design.terms)]))
 
 
-def _plain(name: str) -> frozenset[str]:
-    """The same for `a:log(x, 2)` and `log(x,2):a`."""
-    return frozenset(name.replace(" ", "").split(":"))
-
-
-def _without(options: T, names: set[str]) -> T:
+def _without(options: T, names: set[Spelling]) -> T:
     """The dataclass, with these names taken out of each of its dicts."""
     kept = {
-        field.name: {name: value for name, value in values.items() if name not in names}
+        field.name: {name: value for name, value in values.items() if spelling(name) not in names}
         for field in fields(options)
         if isinstance(values := getattr(options, field.name), Mapping)
     }
     return replace(options, **kept)
 
 
-def _marginal(prior: MultiNormal, foreign: set[str]) -> MultiNormal:
-    kept = [j for j, label in enumerate(prior.labels) if label not in foreign]
+def _marginal(prior: MultiNormal, foreign: set[Spelling]) -> MultiNormal:
+    kept = [j for j, label in enumerate(prior.labels) if spelling(label) not in foreign]
     if isinstance(prior.mean, tuple) and len(prior.mean) == len(prior.labels):
         prior = replace(prior, mean=tuple(prior.mean[j] for j in kept))
     cov = tuple(tuple(prior.cov[i][j] for j in kept) for i in kept)

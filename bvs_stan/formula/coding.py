@@ -62,9 +62,13 @@ class Coding:
             columns[owner].append(j)
         parents = self.lower(self.products)
         return tuple(
-            Term(":".join(self.variables[i].label for i in product), tuple(own), lower)
+            Term(self.name(product), tuple(own), lower)
             for (product, own), lower in zip(columns.items(), parents, strict=True)
         )
+
+    def name(self, product: Sequence[int]) -> str:
+        """The name of a product of variables, as a term."""
+        return ":".join(self.variables[i].label for i in product)
 
     def lower(self, products: Collection[Collection[int]]) -> list[tuple[int, ...]]:
         """For each product of variables, the places of the others that it contains."""

@@ -1,6 +1,6 @@
 """A model matrix, with the rows that it came from and the coding that made it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.errors import DataWarning, StorageError, warn
 from bvs_stan.formula.coding import Coding, Term
 from bvs_stan.formula.columns import as_cases, as_frame
+from bvs_stan.formula.components import submodel_coding
 from bvs_stan.formula.missing import POLICIES, Dropped
 from bvs_stan.formula.notes import describe_columns
 from bvs_stan.formula.recipe import VERSION, read_coding, typed, write_coding
@@ -116,15 +117,20 @@ class Design:
     def keep_columns(self, indices: Iterable[int]) -> "Design":
         """The submodel of these columns of `x`, in the order given, on the same rows."""
         chosen = list(map(int, indices))
-        coding = self.coding.keep(chosen)
-        used = set(coding.inputs(response=True, trials=True))
-        return replace(
-            self,
-            formula=self.coding.describe(chosen),
-            coding=coding,
-            x=self.x.T[chosen].T,
-            data=self.data[[name for name in self.data.columns if name in used]],
+        return self._recoded(
+            self.coding.keep(chosen), self.x.T[chosen].T, self.coding.describe(chosen)
         )
+
+    def keep_terms(self, terms: Collection[int]) -> "Design":
+        """The submodel of these terms and of what terms share, however this one is coded."""
+        coding = submodel_coding(self.coding, terms)
+        x = code_rows(coding, self.data, allow_unseen=False, with_response=False)[0].x
+        return self._recoded(coding, x, coding.describe(range(len(coding.cells))))
+
+    def _recoded(self, coding: Coding, x: FloatArray, formula: str) -> "Design":
+        used = set(coding.inputs(response=True, trials=True))
+        data = self.data[[name for name in self.data.columns if name in used]]
+        return replace(self, formula=formula, coding=coding, x=x, data=data)
 
     def relabelled(self, index: pd.Index) -> "Design":
         """The same design, had the user's frame had this index."""

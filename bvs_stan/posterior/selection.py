@@ -8,6 +8,8 @@ from bvs_stan.arrays import BoolArray, FloatArray
 
 # The name, among a posterior's extras, of the indicators' draws.
 INCLUDED = "included"
+# Sampled odds are resolved if the probability is this many of its errors from 0 and from 1.
+RESOLVING_ERRORS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,8 @@ class Selection:
     Attributes
     ----------
     method : {"quadrature", "importance", "search", "nuts", "prior"}
+    log_odds
+        Of inclusion; NaN where sampling could not tell the probability from zero.
     effort : int
         The importance draws of an enumeration, or the sweeps of all the chains of a search.
     budget : int

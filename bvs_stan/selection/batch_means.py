@@ -11,6 +11,7 @@ from scipy.special import logit
 
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.posterior import Selection
+from bvs_stan.posterior.selection import RESOLVING_ERRORS
 
 BATCHES = 32
 
@@ -47,10 +48,15 @@ class BatchMeans:
 
     @property
     def mcse(self) -> FloatArray:
+        """No less than one sweep's share, so that a constant never looks exact."""
+        return np.maximum(self.error, 1 / self.sweeps)
+
+    @property
+    def error(self) -> FloatArray:
         """By Geyer's initial sequence over the batches, with every chain about the common mean.
 
         Chains that sit apart are then correlated at every lag, and the error is that of their
-        few means. No error is less than one sweep's share, so a constant never looks exact.
+        few means.
         """
         chains, batches, _ = self.means.shape
         gaps = self.means - self.mean
@@ -60,7 +66,7 @@ class BatchMeans:
         variance = np.maximum(2 * pairs.sum(axis=0) - lags[0], lags[0]) / (chains * batches)
         # Centring took one degree of freedom from however many independent batches there are.
         share = np.divide(variance, lags[0], out=np.zeros_like(variance), where=lags[0] > 0)
-        return np.maximum(np.sqrt(variance / (1 - np.minimum(share, 0.5))), 1 / self.sweeps)
+        return np.sqrt(variance / (1 - np.minimum(share, 0.5)))
 
     @property
     def r_hat(self) -> FloatArray:
@@ -79,8 +85,8 @@ class BatchMeans:
     def selection(self, method: str, forced: BoolArray, budget: int = 0) -> Selection:
         """The record of these as inclusion probabilities."""
         pip, mcse = np.clip(self.mean, 0, 1), np.where(forced, 0, self.mcse)
-        # Odds beyond what the run can resolve would be noise, so they stop there.
-        log_odds = logit(np.where(pip > 0, np.minimum(pip, np.maximum(1 - mcse, 0.5)), np.nan))
+        # A mean of small conditional probabilities can be precise far below one sweep's share.
+        log_odds = logit(np.where(pip > RESOLVING_ERRORS * self.error, pip, np.nan))
         return Selection(method, pip, mcse, self.r_hat, log_odds, self.sweeps, budget)
 
     def extended(self, other: Self) -> Self:

@@ -136,7 +136,8 @@ class Coordinates:
 
     def raw(self, values: FloatArray) -> dict[str, np.ndarray]:
         """The model's blocks, from draws of the problem's parameters by chain and draw."""
-        first, lead = int(self.model.design.intercept), self.problem.starts[0]
+        first = int(self.model.design.intercept)
+        lead = self.problem.starts[0] - self.slab.starts[0]
         theta = np.empty((*values.shape[:2], first + len(self.slab.mean)))
         for chain, draws in zip(theta, values, strict=True):
             for rows in blocks(len(draws), draws.shape[1], 2**20):

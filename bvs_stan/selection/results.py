@@ -10,11 +10,12 @@ from scipy.special import logit, softmax
 from bvs_stan.arguments import whole_number
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.errors import OptionError, UnavailableError
+from bvs_stan.formula.names import find_name
 from bvs_stan.model import Model
 from bvs_stan.model.priors.selection.resolved import ExactZero
-from bvs_stan.model.priors.selection.terms import Terms, find_term, term_places
+from bvs_stan.model.priors.selection.terms import Terms, term_places
 from bvs_stan.posterior import Posterior, Selection
-from bvs_stan.posterior.selection import INCLUDED
+from bvs_stan.posterior.selection import INCLUDED, RESOLVING_ERRORS
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.enumeration import summarise
 
@@ -33,6 +34,7 @@ def found(model: Model, posterior: Posterior) -> tuple[Terms, Selection]:
 def inclusion(model: Model, posterior: Posterior, groups: Any = None) -> pd.DataFrame:
     """By term: `pip`, `mcse`, `r_hat`, `prior`, and `log_bf` for its being in.
 
+    If the models were sampled, `bound` says where `log_bf` is only "at least" or "at most" that.
     A group's row takes the place of its members' rows, and is for at least one of them being in.
     `groups` is a dict or a list of lists of terms, or True for the near-copies that were found.
     """
@@ -109,11 +111,27 @@ def distinct_models(draws: BoolArray) -> tuple[BoolArray, IntArray]:
 
 
 def _table(names: Iterable[str], selection: Selection, prior: FloatArray) -> pd.DataFrame:
+    sampled = selection.method in ("search", "nuts")
+    log_odds, bound = _bounded(selection) if sampled else (selection.log_odds, None)
     with np.errstate(invalid="ignore"):
-        log_bf = np.where(prior < 1, selection.log_odds - logit(prior), np.nan)
+        log_bf = np.where(prior < 1, log_odds - logit(prior), np.nan)
     columns = {name: getattr(selection, name) for name in ("pip", "mcse", "r_hat")}
-    index = pd.Index(list(names), name="term")
-    return pd.DataFrame(columns | {"prior": prior, "log_bf": log_bf}, index=index)
+    columns |= {"prior": prior, "log_bf": log_bf}
+    if bound is not None:
+        columns["bound"] = np.where(np.isnan(log_bf), "", bound)
+    return pd.DataFrame(columns, index=pd.Index(list(names), name="term"))
+
+
+def _bounded(selection: Selection) -> tuple[FloatArray, np.ndarray]:
+    """Sampled log odds, with the bound that the run supports in place of each that it missed.
+
+    The models without a term that is surely in are never visited, and can be quite unlike those
+    that are. So no average over the sweeps can be trusted to say how unlikely they are.
+    """
+    pip, margin = selection.pip, RESOLVING_ERRORS * selection.mcse
+    sides = [pip + margin >= 1, np.isnan(selection.log_odds)]
+    log_odds = np.select(sides, [logit(pip - margin), logit(pip + margin)], selection.log_odds)
+    return log_odds, np.select(sides, ["at least", "at most"], "")
 
 
 def _members(model: Model, terms: Terms, selection: Selection, groups: Any) -> dict[str, list[int]]:
@@ -132,7 +150,7 @@ def _members(model: Model, terms: Terms, selection: Selection, groups: Any) -> d
     places, members = term_places(model.design, list(names)), {}
     for name, group in groups.items():
         listed = group if isinstance(group, Iterable) and not isinstance(group, str) else [group]
-        members[name] = [place for term in listed for place in find_term("groups", term, places)]
+        members[name] = [k for term in listed for k in places[find_name("groups", term, places)]]
         if not members[name]:
             raise OptionError(f"The group {name!r} has no terms.")
     return members

@@ -34,8 +34,11 @@ class SsvsTarget(Target):
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        slopes, widths = self._slopes, np.diff(self._slopes.basis.starts)
+        slopes, widths = self.slopes, np.diff(self.slopes.basis.starts)
         prior, (location, root) = slopes.terms.prior, self._whitening
+        chance = np.nan_to_num(prior.chance)
+        if shared := slopes.basis.starts[0]:  # To Stan, what terms share is a first, forced term.
+            widths, chance = np.append(shared, widths), np.append(1.0, chance)
         return {
             **common_data(self.model),
             "T": len(widths),
@@ -44,7 +47,7 @@ class SsvsTarget(Target):
             "membership": np.repeat(np.eye(len(widths)), widths, axis=1),
             "spike": slopes.spike,
             "slab": slopes.slab,
-            "chance": np.nan_to_num(prior.chance),
+            "chance": chance,
             "has_shared": int(prior.shared.any()),
             "a": prior.a,
             "b": prior.b,
@@ -61,13 +64,13 @@ class SsvsTarget(Target):
         return solve_triangular(root, gaps.T, lower=True).T.reshape(*posterior.shape, -1)
 
     @property
-    def _slopes(self) -> Ssvs:
+    def slopes(self) -> Ssvs:
         assert isinstance(self.model.priors.slopes, Ssvs)
         return self.model.priors.slopes
 
     @cached_property
     def _to_slopes(self) -> FloatArray:
-        return self._slopes.basis.matrix(len(self.model.design.columns)).toarray()
+        return self.slopes.basis.matrix(len(self.model.design.columns)).toarray()
 
     @cached_property
     def _whitening(self) -> tuple[FloatArray, FloatArray]:
@@ -81,7 +84,7 @@ class SsvsTarget(Target):
 
     def _points(self, blocks: Blocks) -> FloatArray:
         """Draws before whitening. The shared probability is drawn given the indicators."""
-        first, prior = int(self.model.design.intercept), self._slopes.terms.prior
+        first, prior = int(self.model.design.intercept), self.slopes.terms.prior
         theta, sigma, models = (
             np.concatenate(blocks["theta"]),
             blocks.get("sigma"),
@@ -127,12 +130,13 @@ def sample_with_stan(model: Model, settings: Settings) -> Posterior:
     target = ssvs_target(model)
     posterior = nuts(target, settings)
     blocks = dict(posterior.blocks)
-    chances = blocks.pop("inclusion")
+    forced = target.slopes.terms.prior.forced
+    chances = blocks.pop("inclusion")[..., -len(forced) :]
     return replace(
         posterior,
         blocks=blocks | {INCLUDED: settings.rng("indicators").random(chances.shape) < chances},
         cautions=tuple(convergence_problems(posterior.convergence)),
-        selection=BatchMeans.of_draws(chances).selection("nuts", target.data["chance"] == 1),
+        selection=BatchMeans.of_draws(chances).selection("nuts", forced),
     )
 
 

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bvs_stan.arguments import listing
-from bvs_stan.arrays import BoolArray
+from bvs_stan.arrays import BoolArray, IntArray
 from bvs_stan.errors import DataWarning, warn
+from bvs_stan.formula.components import shared_components
 from bvs_stan.model import Model
+from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import resolve_priors
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Posterior
@@ -28,10 +30,7 @@ def median_model(model: Model, posterior: Posterior) -> list[str]:
 
 def submodel(model: Model, posterior: Posterior) -> Model:
     """The median model with `stan_glm`'s default slopes' prior, marked as selected."""
-    terms, _ = found(model, posterior)
-    chosen = np.flatnonzero(_median(model, posterior)[0])
-    columns = sorted(column for term in chosen for column in terms.columns[term])
-    observations = model.observations.keep_columns(np.array(columns, dtype=np.int64))
+    observations = _observations(model, np.flatnonzero(_median(model, posterior)[0]))
     centred, priors = resolve_priors(observations)
     assert isinstance(model.priors.slopes, ExactZero)
     if not model.priors.slopes.conjugate:
@@ -58,7 +57,26 @@ def describe(model: Model, posterior: Posterior) -> list[str]:
         f"with probability {pip:.3f}."
         for group, pip in _copies(posterior)[:MOST_GROUPS_SHOWN]
     ]
-    return [f"{how}.", *groups, *_median(model, posterior)[1]]
+    return [f"{how}.", *_shared(model), *groups, *_median(model, posterior)[1]]
+
+
+def _observations(model: Model, chosen: IntArray) -> Observations:
+    """The model of these terms as the selection weighed it, which may not be their own columns."""
+    slopes = model.priors.slopes
+    assert isinstance(slopes, ExactZero)
+    columns = np.flatnonzero(np.isin(slopes.terms.owners, chosen))
+    if not slopes.basis.starts[0] and np.isin(slopes.basis.slopes_of(chosen), columns).all():
+        return model.observations.keep_columns(columns)
+    return Observations.of(model.design.keep_terms(chosen.tolist()), model.family)
+
+
+def _shared(model: Model) -> list[str]:
+    assert isinstance(model.priors.slopes, ExactZero)
+    if not model.priors.slopes.basis.starts[0]:
+        return []
+    coding = model.design.coding
+    names = (coding.name(sorted(one)) or "the constant" for one in shared_components(coding))
+    return [f"What the terms share is in every model: {', '.join(names)}."]
 
 
 def _copies(posterior: Posterior) -> list[tuple[list[int], float]]:

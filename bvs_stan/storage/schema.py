@@ -9,9 +9,10 @@ from bvs_stan.model.families import FAMILIES, AuxiliaryPrior, Binomial
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.resolved import Correlated, Independent, Priors
+from bvs_stan.model.priors.selection.basis import Basis
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
-from bvs_stan.model.priors.selection.terms import Basis, Terms
+from bvs_stan.model.priors.selection.terms import Terms
 from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Fitted, Posterior, Selection

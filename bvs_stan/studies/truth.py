@@ -8,10 +8,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import flag, listing, number, one_of, suggestion
+from bvs_stan.arguments import flag, listing, number, one_of
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
+from bvs_stan.formula.names import by_known_name
 from bvs_stan.model.families import FAMILIES, Family
 
 RESPONSE = "y"
@@ -118,10 +119,7 @@ def _labelled(beta: Any, labels: list[str]) -> pd.Series:
     if isinstance(beta, pd.Series) and isinstance(beta.index, pd.RangeIndex):
         beta = beta.tolist()
     if hasattr(beta, "keys"):
-        if unknown := [name for name in dict(beta) if name not in labels]:
-            raise OptionError(
-                f"beta names {unknown[0]!r}, which is no column. {suggestion(unknown[0], labels)}"
-            )
+        beta = by_known_name("beta", dict(beta), labels, otherwise="no column")
         beta = [beta.get(label, 0.0) for label in labels]
     values = list(beta) if isinstance(beta, Iterable) else [beta]
     if len(values) != len(labels):

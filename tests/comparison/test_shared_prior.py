@@ -29,7 +29,12 @@ def test_a_smaller_model_gets_its_own_part_of_the_prior(shared, small, own):
     assert fit.draws().equals(bvs.stan_glm(small, DATA, prior=own, seed=1, cores=1).draws())
 
 
-@pytest.mark.parametrize("name", ["x2", "x0:x1"])
-def test_a_name_that_no_formula_has_or_that_one_spells_otherwise_is_refused(name):
-    with pytest.raises(PriorError, match=f"'{name}', which is not a term"):
-        compared(["y ~ x0 * x1", "y ~ x1:x0"], bvs.normal(0, {name: 1}))
+def test_a_name_that_no_formula_has_is_refused():
+    with pytest.raises(PriorError, match="'x2', which is not a term"):
+        compared(["y ~ x0 * x1", "y ~ x1:x0"], bvs.normal(0, {"x2": 1}))
+
+
+def test_a_name_applies_to_each_spelling_of_its_term_and_to_no_other_model():
+    fits = compared(["y ~ x0 * x1", "y ~ x1:x0", "y ~ x0"], bvs.normal(0, {"x1 : x0": 0.3}))
+    assert fits["y ~ x0 * x1"].prior_summary().at["x0:x1", "scale"] == 0.3
+    assert fits["y ~ x1:x0"].prior_summary().at["x1:x0", "scale"] == 0.3

@@ -180,7 +180,7 @@ def test_more_columns_than_rows(options, spike, monkeypatch):
     data = simulated(6, [3, -2], columns=8)
     covariances = [term_covariance(data[name].to_numpy()) for name in data.columns[:-1]]
     truth = gaussian_truth(
-        data["y"].to_numpy(), covariances, lambda m: beta_binomial(m, 1, 8), spike
+        data["y"].to_numpy(), covariances, lambda m: beta_binomial(m, 1, 6), spike
     )
     options |= {"prior": bvs.ssvs(spike)} if spike else {}
     fit = (bvs.stan_glm if spike else bvs.select)("y ~ .", data, **options)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bvs_stan.arguments import suggestion
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.errors import OptionError
+from bvs_stan.formula.names import find_name
 from bvs_stan.posterior import Fitted
 from bvs_stan.selection.results import found
 
@@ -120,9 +120,5 @@ def _named(pars: object, names: Mapping[str, list[int]], noun: str) -> IntArray:
     listed = list(pars) if isinstance(pars, Iterable) and not isinstance(pars, str) else [pars]
     if not listed:
         raise OptionError(f"pars is empty. Name some {noun}, or leave it out.")
-    for name in listed:
-        if not isinstance(name, str) or name not in names:
-            raise OptionError(
-                f"pars names {name!r}, which is not among the {noun}. {suggestion(name, names)}"
-            )
-    return np.array(list(dict.fromkeys(place for name in listed for place in names[str(name)])))
+    known = (find_name("pars", name, names, otherwise=f"not among the {noun}") for name in listed)
+    return np.array(list(dict.fromkeys(place for name in known for place in names[name])))

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from bvs_stan.arguments import flag
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import PriorError
+from bvs_stan.formula.names import find_name
 from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Correlated, Independent, Prior
@@ -159,13 +160,16 @@ class MultiNormal(Prior):
 
     def resolve(self, observations: Observations) -> Correlated:
         columns = observations.design.columns
-        if len(self.cov) != len(columns) or (self.labels and set(self.labels) != set(columns)):
+        labels = tuple(
+            find_name("cov", label, columns, PriorError, "not a slope") for label in self.labels
+        )
+        if len(self.cov) != len(columns) or (labels and set(labels) != set(columns)):
             raise PriorError(
                 f"multi_normal's cov is {len(self.cov)} x {len(self.cov)}"
                 f"{f' for {list(self.labels)}' if self.labels else ''}, but the model's "
                 f"{len(columns)} slopes are {list(columns)}. The intercept has its own prior."
             )
-        order = [(self.labels or columns).index(column) for column in columns]
+        order = [(labels or columns).index(column) for column in columns]
         mean = self.mean
         if self.labels and isinstance(mean, tuple) and len(mean) == len(columns):
             mean = dict(zip(self.labels, mean, strict=True))

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from bvs_stan.arguments import number, suggestion
+from bvs_stan.arguments import number
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import PriorError
 from bvs_stan.formula import Design
+from bvs_stan.formula.names import by_known_name
 
 Values = float | Sequence[float] | Mapping[str, float]
 
@@ -42,10 +43,7 @@ def by_column(name: str, values: Values, design: Design, default: float | FloatA
     places = {label: [j] for j, label in enumerate(design.columns)}
     places |= {term.name: list(term.columns) for term in design.terms}
     spread = np.full(size, default)
-    for key in sorted(values, key=lambda key: -len(places.get(key, ()))):
-        if key not in places:
-            raise PriorError(
-                f"The prior's {name} names {key!r}, which is not a term. {suggestion(key, places)}"
-            )
-        spread[places[key]] = values[key]
+    given = by_known_name(f"The prior's {name}", values, places, PriorError)
+    for key in sorted(given, key=lambda key: -len(places[key])):
+        spread[places[key]] = given[key]
     return spread

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.model.priors.resolved import CoefficientPrior
-from bvs_stan.model.priors.selection.terms import Basis, Terms
+from bvs_stan.model.priors.selection.basis import Basis
+from bvs_stan.model.priors.selection.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

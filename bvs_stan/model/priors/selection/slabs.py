@@ -5,14 +5,13 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import numpy as np
-
 from bvs_stan.errors import PriorError
 from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Independent, Prior, Priors
+from bvs_stan.model.priors.selection.basis import Spread, scaled, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import ExactZero
-from bvs_stan.model.priors.selection.scales import noise_sd, null_predictor, root_mean_squares
+from bvs_stan.model.priors.selection.scales import noise_sd, null_predictor
 from bvs_stan.model.priors.selection.terms import Candidates
 
 
@@ -42,8 +41,9 @@ class NormalSlab(Slab):
     has_intercept = False
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
-        terms, slab = candidates.resolve(observations), self.sd * observations.slope_unit
-        return ExactZero(terms, terms.whitened(observations), slab, "per SD of the term")
+        terms, slab = candidates.resolve(observations), self.sd * slab_unit(observations)
+        basis = whitened(observations, terms.prior, Spread.of(observations))
+        return ExactZero(terms, basis, slab, "per SD of the term")
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ class Chipman(Slab):
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
         terms, rows = candidates.resolve(observations), observations.count
-        size = root_mean_squares(observations, rows)
+        spread = Spread.of(observations, rows)
         if not self.center:
-            size = np.hypot(size, observations.centre)
+            spread = spread.about_zero(observations.centre)
         return ExactZero(
             terms,
-            terms.scaled(size),
+            scaled(observations.design, terms.prior, spread),
             _unit_slab(observations) / math.sqrt(self.kappa),
             f"chipman(kappa {self.kappa:g}, shrinkage {self.shrinkage:g}, "
             f"{'centred' if self.center else 'uncentred'})",
@@ -90,7 +90,8 @@ class GPrior(Slab):
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
         terms, rows = candidates.resolve(observations), observations.count
         g = self.g or rows
-        slab, basis = _unit_slab(observations) * math.sqrt(g / rows), terms.whitened(observations)
+        slab = _unit_slab(observations) * math.sqrt(g / rows)
+        basis = whitened(observations, terms.prior, Spread.of(observations))
         name = f"g_prior(g {g:g})"
         return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True)
 

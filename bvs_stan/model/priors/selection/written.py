@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from bvs_stan.arguments import flag, number, one_of
 from bvs_stan.errors import OptionError, PriorError, PriorWarning, warn
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Prior
+from bvs_stan.model.priors.selection.basis import Spread, scaled, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import Ssvs
 from bvs_stan.model.priors.selection.scales import standard_error
 from bvs_stan.model.priors.selection.slabs import Chipman, GPrior, NormalSlab, Slab
@@ -38,8 +37,8 @@ def ssvs(
         The two SDs, per SD of the term, and times the response's SD if Gaussian. The default
         spike is a tenth of a standard error.
     inclusion : float, dict or beta(a, b), optional
-        The prior probability that a term is in. The default is `beta(1, 1)` with at least ten
-        rows a term, and otherwise `beta(1, p)`. Terms left out of a dict keep the default.
+        The prior probability that a term is in. The default, for p terms and n observations, is
+        `beta(1, 1 + max(0, p - n / 2))`. Terms left out of a dict keep the default.
     by : {"term", "column"}
         Whether a factor's columns enter together or one by one.
     autoscale : bool
@@ -47,7 +46,7 @@ def ssvs(
     always : str or list of str, optional
         Terms that are in every model.
     heredity : bool
-        Whether an interaction may enter only with the terms that it contains.
+        Whether an interaction or a power may enter only with its lower terms.
     """
     slab = positive("slab", slab)
     if spike is not None and (spike := positive("spike", spike)) >= slab:
@@ -116,9 +115,10 @@ class SpikeAndSlab(Prior):
         terms = self.candidates.resolve(observations)
         error = standard_error(observations)
         if self.autoscale:
-            unit, basis = observations.slope_unit, terms.whitened(observations)
+            unit = slab_unit(observations)
+            basis = whitened(observations, terms.prior, Spread.of(observations))
         else:
-            unit, basis = 1.0, terms.scaled(np.ones(len(observations.spread)))
+            unit, basis = 1.0, scaled(observations.design, terms.prior, None)
             error /= observations.spread.max()
         slab = self.slab * unit
         spike = self.spike * unit if self.spike else SPIKE_IN_STANDARD_ERRORS * min(error, slab)
