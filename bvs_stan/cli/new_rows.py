@@ -43,7 +43,7 @@ def _by_line(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
 def _as_labels(column: Column, known: list[str]) -> pd.Series:
     """The cells as written, or as the reader respelled those of the fitted file: 1,5 as 1.5."""
     written = column.written()
-    if column.numbers is None:
+    if column.respelled is None:
         return written
-    respelled = column.numbers.text.to_series()
+    respelled = column.respelled.to_pandas()
     return written.mask(respelled.isin(known) & ~written.isin(known), respelled)

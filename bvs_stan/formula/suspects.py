@@ -12,7 +12,7 @@ from bvs_stan.arrays import BoolArray, IntArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.columns import dates_error, is_numeric, levels, numbers
 from bvs_stan.formula.tokens import quote
-from bvs_stan.tables.numbers import is_number
+from bvs_stan.tables.columns import is_number
 
 # A number among signs, brackets or a currency, and any unit. 1st and 12B are labels.
 _QUANTITY = re.compile(

@@ -9,26 +9,32 @@ from contextlib import suppress
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bvs_stan.errors import DataError, OptionError
-from bvs_stan.tables import arrow, limits
-from bvs_stan.tables.grid import Grid, tidy
-from bvs_stan.tables.numbers import is_number
+from bvs_stan.tables import limits
+from bvs_stan.tables.columns import is_number
+from bvs_stan.tables.grid import Cells, Grid, tidy, to_columns
+from bvs_stan.tables.sources import arrow_file
 
 # A tie goes to the earliest, since commas also turn up inside numbers and text.
 _SEPARATORS = "\t;|,"
 _SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*(?=\n)', re.IGNORECASE)
-_SAMPLE_LINES = 100
-_SAMPLE_CHARACTERS = 4_000_000
 
 
 def decode(data: bytes, encoding: str | None) -> str:
     """The file's text, with one kind of line end."""
-    text = tidy(_detected(data) if encoding is None else _declared(data, encoding))
+    try:
+        text = tidy(data.decode(_encoding(data) if encoding is None else encoding))
+    except UnicodeError as error:
+        raise DataError(f"The file is not {encoding} text ({error}). Change encoding=.") from error
+    except (LookupError, TypeError) as error:
+        raise OptionError(f"encoding must be a name such as 'cp1252', not {encoding!r}.") from error
     if "\0" in text:
         raise DataError(
-            "The file is not text, a workbook or Parquet. Save it as CSV or, if it is text, "
-            "pass encoding= (such as 'utf-16-le')."
+            "The file is neither text nor in a format that is read. Export the table as CSV or, if "
+            "it is text, pass encoding= (such as 'utf-16-le')."
         )
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
@@ -37,79 +43,110 @@ def split(text: str, sep: str | None) -> Grid:
     """The cells of the text."""
     if declared := _SEP_LINE.match(text):
         sep, text = sep or declared[1], text[declared.end() :]
-    sample = list(islice(filter(str.strip, io.StringIO(text[:_SAMPLE_CHARACTERS])), _SAMPLE_LINES))
+    sample = list(islice(filter(str.strip, io.StringIO(text[:4_000_000])), 100))
     if not sample:
         raise DataError("The file is empty.")
     sep = sep or _separator(sample)
-    width, _ = _usual_width(sample, sep)
-    height = text.count("\n") + (not text.endswith("\n"))
+    width, height = _shape(sample, sep)[0], text.count("\n") + (not text.endswith("\n"))
     limits.check_shape(height, width)
 
     # Arrow is several times faster, but takes no ragged line and no padding around quotes.
     padded = sep == " " or ('"' in text and ' "' in text)
-    columns = None if padded else arrow.split_regular(text.encode(), sep, width)
+    columns = None if padded else _regular(text, sep, width)
     if columns and len(columns[0]) == height:
         lines, fields = np.arange(1, height + 1), np.full(height, width)
     else:
         shapes: list[tuple[int, int]] = []
-        columns = arrow.transpose(_evened(text, sep, width, shapes), width)
+        columns = to_columns(_evened(text, sep, width, shapes), width)
         lines, fields = np.array(shapes).T
-    return Grid(columns, lines, fields, np.zeros((len(lines), width), bool), sep)
+    quoted = sample[len(sample) // 2].startswith('"')
+    return Grid(columns, lines, fields, np.zeros((len(lines), width), bool), sep, quoted)
 
 
-def _detected(data: bytes) -> str:
+def _encoding(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # Its scores are tuned to prose, and take a UTF-8 "AÇÃO" in a table for Windows-1252. With
     # nothing to score, a byte-order mark decides, or else the first encoding that is valid.
-    match = from_bytes(
-        data,
-        cp_isolation=["utf_8", "cp1252", "utf_16"],
-        steps=1,
-        chunk_size=1,
-        threshold=np.inf,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
+    known = ["utf_8", "cp1252", "utf_16"]
+    match = from_bytes(data, 1, 1, np.inf, cp_isolation=known, preemptive_behaviour=False).best()
+    if match and match.encoding != "cp1252":
+        return match.encoding
+    text = data.decode(errors="replace")
+    strays = text.count("\ufffd")
+    # Bytes of other encodings seldom happen to form a UTF-8 accent.
+    if "\0" not in text and len(text) - len(text.encode("ascii", "ignore")) > 1.2 * strays:
+        before = text[: text.find("\ufffd")].split("\n")
         raise DataError(
-            "The file is not UTF-8, Windows-1252 or UTF-16 text. Save it as CSV UTF-8, or pass "
-            "encoding=."
+            f"Line {len(before)} has a byte that is not UTF-8, after {before[-1][-30:]!r}, but "
+            "other accents are. Retype that character or, for another encoding, pass encoding=."
         )
-    return str(match)
-
-
-def _declared(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except UnicodeError as error:
-        raise DataError(f"The file is not {encoding} text ({error}). Change encoding=.") from error
-    except (LookupError, TypeError, ValueError) as error:
-        raise OptionError(f"encoding must be a name such as 'cp1252', not {encoding!r}.") from error
+    if match is None and "\0" not in text:
+        raise DataError("The text is not UTF-8, Windows-1252 or UTF-16. Name it with encoding=.")
+    return "cp1252" if match else "latin_1"
 
 
 def _separator(sample: list[str]) -> str:
-    """The separator that gives most lines the same number of fields."""
-    below = [line.strip() for line in sample[1:]]
-    if not set(sample[0]) & set(_SEPARATORS) and all(map(is_number, below)):
-        return ";"  # One column, whose commas belong to its numbers.
-    support = {sep: _usual_width(sample, sep)[1] for sep in _SEPARATORS}
-    if any(support.values()):
-        return max(support, key=support.__getitem__)
-    if below and all(" " in line and any(map(is_number, line.split())) for line in below):
-        raise DataError(
-            f"The fields of {below[0][:40]!r} seem to be separated by spaces. Pass sep=' ' if so, "
-            "or sep=',' if the file has one column."
-        )
-    return ","
+    """The separator that gives most lines the same number of fields, under a header that fits."""
+    shapes = {sep: _shape(sample, sep) for sep in _SEPARATORS}
+    best = max(shapes, key=lambda sep: shapes[sep][1])
+    (width, support, header), (words, spaced, named) = shapes[best], _shape(sample, " ")
+    if not set(sample[0]) & set(_SEPARATORS) and all(map(is_number, sample[1:])):
+        if spaced < len(sample) - 1 or not spaced:
+            return ";"  # One column, whose commas and spaces belong to its numbers.
+        if named < words:
+            raise DataError(
+                f"{sample[1].strip()!r} could be one number or several. Pass sep=';' if the file "
+                "has one column, or else sep='whitespace'."
+            )
+    fits = header >= max(2, width - 1) and 2 * support > spaced
+    aligned = spaced == len(sample) and (support < spaced - 1 or "\t\t" in sample[0])
+    if best == "\t" and aligned and named == words:
+        return " "
+    # Without numbers, only the same width throughout tells a table from a column of phrases.
+    numeric = any(map(is_number, sample[len(sample) // 2].split()))
+    enough = len(sample) / 2 if numeric else len(sample) - sample[0].startswith('"')
+    if not fits and spaced >= max(enough, 1) and (not support or named >= max(2, words - 1)):
+        return " "
+    return best if support else ","
 
 
-def _usual_width(sample: list[str], sep: str) -> tuple[int, int]:
-    """The number of fields, above one if possible, that holds most cells; and on how many lines."""
-    widths: Counter[int] = Counter()
+def _shape(sample: list[str], sep: str) -> tuple[int, int, int]:
+    """The usual number of fields, how many lines have it, and the fields of a possible header."""
+    lines = [_spaced(line) for line in sample] if sep == " " else sample
+    records: list[list[str]] = []
     with suppress(csv.Error):  # Reported, with its line, when the whole file is read.
-        widths.update(map(len, csv.reader(sample, delimiter=sep, skipinitialspace=True)))
-    split_lines = [(width, count) for width, count in widths.items() if width > 1]
-    return max(split_lines, key=lambda pair: (pair[0] * pair[1] ** 2, pair[0]), default=(1, 0))
+        records.extend(csv.reader(lines, delimiter=sep, skipinitialspace=True))
+    widths = Counter(len(record) for record in records if len(record) > 1)
+    width = max(widths, key=lambda width: (width * widths[width] ** 2, width), default=1)
+    # A line of a CSV file with a space in it is not a header with spaces between its names.
+    named = (r for r in records if sep != " " or not re.search("[,;|]", "".join(r)))
+    words = [len(r) for r in named if len(r) <= width and not any(map(is_number, r[:50]))]
+    return width, widths[width], max(words, default=0)
+
+
+def _spaced(line: str) -> str:
+    """A line that spaces and tabs divide, as the csv module takes it. R writes a quote as \\"."""
+    return line.replace("\t", " ").strip().replace('\\"', '""')
+
+
+def _regular(text: str, sep: str, width: int) -> list[Cells] | None:
+    """The columns, or None unless every record has `width` fields."""
+    from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
+
+    names = [str(position) for position in range(width)]
+    # Every block makes a chunk of every column, so a wide table needs long blocks.
+    block = max(2**22, min(width * 2**15, 2**29))
+    with suppress(pa.ArrowInvalid):
+        columns = read_csv(
+            arrow_file(text.encode()),
+            ReadOptions(column_names=names, block_size=block),
+            ParseOptions(delimiter=sep, newlines_in_values='"' in text, ignore_empty_lines=False),
+            ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
+        padded = " " in text or "\t" in text
+        return list(map(pc.ascii_trim_whitespace, columns)) if padded else columns
+    return None
 
 
 def _evened(text: str, sep: str, width: int, shapes: list[tuple[int, int]]) -> Iterator[list[str]]:
@@ -117,8 +154,8 @@ def _evened(text: str, sep: str, width: int, shapes: list[tuple[int, int]]) -> I
     if '" ' in text and sep != " ":
         text = re.sub(f'" +(?=[{re.escape(sep)}\n])', '"', text)
     lines = (match[0] for match in re.finditer(".*\n|.+", text))
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
-    line = 1
+    lines = (_spaced(line) + "\n" for line in lines) if sep == " " else lines
+    reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True), 1
     try:
         for record in reader:
             while len(record) > width and not record[-1].strip():

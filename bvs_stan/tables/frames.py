@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError, DataWarning, warn
-from bvs_stan.tables.columns import Column
-from bvs_stan.tables.footer import without_notes, without_totals
-from bvs_stan.tables.grid import Grid
+from bvs_stan.tables.codes import Codes, codes_by_column, is_code
+from bvs_stan.tables.columns import MISSING, Column, is_number, read_columns
+from bvs_stan.tables.grid import Grid, is_filled, is_in, only
 from bvs_stan.tables.header import split_header
-from bvs_stan.tables.numbers import read_numbers
+from bvs_stan.tables.summaries import summary_rows
 
+_SENTENCE = re.compile(r"^[*#(]|:|\s\S+\s")
 # pandas calls an unnamed index "Unnamed: 0", once it has read the file and written it again.
 _UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?")
 
@@ -46,22 +47,36 @@ class Table:
         return cls(frame, np.arange(1, len(frame) + 1), np.arange(0), {}, names)
 
 
-def to_table(grid: Grid, header: int | None, decimal: str | None) -> Table:
+def to_table(grid: Grid, header: int | None, decimal: str | None, na: Codes) -> Table:
     """The table in the grid, without whatever surrounds it."""
-    filled = grid.without_empty_rows()
-    if not len(filled.lines):
+    used = grid.fields > len(grid.columns)
+    for cells in grid.columns:
+        used = used if used.all() else used | is_filled(cells)
+    if not used.any():
         raise DataError("The file is empty.")
-    names, body = split_header(filled, header)
+    names, body = split_header(grid.take(np.flatnonzero(used)), header)
     if not len(body.lines):
         raise DataError("The file has a header but no rows of data.")
-    body = without_notes(body)
+    top, notes = (
+        grid.lines[used & (grid.lines < body.lines[0])].max(initial=0),
+        np.zeros(len(body.lines), bool),
+    )
+    for row in range(len(notes) - 1, max(0, len(notes) - 50), -1):
+        if not _is_note(body, row):
+            break
+        notes[row] = True
+    body = _without(body, notes, "notes below the data")
     _check_fields(body, names)
-    body, numbers = without_totals(body, read_numbers(body, decimal))
-    index, columns = _labelled(names, list(map(Column, body.columns, numbers)))
+    body = _blanked(body, names, na)
+    typed = read_columns(body, decimal)
+    if (summaries := summary_rows(body, typed)).any():
+        body = _without(body, summaries, "totals and other summaries")
+        typed = read_columns(body, decimal)
+    index, columns = _labelled(names, typed)
     frame = pd.DataFrame({name: column.values() for name, column in columns.items()})
     if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
         frame.index = index
-    empty = _empty_lines(grid.lines, filled.lines, body.lines)
+    empty = grid.lines[~used & (grid.lines > top) & (grid.lines < body.lines[-1])]
     return Table(frame, body.lines, empty, columns, index)
 
 
@@ -83,13 +98,13 @@ def _check_fields(body: Grid, names: list[str]) -> None:
         raise DataError(
             f"Line {body.lines[row]} ({', '.join(filter(None, body.row(row)))[:60]!r}) has "
             f"{body.fields[row]} fields where the table has {named}. Complete the line, quote any "
-            "value that contains the separator, or pass sep=."
+            "value that contains the separator, or pass sep= (such as sep='whitespace')."
         )
 
 
 def _labelled(names: list[str], columns: list[Column]) -> tuple[pd.Index | None, dict[str, Column]]:
     """Any row names, and the other columns by name, without the empty ones that have none."""
-    used = [j for j, name in enumerate(names) if name or columns[j].cells.is_filled().any()]
+    used = [j for j, name in enumerate(names) if name or is_filled(columns[j].cells).any()]
     index = None
     while len(used) > 1 and _UNNAMED.fullmatch(names[used[0]]):
         labels = pd.Index(columns[used[0]].values()).rename(None)
@@ -103,7 +118,36 @@ def _labelled(names: list[str], columns: list[Column]) -> tuple[pd.Index | None,
     return index, {name: columns[j] for j, name in given.items()}
 
 
-def _empty_lines(every: np.ndarray, filled: np.ndarray, body: np.ndarray) -> np.ndarray:
-    """The lines of the empty rows between the header and the last row of data."""
-    top = filled[filled < body[0]].max(initial=0)
-    return np.setdiff1d(every[(every > top) & (every < body[-1])], body, assume_unique=True)
+def _without(body: Grid, rows: np.ndarray, what: str) -> Grid:
+    if rows.any():
+        warn(f"Skipped the {what} (line {listing(body.lines[rows].tolist())}).", DataWarning)
+    return body.take(np.flatnonzero(~rows)) if rows.any() else body
+
+
+def _is_note(body: Grid, row: int) -> bool:
+    cells = body.row(row)
+    filled = [position for position, cell in enumerate(cells) if cell]
+    if len(cells) == 1 or not filled:
+        return False
+    text, column = cells[filled[0]], body.columns[filled[0]]
+    if is_number(text) or text in MISSING or is_in(column, [text]).sum() > 1:
+        return False
+    sentence = bool(_SENTENCE.search(" ".join(cells) if body.sep == " " else text))
+    follows = body.lines[row - 1] + "".join(body.row(row - 1)).count("\n") + 1
+    apart = body.fields[row] < len(cells) or body.lines[row] > follows
+    if len(filled) == 1:
+        return sentence or apart or (filled == [0] and is_number(column[0].as_py()))
+    # Prose that its own commas or spaces have split, or a label and its text.
+    prose = not any(map(is_number, cells)) and any(map(is_number, body.row(0)))
+    opening = text.endswith(":") and (len(filled) == 2 or body.sep == " ")
+    return opening or (prose and sentence and (apart or body.fields[row] > len(cells)))
+
+
+def _blanked(body: Grid, names: list[str], na: Codes) -> Grid:
+    """The rows, with empty cells for the user's missing-value codes."""
+    columns = list(body.columns)
+    for position, codes in codes_by_column(na, names).items():
+        cells = columns[position]
+        found = [cell for cell in cells.unique().to_pylist() if is_code(cell, codes)]
+        columns[position] = only(cells, ~is_in(cells, found)).fill_null("")
+    return replace(body, columns=columns)

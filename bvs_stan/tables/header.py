@@ -3,8 +3,8 @@
 import numpy as np
 
 from bvs_stan.errors import DataError, DataWarning, warn
-from bvs_stan.tables.grid import Grid
-from bvs_stan.tables.numbers import MISSING, is_number
+from bvs_stan.tables.columns import MISSING_AMONG_NUMBERS, is_number
+from bvs_stan.tables.grid import Grid, is_filled
 
 _SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 100
@@ -14,16 +14,16 @@ def split_header(grid: Grid, header: int | None) -> tuple[list[str], Grid]:
     """The column names, and the rows below them. `header` is a line number, or 0 for none."""
     if header == 0:
         return [
-            f"column{j + 1}" if c.is_filled().any() else "" for j, c in enumerate(grid.columns)
+            f"column{j}" * bool(is_filled(c).any()) for j, c in enumerate(grid.columns, 1)
         ], grid
-    start = 0 if header is None else _row_at(grid, header)
+    if header is not None and header not in grid.lines:
+        raise DataError(f"header={header}, but that line is empty. Lines count from 1.")
+    start = int(np.searchsorted(grid.lines, header or 0))
     top = _Top(grid.take(np.arange(start, min(start + _SAMPLE_ROWS, len(grid.lines)))))
-    found = top.find_header() if header is None else 0
-    first = start + found + 1
-    if top.holds_units(found + 1):
-        warn(f"Skipped line {grid.lines[first]}, which holds units or labels.", DataWarning)
-        first += 1
-    body = grid.take(np.arange(first, len(grid.lines)))
+    found = below = top.find_header() if header is None else 0
+    while top.holds_labels(below := below + 1):
+        warn(f"Skipped line {top.lines[below]}, which holds units or labels.", DataWarning)
+    body = grid.take(np.arange(start + below, len(grid.lines)))
     return _names(grid, start + found, body), body
 
 
@@ -31,12 +31,13 @@ class _Top:
     """The first rows of a file, with each cell marked as a number, a word or neither."""
 
     def __init__(self, grid: Grid) -> None:
-        self.lines = grid.lines
-        columns = [column.to_list() for column in grid.columns[:_SAMPLE_COLUMNS]]
+        self.lines, self.spaced = grid.lines, grid.sep == " "
+        self.whole = grid.fields == len(grid.columns)
+        columns = [column.to_pylist() for column in grid.columns[:_SAMPLE_COLUMNS]]
         self.cells = np.array(columns, dtype=object).T
         self.filled = self.cells != ""
         self.numbers = np.vectorize(is_number)(self.cells)
-        words = ~self.numbers & ~np.isin(self.cells, MISSING)
+        words = ~self.numbers & ~np.isin(self.cells, MISSING_AMONG_NUMBERS)
         from_first_number = np.logical_or.accumulate(self.numbers)
         self.numeric = self.numbers.sum(0) > (words & from_first_number).sum(0)
         # Words above numbers are what tells a header from data.
@@ -53,6 +54,13 @@ class _Top:
     def find_header(self) -> int:
         """The first row with most words above numbers, and then with most cells."""
         row = max(range(len(self.lines)), key=lambda i: (self.labels[i], self.spread[i]))
+        data = np.flatnonzero(self.whole & self.numbers.any(1) & (self.labels == 0))
+        # Any sentence splits at its spaces, so there the header is the last line above the data.
+        if self.spaced and len(data) and data[0]:
+            row = data[0] - 1
+            row -= bool(row and self._annotates(row))
+            if not self.numbers[row].any():
+                return int(row)
         if not self.labels[row] and self.numbers[row].any():
             value = self.cells[row, self.numbers[row].argmax()]
             raise DataError(
@@ -69,17 +77,18 @@ class _Top:
             )
         return row
 
-    def holds_units(self, row: int) -> bool:
+    def holds_labels(self, row: int) -> bool:
         """Whether the row is a second line of labels, and not data with a stray word or two."""
         if row >= len(self.lines) or self.numbers[row].any() or self.labels[row] < 2:
             return False
         words = self.cells[row, self.filled[row]]
         seen_below = (self.cells[row + 1 :, self.filled[row]] == words).any()
-        ruled = not "".join(words).strip("-")
-        return not seen_below and (ruled or self._has_brackets(row) or len(set(words)) > 1)
+        return not seen_below and (self._annotates(row) or len(set(words)) > 1)
 
-    def _has_brackets(self, row: int) -> bool:
-        return any(cell.startswith(("(", "[")) for cell in self.cells[row])
+    def _annotates(self, row: int) -> bool:
+        """Whether a row is a rule, or has units in brackets or a survey's codes."""
+        cells = self.cells[row]
+        return not "".join(cells).strip("-") or any(c.startswith(("(", "[", "{")) for c in cells)
 
     def _rival(self, row: int) -> int | None:
         """Another row with as good a claim, or one above that would be lost as a title."""
@@ -92,9 +101,11 @@ class _Top:
             if (touching or like_data) and self.spread[above] >= enough:
                 return above
         below = row + 1
-        if self.holds_units(below) and not self._has_brackets(below):
+        if self.holds_labels(below) and not self._annotates(below):
             distinct = [len(set(self.cells[i]) - {""}) for i in (row, below)]
-            return below if distinct[1] >= distinct[0] else None
+            # A survey has its short names first, and its questions under them.
+            spaces = ["".join(self.cells[i]).count(" ") for i in (row, below)]
+            return below if distinct[1] >= distinct[0] and spaces[1] < spaces[0] + 3 else None
         # In a narrow table, export details are as wide as the header, but an empty line follows.
         for after_gap in np.flatnonzero(np.diff(self.lines) > 1) + 1:
             alike = self.labels[after_gap] == self.labels[row] and not self.numbers[after_gap].any()
@@ -107,24 +118,19 @@ class _Top:
         return ", ".join(self.cells[row, self.filled[row]][:3])[:60]
 
 
-def _row_at(grid: Grid, line: int) -> int:
-    rows = np.flatnonzero(grid.lines == line)
-    if not len(rows):
-        raise DataError(f"header={line}, but that line is empty. Lines count from 1.")
-    return int(rows[0])
-
-
 def _names(grid: Grid, row: int, body: Grid) -> list[str]:
     """The header's cells, moved right if it leaves out the row names, as R's write.table does."""
     names, count = [" ".join(cell.split()) for cell in grid.row(row)], grid.fields[row]
-    if count == len(names) - 1 and body.columns[-1].is_filled().any():
-        labels = body.columns[0]
-        numbers = labels.to_numbers()
-        if labels.to_series().is_unique and (numbers is None or (np.diff(numbers) > 0).all()):
-            return ["", *names[:-1]]
-    if count > len(names) or any(column.is_filled().any() for column in body.columns[count:]):
-        raise DataError(
-            f"The header on line {grid.lines[row]} has {count} fields, but most lines have "
-            f"{len(names)}. Quote values that contain the separator, or pass sep= or header=."
-        )
-    return names
+    if count <= len(names) and not any(is_filled(c).any() for c in body.columns[count:]):
+        return names
+    labels = body.columns[0].to_pandas()
+    counted = labels.str.isdecimal().all() and labels[0] in ("0", "1")
+    # A header that has merely lost a name looks the same, so the labels must be as R writes them.
+    spelled = grid.sep in (" ", "\t") and not is_number(labels[0]) and " " not in "".join(names)
+    if count == len(names) - 1 and labels.is_unique and (grid.quoted or counted or spelled):
+        return ["", *names[:-1]]
+    raise DataError(
+        f"The header on line {grid.lines[row]} has {count} fields, but most lines have "
+        f"{len(names)}. Give every column a name, quote values that contain the separator, or "
+        "pass header= or sep= (sep='whitespace' if spaces and tabs are mixed)."
+    )

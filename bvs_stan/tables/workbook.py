@@ -1,77 +1,50 @@
 """Excel and OpenDocument workbooks, from bytes to a grid."""
 
 import io
-from datetime import date
-from typing import Any
+import zipfile
+from datetime import date, time, timedelta
+from typing import IO, Any
+from xml.etree.ElementTree import iterparse
 
 import numpy as np
 
-from bvs_stan.arguments import listing, suggestion
-from bvs_stan.errors import BvsError, DataError, OptionError
-from bvs_stan.tables import arrow, limits
-from bvs_stan.tables.expansion import check_expansion
-from bvs_stan.tables.grid import Grid, tidy
+from bvs_stan.errors import DataError
+from bvs_stan.tables import limits
+from bvs_stan.tables.grid import Grid, tidy, to_columns
+from bvs_stan.tables.sources import pick
 
-_SAMPLE_ROWS = 100
-
-
-def read_sheet(data: bytes, sheet: str | None) -> Grid:
-    """The cells of the named sheet, or of the only one that holds a table."""
-    try:
-        rows, first_row = _load(data, sheet)
-    except (BvsError, KeyboardInterrupt, SystemExit):
-        raise
-    # A panic in calamine's Rust arrives as a BaseException that cannot be imported.
-    except BaseException as error:
-        raise DataError(
-            f"The file is damaged, protected by a password, or not a workbook ({error}). "
-            "Save it again as .xlsx or CSV."
-        ) from error
-    width = len(rows[0])
-    return Grid(
-        columns=arrow.transpose((list(map(_text, row)) for row in rows), width),
-        lines=first_row + np.arange(len(rows)),
-        fields=np.full(len(rows), width),
-        stored=np.array([[type(cell) is float for cell in row] for row in rows]),
-    )
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
-def _load(data: bytes, name: str | None) -> tuple[list[list[Any]], int]:
+def read_sheet(data: bytes, name: str | None) -> Grid:
+    """The cells of the named sheet, or of the only visible one that holds a table."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     if data.startswith(b"PK"):
-        check_expansion(data)
+        _check_size(zipfile.ZipFile(io.BytesIO(data)))
     with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-        if name is not None and name not in book.sheet_names:
-            raise OptionError(f"No sheet is named {name!r}. {suggestion(name, book.sheet_names)}")
         shown = [
             entry.name
             for entry in book.sheets_metadata
             if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible
         ]
-        names = shown if name is None else [name]
-        sheet = _only_table([book.get_sheet_by_name(n, load_merged_cells=False) for n in names])
+        names = shown if name is None else [pick(book.sheet_names, name)]
+        sheets = [book.get_sheet_by_name(one, load_merged_cells=False) for one in names]
+    filled: dict[str, Any] = {sheet.name: sheet for sheet in sheets if sheet.start is not None}
+    sheet = filled[pick([one for one in filled if _holds_table(filled[one])] or filled, None)]
     limits.check_size(sheet.height * sheet.width, limits.MAX_WORKBOOK_CELLS, "cells in a sheet")
-    return sheet.to_python(), sheet.start[0] + 1
-
-
-def _only_table(sheets: list[Any]) -> Any:
-    filled = [sheet for sheet in sheets if sheet.start is not None]
-    tables = [sheet for sheet in filled if _holds_table(sheet)] or filled
-    if not tables:
-        raise DataError("The sheet is empty.")
-    if len(tables) > 1:
-        names = [sheet.name for sheet in tables]
-        raise DataError(
-            f"Several sheets could hold the data: {listing(names, most=12)}. Choose one with "
-            f"sheet=, such as sheet={names[0]!r}."
-        )
-    return tables[0]
+    rows = sheet.to_python()
+    return Grid(
+        columns=to_columns((list(map(_text, row)) for row in rows), len(rows[0])),
+        lines=sheet.start[0] + 1 + np.arange(len(rows)),
+        fields=np.full(len(rows), len(rows[0])),
+        stored=np.array([[type(cell) in (float, time, timedelta) for cell in row] for row in rows]),
+    )
 
 
 def _holds_table(sheet: Any) -> bool:
     """A page of notes has its text in one column, and hardly a number."""
-    rows = [[cell for cell in row if cell != ""] for row in sheet.to_python(nrows=_SAMPLE_ROWS)]
+    rows = [[cell for cell in row if cell != ""] for row in sheet.to_python(nrows=100)]
     return sum(len(row) > 1 or not {int, float}.isdisjoint(map(type, row)) for row in rows) > 1
 
 
@@ -80,3 +53,46 @@ def _text(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     return cell.isoformat() if isinstance(cell, date) else tidy(str(cell))
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """calamine fills a sheet's whole rectangle, so one far cell would abort the process."""
+    size = sum(member.file_size for member in archive.infolist())
+    limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "bytes once unpacked")
+    names = archive.namelist()
+    if "content.xml" not in names and "xl/workbook.xml" not in names:
+        raise DataError("This is a binary workbook or a document. Save the table as .xlsx or CSV.")
+    parts = [n for n in names if n == "content.xml" or ("sheets/" in n and n.endswith(".xml"))]
+    cells = sum(_area(archive.open(part)) for part in parts)
+    limits.check_size(cells, limits.MAX_WORKBOOK_CELLS, "cells, counting from A1")
+
+
+def _area(xml: IO[bytes]) -> int:
+    """The cells from A1 to the last value, in an Excel sheet or in all of OpenDocument's."""
+    cells = height = width = rows = 0
+    for _, element in iterparse(xml):
+        tag = element.tag.rpartition("}")[2]
+        if tag == "dimension" and ":" in element.get("ref", ""):
+            # It also covers empty cells with a format, so only a small one settles the matter.
+            if (area := np.prod(_place(element.get("ref").partition(":")[2]))) < 2_000_000:
+                return int(area)
+        elif tag == "c" and len(element):
+            height, width = map(max, (height, width), _place(element.get("r", "")))
+        elif tag == "table-row":
+            rows, column = rows + int(element.get(f"{_ODS}number-rows-repeated", 1)), 0
+            for cell in element:
+                column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+                if any("value" in attribute for attribute in cell.keys()):  # noqa: SIM118
+                    height, width = rows, max(width, column)
+        elif tag == "table":
+            cells, height, width, rows = cells + height * width, 0, 0, 0
+        if tag in ("row", "table-row"):
+            element.clear()
+    return cells + height * width
+
+
+def _place(reference: str) -> tuple[int, int]:
+    """The row and the column of a cell such as AB12."""
+    letters = reference.rstrip("0123456789")
+    column = sum((ord(letter) - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+    return int(reference[len(letters) :] or 0), column

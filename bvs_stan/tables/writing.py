@@ -30,7 +30,7 @@ def write_csv(
     frame : DataFrame or Series
         The table.
     file_or_path : text file or path-like
-        A path is written atomically, in UTF-8.
+        A path is written atomically, in UTF-8, with a byte-order mark if it has accents.
     index : bool
         Write the row labels as the first column.
     """
@@ -39,11 +39,13 @@ def write_csv(
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, _safe_values(table.iloc[:, position]).array)
+    text = safe.to_csv(index=index, lineterminator="\n")
     if isinstance(file_or_path, str | os.PathLike):
         with atomic_write(file_or_path) as temporary:
-            safe.to_csv(temporary, index=index, lineterminator="\n", compression=None)
+            # Without a byte-order mark, Excel takes accents for those of the system's encoding.
+            temporary.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
     else:
-        safe.to_csv(file_or_path, index=index, lineterminator="\n")
+        file_or_path.write(text)
 
 
 def _safe_labels(labels: pd.Index) -> pd.Index:

@@ -181,7 +181,8 @@ def test_row_names_become_the_index(read):
         ("g,1,2\na,,2\nb,3,x\nc,5,6\nd,7,8\n", "header=1", {"header": 1}, ["g", "1", "2"]),
         ("By,Ana\n\ng,x\na,1\nb,2\n", "header=1 or header=3", {"header": 3}, ["g", "x"]),
         ("Q1,Q2\nage,pay\n1,2\n3,4\n", "header=1 or header=2", {"header": 2}, ["age", "pay"]),
-        ('"y" "x"\n"1" 0 2.5\n"2" 1 3\n', "sep=' '", {"sep": " "}, ["y", "x"]),
+        ("t\tp b\n35\t7\t2\n36\t8\t3\n", "sep='whitespace'", {"sep": "whitespace"}, list("tpb")),
+        ("x\n1 234\n2 345\n", "sep=';'", {"sep": ";"}, ["x"]),
         ("y,x\n1,2\n".encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}, ["y", "x"]),
     ],
 )

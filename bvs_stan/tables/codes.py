@@ -1,0 +1,51 @@
+"""The values that a user declares missing."""
+
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from bvs_stan.arguments import suggestion
+from bvs_stan.errors import OptionError
+
+# The spelling of each code by column, and under None those of every column.
+Codes = dict[str | None, set[str]]
+
+_NEEDLESS_ZEROS = re.compile(r"(?<=\d)[.,](?!000$)0+$|(?<=\.\d)0$")
+
+
+def checked_codes(na: Any) -> Codes:
+    """The `na` option: a code, a list of them, or either by column."""
+    given = {} if na is None else na if isinstance(na, Mapping) else {None: na}
+    lists = {name: list(v) if pd.api.types.is_list_like(v) else [v] for name, v in given.items()}
+    if not all(isinstance(code, str | Real) for codes in lists.values() for code in codes):
+        raise OptionError(f"na must be numbers or text, or a dict of them by column, not {na!r}.")
+    return {name: set(map(_spelling, codes)) for name, codes in lists.items()}
+
+
+def codes_by_column(na: Codes, names: list[str]) -> dict[int, set[str]]:
+    """The codes of each column that has any, by its position."""
+    for name in na.keys() - {None, *names}:
+        raise OptionError(f"na names {name!r}, which is not a column. {suggestion(name, names)}")
+    codes = [na.get(None, set()) | na.get(name, set()) for name in names]
+    return {position: own for position, own in enumerate(codes) if own}
+
+
+def is_code(value: object, codes: set[str]) -> bool:
+    return _spelling(value) in codes
+
+
+def without_codes(frame: pd.DataFrame, na: Codes) -> pd.DataFrame:
+    """A frame of typed columns, with its codes missing."""
+    for position, codes in codes_by_column(na, list(frame)).items():
+        column = frame.iloc[:, position]
+        if found := [value for value in column.dropna().unique() if is_code(value, codes)]:
+            frame.isetitem(position, column.mask(column.isin(found)))
+    return frame
+
+
+def _spelling(value: object) -> str:
+    """One text for -99, -99.0 and "-99,00"."""
+    return _NEEDLESS_ZEROS.sub("", str(value).strip())

@@ -1,0 +1,174 @@
+"""Totals, subtotals, means and the statistics beside them, found by arithmetic.
+
+The evidence that a row sums or averages a block of others is counted in digits: 4 stands for a
+coincidence that ordinary data would show once in 10,000 tables.
+"""
+
+import numpy as np
+
+from bvs_stan.errors import DataError, DataWarning, warn
+from bvs_stan.tables.columns import Column
+from bvs_stan.tables.grid import Grid, is_filled, matches
+
+_CERTAIN, _LIKELY = 4.0, 1.0
+_MOST_COLUMNS, _MOST_STATISTICS, _LONGEST_BLOCK = 12, 10, 2000
+# A label is never enough. It settles a sum or a mean that has too few digits to prove itself.
+_LABEL = r"(?i)(grand )?(tota(ls?|is)|s[ou]m+[ae]?|gesamt|mean|average|média)( ge\w*ral)?:?"
+
+
+@np.errstate(all="ignore")
+def summary_rows(grid: Grid, columns: list[Column]) -> np.ndarray:
+    """Which rows summarise those above or below them."""
+    height, found = len(grid.lines), np.zeros(len(grid.lines), bool)
+    numeric = [c.numbers for c in columns if c.numbers is not None and not _counts(c.numbers)]
+    if not numeric or height < 3:
+        return found
+    numeric.sort(key=lambda numbers: np.isnan(numbers[[0, -1]]).sum())
+    values = np.array(numeric[:_MOST_COLUMNS])
+    values[np.isinf(values)] = np.nan
+    odd, labelled, worded = np.isnan(values).any(axis=0), np.zeros(height, bool), False
+    for column in columns[:_MOST_COLUMNS]:
+        if column.numbers is None or np.isnan(column.numbers[-1]):
+            odd, worded = odd | ~is_filled(column.cells), True
+            named = matches(column.cells[-_MOST_STATISTICS:], _LABEL)
+            # A grade such as "average" is also among the rows above.
+            if named.any() and not matches(column.cells[: -len(named)], _LABEL).any():
+                labelled[-len(named) :] |= named
+    hints = _CERTAIN * labelled + odd * min(2, np.log10(height / max(odd.sum(), 1)))
+    for order in (slice(None), slice(None, None, -1)):
+        if rows := _walk(values[:, order], hints[order], worded, grid.lines[order]):
+            found[order][rows] = True
+            break
+    if labelled[-1] and not found[-1]:
+        warn(
+            f"Line {grid.lines[-1]} is labelled like a total, but its numbers do not add up, so it "
+            "was kept. Delete it if it is not data.",
+            DataWarning,
+        )
+    return found
+
+
+def _walk(values: np.ndarray, hints: np.ndarray, worded: bool, lines: np.ndarray) -> list[int]:
+    """The rows that summarise earlier ones. Weak cases count if they divide the whole table."""
+    height = values.shape[1]
+    for least in (_LIKELY, _CERTAIN):
+        start, data, evidence = 0, np.ones(height, bool), {}
+        while hit := _next_summary(values, hints, worded, start, least):
+            end, row, digits = hit
+            evidence[values[:, row].tobytes()] = digits  # A pattern that repeats proves no more.
+            while end > start + 2 and _describes(values[:, end - 1], values[:, start : end - 1]):
+                end -= 1
+            block, start = values[:, start:end], row + 1
+            while start < height and _describes(values[:, start], block):
+                start += 1
+            data[end:start] = False
+        if not evidence:
+            return []
+        body, rest = values[:, :start][:, data[:start]], range(start, height)
+        closing = len(rest) <= _MOST_STATISTICS
+        strays = [i for i in rest if not closing or not _describes(values[:, i], body, True)]
+        # A sum that leaves most of the table out is more often a coincidence.
+        needed = _CERTAIN if (closing and len(rest) < start / 3) or not strays else 2 * _CERTAIN
+        if sum(evidence.values()) >= needed and (least == _CERTAIN or not strays):
+            if closing and strays:
+                raise DataError(
+                    f"Line {lines[row]} is a total or a mean of other rows, and line "
+                    f"{lines[strays[0]]} could be data or a statistic. Delete what is not data."
+                )
+            return [*np.flatnonzero(~data), *(rest if closing else [])]
+    return []
+
+
+def _next_summary(
+    values: np.ndarray, hints: np.ndarray, worded: bool, start: int, least: float
+) -> tuple[int, int, float] | None:
+    """Where the block from `start` ends, the row that sums or averages it, and the evidence."""
+    height = values.shape[1]
+    last = np.arange(max(start + 2, height - _MOST_STATISTICS), height)
+    for reach in (50, _LONGEST_BLOCK):
+        ends = np.arange(start + 2, min(start + reach, height))
+        ends = ends if reach == 50 else np.union1d(ends, last)
+        if not len(ends):
+            break
+        above, cuts = values[:, start : ends[-1]], np.r_[0, ends[:-1] - start]
+        present = ~np.isnan(above)
+        parts = (
+            (np.add, present),
+            (np.add, np.where(present, above, 0)),
+            (np.fmin, above),
+            (np.fmax, above),
+        )
+        blocks = np.array([f.accumulate(f.reduceat(x, cuts, 1, float), 1) for f, x in parts])
+        # At the foot of the table, a count or a median may come before the sum or the mean.
+        skips = [(k, row) for row in last for k in np.flatnonzero((ends >= last[0]) & (ends < row))]
+        block, rows = np.array([*enumerate(ends), *skips * (reach > 50)]).T
+        digits = _digits(values[:, rows], *blocks[:, :, block], worded=worded)
+        # Where many rows are tried, some will agree by chance.
+        tried = (
+            np.minimum(ends[block] - start, height - rows) ** 2.0 * (1 + rows - ends[block]) ** 2
+        )
+        digits += hints[rows] - np.log10(tried)
+        if (digits >= least).any():
+            best = min(np.flatnonzero(digits >= least), key=rows.__getitem__)
+            return int(ends[block[best]]), int(rows[best]), float(digits[best])
+    # The subtotal of a single row is a copy of it.
+    if start and start + 1 < height and (values[:, start] == values[:, start + 1]).all():
+        return start + 1, start + 1, 0.0
+    return None
+
+
+def _digits(row: np.ndarray, *block: np.ndarray, worded: bool) -> np.ndarray:
+    """The evidence that each row holds its block's sums or means. Arrays are columns by rows."""
+    count, total, low, high = block
+    unit, present = _unit(row), ~np.isnan(row)
+    spread = np.maximum(high, row) - np.minimum(low, row)
+    excess = np.abs(row) / np.maximum(-low, high)
+    rarity = np.where(excess > 1, np.abs(row) * excess * (count + 1), spread / 3)
+    sums = _agreement(row, total, unit, rarity)
+    either = np.fmax(sums, _agreement(row, total / count, unit, spread / 3))
+    # Rates and ratios stand among totals. A mean needs every column, and must not pass for the
+    # centre point of a designed experiment.
+    misses = (present & np.isnan(either)).sum(axis=0)
+    as_sums = np.nansum(sums * (excess > 1), axis=0) - 1.5 * misses
+    as_means = np.nansum(either, axis=0) * (misses == 0) * (worded | (unit < 0.1).any(axis=0))
+    digits = np.maximum(as_sums, as_means)
+    return np.where(digits > 0, digits, -np.inf)
+
+
+def _agreement(
+    row: np.ndarray, exact: np.ndarray, unit: np.ndarray, room: np.ndarray
+) -> np.ndarray:
+    """The digits by which a value that had this much room is near `exact`; NaN if it is not."""
+    miss = np.abs(row - exact)
+    digits = np.log10(room / np.maximum(unit, 2 * miss)).clip(0)
+    return np.where(miss <= 0.51 * unit + 0.003 * np.abs(exact), digits, np.nan)
+
+
+def _describes(row: np.ndarray, block: np.ndarray, may_be_data: bool = False) -> bool:
+    """Whether the row is a usual statistic of the block and, unless allowed, not a row of it."""
+    keep = ~np.isnan(row) & (np.isfinite(block).sum(axis=1) > 1)
+    row, block = row[keep], block[keep]
+    if not keep.any():
+        return may_be_data
+    if not may_be_data and (block == row[:, None]).all(axis=0).any():
+        return False
+    count, sd = np.isfinite(block).sum(axis=1), np.nanstd(block, axis=1, ddof=1)
+    total, ranks = np.nansum(block, axis=1), np.nanpercentile(block, [0, 25, 50, 75, 100], axis=1)
+    spreads = sd, sd**2, sd / count**0.5, np.nanstd(block, axis=1), ranks[4] - ranks[0]
+    known = np.array([count, total, total / count, *spreads, *ranks])
+    return bool((np.abs(known - row) <= 0.51 * _unit(row) + 0.003 * np.abs(row)).all(axis=1).any())
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    """The last decimal place that each value uses."""
+    unit = 1e-7 * np.abs(values)
+    for places in range(5, -1, -1):
+        unit[np.round(values.clip(-1e15, 1e15), places) == values] = 10.0**-places
+    return unit
+
+
+def _counts(numbers: np.ndarray) -> bool:
+    """Whether a column only numbers the rows, summaries and all."""
+    return bool(
+        (np.diff(numbers[-20:]) == 1).all() and numbers[-1] - numbers[0] == len(numbers) - 1
+    )
