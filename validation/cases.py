@@ -133,7 +133,8 @@ def _logit_cases():
     def chosen(layout, spike, inclusion, sampler):
         return case(layout, selecting(spike, inclusion, False), sampler)
 
-    defaults = World(BINARY, independent(stats.norm(0, 2.5), per_sd=True), stats.norm(0, 2.5))
+    on_predictions = worlds.joint_normal(np.zeros(3), 2.5**2 * np.linalg.inv(BINARY.x.cov()))
+    defaults = World(BINARY, on_predictions, stats.norm(0, 2.5))
     return {
         "the defaults; auto": Case(defaults, lambda y: {}, {"engine": "embedded"}),
         "normal, counts, offset; auto": fixed("normal", {}, COUNTS),

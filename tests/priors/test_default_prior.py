@@ -159,6 +159,16 @@ def test_a_rare_level_without_events_is_weak_evidence(terms):
     assert -2.5 < upper < 0
 
 
+def test_the_logit_prior_of_a_rare_level_and_of_a_wild_value_is_as_documented():
+    x = np.append(np.arange(-4.0, 5), 1000)
+    data = pd.DataFrame({"x": x, "flag": x == 1000, "y": np.arange(10) % 2})
+    clipped = np.append(x[:9], 0.5 + 2.5 * (7.5 + np.log1p(np.log1p(999.5 / 2.5 - 7.5))))
+    sds = {"x": clipped.std(ddof=1), "flag": np.sqrt(0.1 + (0.25 - 0.1) * 0.9**2)}
+    for term, sd in sds.items():
+        table = bvs.stan_glm(f"y ~ {term}", data, prior_only=True, seed=1).prior_summary()
+        assert table.scale.iloc[1] == pytest.approx(2.5 / sd, rel=0.01)
+
+
 def test_twins_share_an_effect_and_leave_the_evidence_as_it_was():
     data = awkward(1, "gaussian").eval("y = y + z").eval("twin = z").assign(constant=3.0)
     one, two = (bvs.stan_glm(f, data, seed=1) for f in ("y ~ z", "y ~ z + twin + constant"))
