@@ -72,9 +72,7 @@ def check(name, examples):
     )
     @given(st.integers(0, 2**20), REWRITINGS, st.booleans())
     def unchanged(seed, rewriting, interacts):
-        if interacts:
-            rewriting = replace(rewriting, origins=(0.0, 0.0))
-        if not selects:
+        if prior in ("lasso", "horseshoe"):
             rewriting = replace(rewriting, levels=list("abc"))
         data, formula = _simulated(family, seed), "y ~ . + x1:f" if interacts else "y ~ ."
         with warnings.catch_warnings(action="ignore", category=bvs.BvsWarning):

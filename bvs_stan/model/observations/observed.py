@@ -151,7 +151,7 @@ class Observations:
         """How the predictors vary, as default priors measure it."""
         if self.family.linear:
             return Variation.plain(self.reduced, self.design.intercept, self.count)
-        return Variation.robust(self.design, self.frequency)
+        return Variation.robust(self.design, self.frequency, self.family.discrete)
 
     @property
     def default_centre(self) -> FloatArray:

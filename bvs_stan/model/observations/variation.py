@@ -31,7 +31,8 @@ from bvs_stan.model.families import Reduced
 class Variation:
     """Rows `x` with these frequencies, about `centre`: their mean, or zero without an intercept.
 
-    `degrees` divides sums of squares. Rare levels are looked for only if there is a `copy`.
+    `degrees` divides sums of squares. If `x` is that of a clipped `copy`, each of its levels counts
+    as having at least the share `rarest`.
     """
 
     x: FloatArray
@@ -39,6 +40,7 @@ class Variation:
     centre: FloatArray
     degrees: float
     copy: Clipped | None = None
+    rarest: float = 0.0
 
     @classmethod
     def plain(cls, data: Reduced, intercept: bool, count: float) -> Self:
@@ -47,11 +49,11 @@ class Variation:
         return cls(x, data.weights, np.zeros(x.shape[1]), max(count - 1, 1))
 
     @classmethod
-    def robust(cls, design: Design, frequency: FloatArray) -> Self:
-        """That of the design's clipped copy, with its rare levels."""
+    def robust(cls, design: Design, frequency: FloatArray, discrete: bool) -> Self:
+        """That of the design's clipped copy. Only a `discrete` response can lack events."""
         copy = Clipped(design, frequency)
         centre = column_moments(copy.x, frequency)[0] * design.intercept
-        return cls(copy.x, frequency, centre, max(frequency.sum() - 1, 1), copy)
+        return cls(copy.x, frequency, centre, max(frequency.sum() - 1, 1), copy, RARE * discrete)
 
     @cached_property
     def sizes(self) -> FloatArray:
@@ -60,26 +62,28 @@ class Variation:
         for block in blocks(len(squares), len(self.x)):
             x = self.x[:, block] - self.centre[block]
             squares[block] = self.frequency @ x**2 / self.degrees
-            if self.copy is not None:
+            if self.rarest:
                 weight = rare_rows(self.x[:, block], self.frequency) * self.frequency[:, None]
                 count = weight.sum(axis=0)
                 mean = (weight * (x - self.frequency @ x / total)).sum(axis=0)
                 squares[block] += (RARE - count / total) * (mean / np.where(count, count, 1)) ** 2
         return np.sqrt(squares)
 
-    def rows(self, columns: Sequence[int], rarest: float = RARE) -> FloatArray:
+    def rows(self, columns: Sequence[int], shared_by: int = 1) -> FloatArray:
         """A matrix R for which R'R is the covariance of these columns.
 
-        A level of their terms counts as having at least the share `rarest`.
+        A prior that divides its variance among `shared_by` directions lets levels be that many
+        times rarer.
         """
         x = self.x[:, columns]
         own = np.sqrt(self.frequency / self.degrees)[:, None] * (x - self.centre[columns])
-        return np.vstack([own, *self._rare_levels(x, columns, rarest)])
+        return np.vstack([own, *self._rare_levels(x, columns, self.rarest / shared_by)])
 
     def factor(self, x: CentredRows) -> FloatArray:
         """The triangular R for which R'R is the mean square of a model matrix, levels included."""
         weight, slopes = np.sqrt(self.frequency / self.degrees)[:, None], len(x.centre)
-        levels = np.vstack([np.zeros((0, slopes)), *self._rare_levels(x.raw, range(slopes), RARE)])
+        rare = self._rare_levels(x.raw, range(slopes), self.rarest)
+        levels = np.vstack([np.zeros((0, slopes)), *rare])
         own = (weight[rows] * x[rows] for rows in tall_blocks(len(weight), x.width))
         return triangular_factor(chain(own, [np.pad(levels, ((0, 0), (x.width - slopes, 0)))]))
 
@@ -106,7 +110,7 @@ class Variation:
 
         Only the finest count, so that `a * b` and `a:b` have the same.
         """
-        if self.copy is None:
+        if self.copy is None or not self.rarest:
             return
         owners, crossed = self.copy.design.coding.owners, {}
         for owner in dict.fromkeys(owners[j] for j in columns):
