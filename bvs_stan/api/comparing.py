@@ -20,6 +20,7 @@ from bvs_stan.comparison.table import (
 from bvs_stan.display.comparison_text import comparison_page
 from bvs_stan.display.printing import Printed
 from bvs_stan.errors import ComparisonError, OptionError
+from bvs_stan.formula.columns import is_table
 from bvs_stan.inference import check
 from bvs_stan.model.observations import observe_together
 
@@ -79,7 +80,7 @@ def compare(
 
 
 def _named(models: Any, others: tuple[Any, ...]) -> dict[str, Entry]:
-    if any(isinstance(one, pd.DataFrame) for one in (models, *others)):
+    if any(is_table(one) for one in (models, *others)):
         raise OptionError("compare takes its data by name, as in compare(formulas, data=frame).")
     if others or isinstance(models, str) or not isinstance(models, Iterable):
         models = [models, *others]

@@ -28,7 +28,8 @@ EXAMPLES: dict[str, Callable[[], pd.DataFrame]] = {
 def read_data(name: str, args: Namespace) -> Table:
     """The table in a file or, if there is no file of that name, a bundled one."""
     if not name.startswith("example:") or os.path.lexists(name):
-        return read_file(name, **given(args, READING))
+        options = given(args, READING)
+        return read_file(name, _by_column(options.pop("na", [])), **options)
     if name not in EXAMPLES:
         raise DataError(f"There is no file or example {name!r}. {suggestion(name, EXAMPLES)}")
     refuse(given(args, READING), "the bundled data")
@@ -83,6 +84,15 @@ def holds_fit(name: str) -> bool:
             with path.open("rb") as file:
                 return is_sealed(file)
     return False
+
+
+def _by_column(words: list[str]) -> dict[str | None, list[str]]:
+    """The codes of `--na`: `age=99` is for one column, and the others, under None, for all."""
+    codes: dict[str | None, list[str]] = {}
+    for word in words:
+        column, _, code = word.rpartition("=")
+        codes.setdefault(column.strip("`") or None, []).append(code)
+    return codes
 
 
 class _Rehearsed(Exception):

@@ -74,11 +74,12 @@ def _toggle(about: str) -> dict[str, Any]:
 READING = Group(
     "reading the file (an error names the option, if one is needed)",
     {
-        "sheet": _value("NAME", "a workbook's sheet"),
-        "sep": _value("CHARACTER", "the character between fields, or tab"),
+        "sheet": _value("NAME", "a workbook's sheet, an R object or a file in a zip"),
+        "sep": _value("CHARACTER", "the character between fields, tab or whitespace"),
         "decimal": _value("MARK", "the decimal mark: . or ,"),
         "encoding": _value("NAME", "if it is not UTF-8, Windows-1252 or UTF-16"),
         "header": _value("LINE", "the line of column names, counting from 1, or none", _header),
+        "na": _list("CODE", "values that stand for missing, such as -99 or age=999"),
     },
 )
 DATA = Group(

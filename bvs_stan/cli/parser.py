@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import re
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -11,7 +12,10 @@ from bvs_stan.cli import options as shared
 
 MISUSED = 2
 
-_FILE = "a CSV, TSV, Excel or Parquet file; or example:credit, example:statlog, example:lesson"
+_FILE = (
+    "a text, Excel, Parquet, Stata, SPSS, SAS or R file; - for standard input; or example:credit, "
+    "example:statlog, example:lesson"
+)
 _FORMULA = 'in quotes, such as "y ~ x1 + log(x2) + a * b", or "y ~ ." for every other column'
 _MODELS = "a data file and then formulas, or fits from --save"
 _EXAMPLES = {
@@ -50,6 +54,8 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,
             **settings,
         )
+        # As from Python 3.14, so that `--na -99,-999` is not taken for two options.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
         self.exit(MISUSED, f"error: {message.rstrip('.')}. See `{self.prog} --help`.\n")

@@ -14,6 +14,7 @@ from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import column_expression
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import Dropped, blanks_as_missing, find_gaps, rows_to_keep
+from bvs_stan.formula.missing_codes import check_no_codes
 from bvs_stan.formula.parsing import Formula, parse_formula
 from bvs_stan.formula.rows import column_values
 from bvs_stan.formula.suspects import check_not_identifier
@@ -50,6 +51,7 @@ def build_designs(
     common = frame.take(positions) if gaps else frame.copy()
     columns = dict(common.items())
     _check_identifiers(parsed, frame if gaps else columns)
+    check_no_codes((e for one in parsed for e in (one.response, *one.variables)), columns)
     lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
 

@@ -17,6 +17,12 @@ _NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", 
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
 
+def is_table(data: object) -> bool:
+    """Whether this is a pandas frame, a polars frame or an Arrow table."""
+    arrow = hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")
+    return arrow or isinstance(data, pd.DataFrame)
+
+
 def as_frame(data: object) -> pd.DataFrame:
     """`data` as a frame whose columns have different names, all text. Values are not copied."""
     if isinstance(data, Mapping):
@@ -24,10 +30,12 @@ def as_frame(data: object) -> pd.DataFrame:
             data = pd.DataFrame(dict(data), copy=False)
         except (ValueError, TypeError) as error:
             raise DataError(f"The data must be columns of equal length: {error}.") from None
+    elif is_table(data) and not isinstance(data, pd.DataFrame):
+        data = _from_arrow(data)
     if not isinstance(data, pd.DataFrame):
         raise DataError(
-            f"The data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}. "
-            "Convert it with pandas.DataFrame, or read a file with read_table."
+            "The data must be a pandas or polars DataFrame, an Arrow table or a dict of columns, "
+            f"not {type(data).__name__}. Convert it, or read a file with read_table."
         )
     names = list(map(str, data.columns.tolist()))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -127,6 +135,18 @@ def dates_error(column: pd.Series) -> DataError:
         f"The column {column.name!r} holds dates or times. Turn it into a number, such as days "
         f"since a start, use C({quote(str(column.name))}) for one level a date, or leave it out."
     )
+
+
+def _from_arrow(data: Any) -> pd.DataFrame:
+    import pyarrow as pa
+
+    frame = (data if hasattr(data, "to_pandas") else pa.table(data)).to_pandas()
+    # A polars Categorical lists its levels as it met them, so the reference would follow the rows.
+    for position, dtype in enumerate(getattr(data, "dtypes", ())):
+        if type(dtype).__name__ == "Categorical":
+            column = frame.iloc[:, position].cat
+            frame.isetitem(position, column.reorder_categories(sorted(column.categories)))
+    return frame
 
 
 def _factorized(column: pd.Series) -> tuple[IntArray, list[Any], list[int]]:

@@ -21,7 +21,9 @@ _QUANTITY = re.compile(
     (?!(?:st|nd|rd|th|[A-F])\b|[ºª])[-)\s]*+(?P<unit>\D{0,20}?|\D{0,9}m[23])[)\s]*""",
     re.VERBOSE,
 )
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T].*)?|\d+:\d\d:\d\d(\.\d+)?"
+)
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|index|idx|rowid|rownames?|row([\W_]?(number|num|no))?"
     r"|unnamed: \d+|)|.*[a-z](Id|ID)"

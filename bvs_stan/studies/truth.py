@@ -12,6 +12,7 @@ from bvs_stan.arguments import flag, listing, number, one_of
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
+from bvs_stan.formula.columns import as_frame, is_table
 from bvs_stan.formula.names import by_known_name
 from bvs_stan.model.families import FAMILIES, Family
 
@@ -97,11 +98,12 @@ def design_of(formula: str, predictors: pd.DataFrame) -> Design:
 
 
 def _prepared(predictors: Any, center: bool) -> pd.DataFrame:
-    if not isinstance(predictors, pd.DataFrame):
+    if not is_table(predictors):
         raise OptionError(
             "design must be a data frame of predictors, or a function that makes one from a "
             f"NumPy generator, but this gives a {type(predictors).__name__}."
         )
+    predictors = as_frame(predictors)
     if predictors.empty:
         raise DataError("The design is empty: it needs rows, and a column for each predictor.")
     if RESPONSE in predictors:

@@ -1,0 +1,64 @@
+"""Codes such as -99 and 9999, which stand for missing values and would be fitted as numbers."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.errors import DataError
+from bvs_stan.formula.expressions import Expression, Node
+from bvs_stan.formula.tokens import quote
+from bvs_stan.formula.transforms import Columns
+
+_WHOLE = [
+    float(lead * length + last)
+    for length in range(1, 9)
+    for lead, last in ("99", "98", "97", "88", "77")
+]
+_POSITIVE = [*_WHOLE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9]
+_CODES = frozenset([*_POSITIVE, *(-code for code in _POSITIVE), -9.0, -9.99])
+# Inside these, the user has said what the values mean.
+_DELIBERATE = ("I", "C", "ifelse", "is.na", "cut", "pmin", "pmax")
+_FEWEST_OTHERS = 8
+
+
+def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
+    """Refuse a repeated code that lies far from the other values of a column in use."""
+    for name in dict.fromkeys(name for one in expressions for name in _measured(one.root)):
+        column = columns[name]
+        if column.dtype.kind in "iuf" and (code := find_code(column)) is not None:
+            others = column[~column.isin(_CODES)]
+            raise DataError(
+                f"The column {name!r} has {code:.10g} in {(column == code).sum()} rows, far from "
+                f"its other values ({others.min():g} to {others.max():g}), so it looks like a code "
+                f"for a missing value. Declare it with read_table(file, na={code:.10g}) or "
+                f"--na {code:.10g}, or replace it with NaN. If it is a real value, write "
+                f"I({quote(name)}), which keeps the values as they are."
+            )
+
+
+def find_code(column: pd.Series) -> float | None:
+    """The first such code in a column of numbers."""
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    if not len(values) or _CODES.isdisjoint([np.fmin.reduce(values), np.fmax.reduce(values)]):
+        return None
+    coded = np.isin(values, list(_CODES))
+    others = values[~coded & ~np.isnan(values)]
+    # Among prices such as 199 and 299, 999 is one more.
+    if len(others) < _FEWEST_OTHERS or (others % 10 >= 9).mean() > 0.5:
+        return None
+    low, high = others.min(), others.max()
+    for code, count in zip(*np.unique(values[coded], return_counts=True), strict=True):
+        gap = max(low - code, code - high)
+        far = gap > max(high - low, abs(code) / 2) or code < 0 <= low
+        if count > 1 and far and low < high:
+            return float(code)
+    return None
+
+
+def _measured(node: Node) -> Iterator[str]:
+    if node.op == "column":
+        yield node.value
+    elif node.op not in _DELIBERATE:
+        for arg in node.args:
+            yield from _measured(arg)
