@@ -99,11 +99,13 @@ def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFram
 
 
 def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> Dropped:
-    lost = lost.reset_index(drop=True)
+    # By position, since the user's index may repeat labels.
+    index, lost = lost.index, lost.reset_index(drop=True)
     known = dict(lost[list(coding.response.expression.columns)].dropna().items())
     counts = {name: int(gap.sum()) for name, gap in gaps.items()}
     response = response_values(coding.response, known, strict=False)
-    return Dropped(len(lost), counts, response, lost.get(coding.trials))
+    trials = None if coding.trials is None else lost.loc[response.index, coding.trials].to_numpy()
+    return Dropped(len(lost), counts, response.set_axis(index[response.index]), trials)
 
 
 def _learn(

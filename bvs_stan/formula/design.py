@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bvs_stan.arguments import listing, one_of
+from bvs_stan.arguments import one_of, rows_named
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.errors import DataWarning, StorageError, warn
 from bvs_stan.formula.coding import Coding, Term
 from bvs_stan.formula.columns import as_cases, as_frame
 from bvs_stan.formula.components import submodel_coding
-from bvs_stan.formula.missing import POLICIES, Dropped
+from bvs_stan.formula.extrapolation import warn_if_far_out
+from bvs_stan.formula.missing import POLICIES, Dropped, blank_labels, blanks_as_missing
 from bvs_stan.formula.notes import describe_columns
 from bvs_stan.formula.recipe import VERSION, read_coding, typed, write_coding
 from bvs_stan.formula.rows import Rows, code_rows
@@ -151,17 +152,33 @@ class Design:
         """
         allow = one_of("unseen", unseen, ("error", "nan")) == "nan"
         frame = as_cases(new, self.coding.inputs(response=False, trials=False))
+        read = frame.columns.intersection(self.coding.inputs(response=with_response, trials=True))
+        frame = blanks_as_missing(frame, set(read) - self._fitted_with_blanks)
         rows, reasons = code_rows(
             self.coding, frame, allow_unseen=allow, with_response=with_response
         )
         if reasons:
             lost = rows.index[~rows.complete]
             warn(
-                f"{len(lost)} of {len(rows.index)} rows give NaN (index {listing(lost)}) because "
-                f"of {' and '.join(reasons)}.",
+                f"{len(lost)} of {len(rows.index)} rows give NaN and have no prediction "
+                f"({rows_named(lost)}) because of {' and '.join(reasons)}.",
                 DataWarning,
             )
+        # With their responses, rows are being scored, and the score shows what extrapolating cost.
+        if not with_response:
+            warn_if_far_out(rows, self.columns, *self._ranges)
         return rows
+
+    @cached_property
+    def _ranges(self) -> tuple[FloatArray, FloatArray]:
+        return self.x.min(axis=0), self.x.max(axis=0)
+
+    @cached_property
+    def _fitted_with_blanks(self) -> set[str]:
+        """In a fit saved in format 1, blank text may be a level like any other."""
+        factors = [v for v in self.coding.variables if not all(map(str.strip, v.levels or ()))]
+        named = {name for factor in factors for name in factor.expression.columns}
+        return named | {name for name, column in self.data.items() if blank_labels(column)}
 
     def recipe(self) -> dict[str, Any]:
         """Plain JSON from which `restore_design` rebuilds this design, given its data."""

@@ -21,7 +21,7 @@ class Dropped:
     count: int
     by_column: dict[str, int]
     response: pd.Series
-    trials: pd.Series | None = None
+    trials: np.ndarray | None = None
 
 
 def blank_labels(column: pd.Series) -> list[str]:

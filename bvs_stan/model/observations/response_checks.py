@@ -48,7 +48,7 @@ def check_lost_classes(family: Family, y: FloatArray, trials: FloatArray, droppe
         events, tried = (
             pd.to_numeric(v, errors="coerce") for v in (dropped.response, dropped.trials)
         )
-        lost, nouns = [(tried - events).sum(), events.sum()], list(_NOUNS)
+        lost, nouns = [np.nansum(tried - events), events.sum()], list(_NOUNS)
     for gone, kept, noun in zip(lost, ((trials - y).sum(), y.sum()), nouns, strict=True):
         if gone > MOST_OF_A_CLASS_LOST * (gone + kept):
             raise DataError(
