@@ -31,7 +31,7 @@ def select(
     formula: str,
     data: pd.DataFrame,
     *,
-    slab: float | Slab = 1.0,
+    slab: float | Slab | None = None,
     inclusion: Inclusion | None = None,
     by: str = "term",
     always: str | Iterable[str] | None = None,
@@ -47,9 +47,10 @@ def select(
     ----------
     formula, data
         The largest model, as for `stan_glm`.
-    slab : float, chipman() or g_prior()
+    slab : float, chipman() or g_prior(), optional
         The prior of the terms that are in. A number is the SD of a normal prior, per SD of the
-        term, and times the response's SD if Gaussian.
+        term, and times the response's SD if Gaussian. The default is 1 per an SD that wild values
+        and rare levels do not sway.
     inclusion : float, dict or beta(a, b), optional
         The prior probability that a term is in. The default, for p terms and n observations, is
         `beta(1, 1 + max(0, p - n / 2))`. Terms left out of a dict keep the default.

@@ -7,7 +7,7 @@ that a level with no events gets an absurd interval; it counts as if it were not
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, combinations
 from typing import Self
@@ -54,6 +54,11 @@ class Variation:
         copy = Clipped(design, frequency)
         centre = column_moments(copy.x, frequency)[0] * design.intercept
         return cls(copy.x, frequency, centre, max(frequency.sum() - 1, 1), copy, RARE * discrete)
+
+    def about_zero(self, mean: FloatArray) -> Self:
+        """The same plain variation, had this mean not been taken from the columns."""
+        frequency = np.append(self.frequency, self.degrees)
+        return replace(self, x=np.vstack([self.x, mean]), frequency=frequency)
 
     @cached_property
     def sizes(self) -> FloatArray:

@@ -1,6 +1,6 @@
 """The coordinates of a selection, in which its terms are alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -11,8 +11,9 @@ from bvs_stan.formula import Design
 from bvs_stan.formula.components import shared_components
 from bvs_stan.formula.contrasts import CONSTANT
 from bvs_stan.model.observations import Observations
+from bvs_stan.model.observations.variation import Variation
 from bvs_stan.model.priors.selection.models import ModelPrior
-from bvs_stan.model.priors.selection.scales import root_mean_squares
+from bvs_stan.model.priors.selection.scales import as_observed
 from bvs_stan.model.priors.selection.spans import Mixture, Span, candidate_spans
 
 RANK_TOLERANCE = 1e-10
@@ -60,30 +61,9 @@ class Basis:
         return np.unique(self.slopes[np.isin(owners, terms)])
 
 
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """How the design's columns vary: about their means, or about zero if there is no intercept.
-
-    `sizes` has each column's root mean square. `rows(columns)` is a matrix R, of any number of
-    rows, for which R'R has the mean squares and products of those columns.
-    """
-
-    sizes: FloatArray
-    rows: Callable[[list[int]], FloatArray]
-
-    @classmethod
-    def of(cls, observations: Observations, divisor: float | None = None) -> Self:
-        """As observed. The divisor is by default one less than the number of observations."""
-        data, first = observations.reduced, int(observations.design.intercept)
-        divisor = divisor or max(observations.count - 1, 1)
-        weights = np.sqrt(data.weights / divisor)[:, None]
-        sizes = root_mean_squares(observations, divisor)
-        return cls(sizes, lambda columns: data.x[:, np.add(columns, first)] * weights)
-
-    def about_zero(self, centre: FloatArray) -> Self:
-        """The same, had `centre` not been taken from the columns."""
-        sizes = np.hypot(self.sizes, centre)
-        return type(self)(sizes, lambda columns: np.vstack([self.rows(columns), centre[columns]]))
+def slab_measure(observations: Observations, default: bool) -> str:
+    """What a whitened slab is measured in, for printing."""
+    return f"per {'robust ' * (default and not observations.family.linear)}SD of the term"
 
 
 def slab_unit(observations: Observations) -> float:
@@ -93,11 +73,13 @@ def slab_unit(observations: Observations) -> float:
     return observations.prior_scale[1] if shares else observations.slope_unit
 
 
-def whitened(observations: Observations, prior: ModelPrior, spread: Spread) -> Basis:
+def whitened(observations: Observations, prior: ModelPrior, default: bool = False) -> Basis:
     """Coordinates in which each term is orthogonal to those below it, and has variance 1 in all.
 
-    A standard normal prior on them is free of units, origins and reference levels.
+    A standard normal prior on them is free of units, origins and reference levels. The `default`
+    slab's variances allow for wild values and rare levels; a written slab's are as observed.
     """
+    spread = observations.variation if default else as_observed(observations)
     shared, terms = candidate_spans(observations.design, prior)
     blocks = [_whitened(span, spread) for span in shared + terms]
     if shared and shared[0].constant:
@@ -106,7 +88,7 @@ def whitened(observations: Observations, prior: ModelPrior, spread: Spread) -> B
     return Basis.of(blocks, len(shared))
 
 
-def scaled(design: Design, prior: ModelPrior, spread: Spread | None) -> Basis:
+def scaled(design: Design, prior: ModelPrior, spread: Variation | None) -> Basis:
     """A coordinate for each column, over its size if there is a `spread`.
 
     One of size zero gets no coordinate, and stays at zero.
@@ -137,7 +119,7 @@ def _dense(mixtures: Sequence[Mixture], sizes: FloatArray) -> _Block:
     return columns, matrix
 
 
-def _whitened(span: Span, spread: Spread) -> _Block:
+def _whitened(span: Span, spread: Variation) -> _Block:
     """The mixtures of a span's directions that are orthogonal to its lower ones and each other."""
     count = len(span.own)
     columns, matrix = _dense(span.own + span.lower, spread.sizes)
@@ -146,7 +128,7 @@ def _whitened(span: Span, spread: Spread) -> _Block:
     if matrix.size == 1:
         return columns, 1 / spread.sizes[columns, None]
     matrix /= np.where(matrix.any(axis=0), spread.sizes[columns] @ np.abs(matrix), 1)
-    own, lower = np.hsplit(spread.rows(columns) @ matrix, [count])
+    own, lower = np.hsplit(spread.rows(columns, count) @ matrix, [count])
     overlap = np.linalg.lstsq(lower, own, rcond=RANK_TOLERANCE)[0]
     _, lengths, axes = np.linalg.svd(own - lower @ overlap, full_matrices=False)
     kept = lengths > RANK_TOLERANCE

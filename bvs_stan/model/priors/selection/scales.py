@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
 from bvs_stan.model.observations import Observations
+from bvs_stan.model.observations.variation import Variation
 
 FEWEST_RESIDUAL_DF = 10
 MOST_FORWARD_STEPS = 200
@@ -38,11 +38,9 @@ def standard_error(observations: Observations) -> float:
     return noise_sd(observations) / math.sqrt(observations.count)
 
 
-def root_mean_squares(observations: Observations, divisor: float) -> FloatArray:
-    """Each column's size: about its mean, or about zero if the model has no intercept."""
-    data = observations.reduced
-    x = data.x[:, int(observations.design.intercept) :]
-    return np.sqrt(np.einsum("ij,ij,i->j", x, x, data.weights) / divisor)
+def as_observed(observations: Observations) -> Variation:
+    """How the columns vary as they are, wild values and all."""
+    return Variation.plain(observations.reduced, observations.design.intercept, observations.count)
 
 
 def _noise_after_forward_selection(observations: Observations) -> float:

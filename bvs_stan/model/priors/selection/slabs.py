@@ -9,10 +9,12 @@ from bvs_stan.errors import PriorError
 from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Independent, Prior, Priors
-from bvs_stan.model.priors.selection.basis import Spread, scaled, slab_unit, whitened
+from bvs_stan.model.priors.selection.basis import scaled, slab_measure, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import ExactZero
-from bvs_stan.model.priors.selection.scales import noise_sd, null_predictor
+from bvs_stan.model.priors.selection.scales import as_observed, noise_sd, null_predictor
 from bvs_stan.model.priors.selection.terms import Candidates
+
+DEFAULT_SLAB = 1.0
 
 
 class Slab(Prior):
@@ -34,16 +36,21 @@ class Slab(Prior):
 
 @dataclass(frozen=True)
 class NormalSlab(Slab):
-    """A slab given as a number."""
+    """A slab given as a number, or the default one if that is None."""
 
-    sd: float
+    sd: float | None
 
     has_intercept = False
 
+    @property
+    def default_scales(self) -> bool:
+        return self.sd is None
+
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
-        terms, slab = candidates.resolve(observations), self.sd * slab_unit(observations)
-        basis = whitened(observations, terms.prior, Spread.of(observations))
-        return ExactZero(terms, basis, slab, "per SD of the term")
+        terms, default = candidates.resolve(observations), self.default_scales
+        slab = (self.sd or DEFAULT_SLAB) * slab_unit(observations)
+        basis = whitened(observations, terms.prior, default)
+        return ExactZero(terms, basis, slab, slab_measure(observations, default))
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,7 @@ class Chipman(Slab):
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
         terms, rows = candidates.resolve(observations), observations.count
-        spread = Spread.of(observations, rows)
+        spread = replace(as_observed(observations), degrees=rows)
         if not self.center:
             spread = spread.about_zero(observations.centre)
         return ExactZero(
@@ -91,7 +98,7 @@ class GPrior(Slab):
         terms, rows = candidates.resolve(observations), observations.count
         g = self.g or rows
         slab = _unit_slab(observations) * math.sqrt(g / rows)
-        basis = whitened(observations, terms.prior, Spread.of(observations))
+        basis = whitened(observations, terms.prior)
         name = f"g_prior(g {g:g})"
         return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True)
 
@@ -108,6 +115,10 @@ class Selecting(Prior):
 
     slab: Slab
     candidates: Candidates
+
+    @property
+    def default_scales(self) -> bool:
+        return self.slab.default_scales
 
     def resolve(self, observations: Observations) -> ExactZero:
         return self.slab.over(observations, self.candidates)

@@ -11,7 +11,7 @@ from bvs_stan.formula import Design
 from bvs_stan.formula.names import by_known_name, find_name
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.selection.models import ModelPrior
-from bvs_stan.model.priors.selection.scales import root_mean_squares
+from bvs_stan.model.priors.selection.scales import as_observed
 from bvs_stan.model.priors.selection.spans import column_terms
 
 
@@ -69,7 +69,7 @@ class Candidates:
         for name in self.always:
             for term in places[find_name("always", name, places)]:
                 chance[[term, *parents[term]]] = 1
-        varies = root_mean_squares(observations, 1) > 0
+        varies = as_observed(observations).sizes > 0
         inert = np.array([not varies[list(term.columns)].any() for term in terms])
         free, common = int(((chance != 1) & ~inert).sum()), self.inclusion
         if not isinstance(common, Beta):

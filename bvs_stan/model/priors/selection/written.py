@@ -7,10 +7,10 @@ from bvs_stan.arguments import flag, number, one_of
 from bvs_stan.errors import OptionError, PriorError, PriorWarning, warn
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Prior
-from bvs_stan.model.priors.selection.basis import Spread, scaled, slab_unit, whitened
+from bvs_stan.model.priors.selection.basis import scaled, slab_measure, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import Ssvs
 from bvs_stan.model.priors.selection.scales import standard_error
-from bvs_stan.model.priors.selection.slabs import Chipman, GPrior, NormalSlab, Slab
+from bvs_stan.model.priors.selection.slabs import DEFAULT_SLAB, Chipman, GPrior, NormalSlab, Slab
 from bvs_stan.model.priors.selection.terms import Beta, Candidates, Inclusion
 from bvs_stan.model.priors.values import positive
 
@@ -19,7 +19,7 @@ SPIKE_IN_STANDARD_ERRORS = 0.1
 
 def ssvs(
     spike: float | None = None,
-    slab: float = 1.0,
+    slab: float | None = None,
     inclusion: Inclusion | None = None,
     by: str = "term",
     *,
@@ -33,9 +33,10 @@ def ssvs(
 
     Parameters
     ----------
-    spike, slab : float
-        The two SDs, per SD of the term, and times the response's SD if Gaussian. The default
-        spike is a tenth of a standard error.
+    spike, slab : float, optional
+        The two SDs, per SD of the term, and times the response's SD if Gaussian. The defaults are
+        a tenth of a standard error, and 1. If neither is given, the term's SD is one that wild
+        values and rare levels do not sway.
     inclusion : float, dict or beta(a, b), optional
         The prior probability that a term is in. The default, for p terms and n observations, is
         `beta(1, 1 + max(0, p - n / 2))`. Terms left out of a dict keep the default.
@@ -48,9 +49,10 @@ def ssvs(
     heredity : bool
         Whether an interaction or a power may enter only with its lower terms.
     """
-    slab = positive("slab", slab)
-    if spike is not None and (spike := positive("spike", spike)) >= slab:
-        raise PriorError(f"The spike ({spike:g}) must be narrower than the slab ({slab:g}).")
+    slab = None if slab is None else positive("slab", slab)
+    widest = slab or DEFAULT_SLAB
+    if spike is not None and (spike := positive("spike", spike)) >= widest:
+        raise PriorError(f"The spike ({spike:g}) must be narrower than the slab ({widest:g}).")
     return SpikeAndSlab(
         spike,
         slab,
@@ -107,20 +109,24 @@ class SpikeAndSlab(Prior):
     """What `ssvs` returns."""
 
     spike: float | None
-    slab: float
+    slab: float | None
     candidates: Candidates
     autoscale: bool
+
+    @property
+    def default_scales(self) -> bool:
+        return self.autoscale and self.spike is None and self.slab is None
 
     def resolve(self, observations: Observations) -> Ssvs:
         terms = self.candidates.resolve(observations)
         error = standard_error(observations)
         if self.autoscale:
             unit = slab_unit(observations)
-            basis = whitened(observations, terms.prior, Spread.of(observations))
+            basis = whitened(observations, terms.prior, self.default_scales)
         else:
             unit, basis = 1.0, scaled(observations.design, terms.prior, None)
             error /= observations.spread.max()
-        slab = self.slab * unit
+        slab = (self.slab or DEFAULT_SLAB) * unit
         spike = self.spike * unit if self.spike else SPIKE_IN_STANDARD_ERRORS * min(error, slab)
         if spike > error:
             warn(
@@ -129,12 +135,16 @@ class SpikeAndSlab(Prior):
                 "Leave spike unset to ask whether an effect is there at all.",
                 PriorWarning,
             )
-        scale = "per SD of the term" if self.autoscale else "in raw units"
+        scale = (
+            slab_measure(observations, self.default_scales) if self.autoscale else "in raw units"
+        )
         return Ssvs(terms, basis, slab, scale, spike=spike, wide=bool(spike > error))
 
 
 def as_slab(slab: object) -> Slab:
     """A slab from what the user gave."""
+    if slab is None:
+        return NormalSlab(None)
     if isinstance(slab, Prior) and not isinstance(slab, Slab):
         raise PriorError(f"slab must be a number, chipman() or g_prior(), not {slab!r}.")
     return slab if isinstance(slab, Slab) else NormalSlab(positive("slab", slab))
