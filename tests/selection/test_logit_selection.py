@@ -107,7 +107,7 @@ def test_the_credit_reference_values(given, pip, log_ml, seed):
         prior = bvs.ssvs(given["spike"], 1, 0.5, by="column")
         fit = bvs.stan_glm("default ~ .", CREDIT, prior=prior, **options)
     else:
-        options |= {"slab": UNCENTRED, "by": "column"} if given else {}
+        options |= {"slab": UNCENTRED, "by": "column"} if given else {"slab": 1}
         fit = bvs.select("default ~ .", CREDIT, **given, **options)
     np.testing.assert_allclose(fit.inclusion()["pip"], pip, atol=0.01)
     assert fit.inclusion()["mcse"].max() < 0.003
