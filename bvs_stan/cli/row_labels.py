@@ -3,16 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import Line
 from bvs_stan.tables.frames import Table
-
-
-class Line(int):
-    """A line's number, which says so in a message, where a bare one could be taken for a count."""
-
-    __slots__ = ()
-
-    def __str__(self) -> str:
-        return f"line {int(self)}"
 
 
 def row_labels(table: Table, lines: np.ndarray) -> pd.Index:

@@ -4,17 +4,16 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan import selection
-from bvs_stan.arguments import number, one_of
+from bvs_stan.arguments import number
 from bvs_stan.arrays import FloatArray
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
 from bvs_stan.selection.results import found
 
 SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
-# An interval from fewer draws than this would be noise.
-FEWEST_INCLUDED_DRAWS = 20
 
 
 def draws(fit: Fitted) -> pd.DataFrame:
@@ -25,12 +24,9 @@ def draws(fit: Fitted) -> pd.DataFrame:
 
 def summary(fit: Fitted, probs: tuple[float, ...] = SUMMARY_PROBS) -> pd.DataFrame:
     """Each parameter's moments, quantiles and diagnostics. A mean that does not exist is NaN."""
-    probs = tuple(number("probs", prob, 0, 1) for prob in np.atleast_1d(probs).tolist())
-    posterior = fit.posterior
-    pooled = posterior.parameters().reshape(posterior.size, -1)
-    quantiles = dict(zip(map(percent, probs), np.quantile(pooled, probs, axis=0), strict=True))
-    moments = {"mean": pooled.mean(axis=0), "sd": pooled.std(axis=0, ddof=1)}
-    table = pd.DataFrame({**moments, **quantiles}, posterior.labels).join(posterior.convergence)
+    checked = [number("probs", prob, 0, 1) for prob in np.atleast_1d(probs).tolist()]
+    posterior, named = fit.posterior, {percent(prob): prob for prob in checked}
+    table = moments_and_quantiles(posterior, named).join(posterior.convergence)
     if fit.model.selects and (rare := table["mcse"].isna().to_numpy()).any():
         # Stan gives no error for a coefficient that some chain never let in.
         table.loc[rare, "mcse"] = selection.mean_error(posterior.parameters()[..., rare])
@@ -44,16 +40,6 @@ def intervals(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
     return pd.DataFrame(ends, fit.posterior.labels, ["lower", "upper"])
 
 
-def interval_ends(pooled: FloatArray, prob: float, kind: str) -> FloatArray:
-    """The interval of each column of draws, one a row."""
-    prob = number("prob", prob, 0, 1)
-    if one_of("kind", kind, ("central", "hpd")) == "hpd":
-        ordered, span = np.sort(pooled, axis=0), int(prob * len(pooled))
-        shortest = (ordered[span:] - ordered[: len(pooled) - span]).argmin(axis=0)
-        return np.take_along_axis(ordered.T, shortest[:, None] + [0, span], axis=1)
-    return np.quantile(pooled, [(1 - prob) / 2, (1 + prob) / 2], axis=0).T
-
-
 def odds_ratios(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
     """Each slope's median odds ratio and its interval; given inclusion, after a selection."""
     model = fit.model
@@ -65,10 +51,7 @@ def odds_ratios(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
     included = np.ones(slopes.shape, bool)
     if model.selects:
         included = np.reshape(selection.given_inclusion(model, fit.posterior), slopes.shape)
-    logs = np.full((slopes.shape[1], 3), np.nan)
-    for j in np.flatnonzero(included.sum(axis=0) >= FEWEST_INCLUDED_DRAWS):
-        column = slopes[included[:, j], j]
-        logs[j] = np.median(column), *interval_ends(column[:, None], prob, kind)[0]
+    logs = medians_and_ends(slopes, included, prob, kind)
     with np.errstate(over="ignore"):
         table = pd.DataFrame(
             np.exp(logs), list(model.design.columns), ["odds_ratio", "lower", "upper"]

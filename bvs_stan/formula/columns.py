@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing
+from bvs_stan.arguments import listing, rows_named
 from bvs_stan.arrays import IntArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.tokens import quote
@@ -83,7 +83,7 @@ def numbers(column: pd.Series) -> np.ndarray:
         if (words := np.flatnonzero(np.isnan(values))).size:
             raise DataError(
                 f"The column {column.name!r} must hold numbers, but has {labels[codes[words[0]]]!r}"
-                f" in row {listing(column.index[words[:1]])}. Write it as a plain number, or mark "
+                f" in {rows_named(column.index[words[:1]])}. Write it as a plain number, or mark "
                 "it as missing."
             )
     check_finite(values, f"The column {column.name!r}", column.index)
@@ -123,7 +123,7 @@ def check_finite(values: np.ndarray, what: str, index: pd.Index) -> None:
         rows = np.flatnonzero(~finite.reshape(len(index), -1).all(axis=1))
         problem = "undefined" if np.isnan(values[rows[0]]).any() else "infinite"
         raise DataError(
-            f"{what} is {problem} in row {listing(index[rows[:1]])}"
+            f"{what} is {problem} in {rows_named(index[rows[:1]])}"
             + (f", and not finite in {rows.size - 1} more" if rows.size > 1 else "")
             + ". Correct or remove those rows, or change the formula."
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing
+from bvs_stan.arguments import listing, rows_named
 from bvs_stan.arrays import BoolArray, IntArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.columns import dates_error, is_numeric, levels, numbers
@@ -94,8 +94,8 @@ def _numbers_error(
         )
     words = [label for label, number in zip(labels, bare, strict=True) if not number]
     return DataError(
-        f"The column {column.name!r} is mostly numbers, but has {listing(words)} (first in row "
-        f"{listing(column.index[~bare[codes]][:1])}). Correct those values or mark them as "
+        f"The column {column.name!r} is mostly numbers, but has {listing(words)} (first in "
+        f"{rows_named(column.index[~bare[codes]][:1])}). Correct those values or mark them as "
         f"missing, and convert the column with pandas.to_numeric. {_as_factor(column)}"
     )
 

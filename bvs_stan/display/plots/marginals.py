@@ -1,7 +1,7 @@
 """One parameter's distribution as a curve: from its draws, or from its prior's formula."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, Self
 
@@ -9,13 +9,12 @@ import numpy as np
 from scipy import ndimage, stats
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.display.tables import FEWEST_INCLUDED_DRAWS
+from bvs_stan.checks.prior_draws import prior_draws
 from bvs_stan.errors import UnavailableError
-from bvs_stan.inference import infer
-from bvs_stan.model import Model
 from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.summaries import FEWEST_INCLUDED_DRAWS
 
 GRID_POINTS = 300
 
@@ -77,7 +76,7 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
             "There is no prior to draw: the slopes' prior scales with sigma, whose own is "
             "improper. Give a proper prior_aux, or plot 'densities'."
         )
-    draws = cache(lambda: _prior_draws(fit))
+    draws = cache(partial(prior_draws, fit))
 
     def marginal(place: int) -> Marginal | None:
         if labels[place] in improper:
@@ -93,25 +92,6 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
     return [marginal(place) for place in places]
 
 
-def _prior_draws(fit: Fitted) -> FloatArray:
-    """Draws by parameters from the prior, with the intercept centred."""
-    settings = replace(fit.settings, iter=None, warmup=None, thin=1, algorithm="auto")
-    prior = infer(replace(_made_proper(fit.model), prior_only=True), settings)
-    theta = prior.pooled["theta"]
-    return np.hstack([theta, prior.parameters().reshape(prior.size, -1)[:, theta.shape[1] :]])
-
-
-def _made_proper(model: Model) -> Model:
-    """Stand-ins for a flat intercept and sigma, so that the slopes' prior can be sampled."""
-    if not model.priors.intercept.proper:
-        model = model.with_priors(intercept=Independent.of("normal", 1))
-    proper = AuxiliaryPrior("exponential")
-    auxiliary = {
-        name: one if one.proper else proper for name, one in model.priors.auxiliary.items()
-    }
-    return model.with_priors(auxiliary=auxiliary)
-
-
 def _coefficient(prior: Any, j: int) -> Any:
     if isinstance(prior, Correlated):
         return stats.norm(prior.mean[j], prior.sd[j])
@@ -125,19 +105,9 @@ def _coefficient(prior: Any, j: int) -> Any:
 
 
 def _auxiliary(prior: AuxiliaryPrior) -> Marginal:
-    if prior.kind == "inv_gamma":
-        square = stats.invgamma(prior.shape, scale=prior.scale)
-        return Marginal(
-            lambda grid: 2 * np.maximum(grid, 0) * square.pdf(grid**2),
-            lambda probs: np.sqrt(square.ppf(probs)),
-        )
-    whole = {
-        "exponential": stats.expon(0, prior.scale),
-        "normal": stats.norm(prior.location, prior.scale),
-        "student_t": stats.t(prior.df, prior.location, prior.scale),
-    }[prior.kind]
-    above = whole.sf(0)
-    return Marginal(
-        lambda grid: (grid >= 0) * whole.pdf(grid) / above,
-        lambda probs: whole.isf(above * (1 - np.asarray(probs))),
-    )
+    def density(grid: FloatArray) -> FloatArray:
+        heights, above = np.zeros(len(grid)), grid > prior.lower
+        heights[above] = np.exp(prior.log_density(grid[above]))
+        return heights
+
+    return Marginal(density, prior.quantile)

@@ -9,8 +9,9 @@ from bvs_stan.display.plots.canvas import ACCENT, MAIN, REFERENCE, Plot, probabi
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, prior_marginals
 from bvs_stan.display.plots.subsets import PANELS, ROWS, choose_parameters
 from bvs_stan.display.rounding import percent
-from bvs_stan.display.tables import inclusion_by_parameter, interval_ends
+from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.summaries import interval_ends
 
 # Parameters share an axis while their sizes are within this ratio of each other.
 SHARED_SCALE = 15.0

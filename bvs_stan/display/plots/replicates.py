@@ -9,9 +9,9 @@ from bvs_stan.display.plots.canvas import ACCENT, MAIN, Plot
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, smoothed
 from bvs_stan.display.plots.subsets import random_rows, rows_note, with_draws
 from bvs_stan.display.rounding import percent
-from bvs_stan.display.tables import interval_ends
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of, predictive_draws
+from bvs_stan.posterior.summaries import interval_ends
 
 MOST_ROWS = 20_000
 REPLICATES_DRAWN, REPLICATES_COUNTED = 40, 400

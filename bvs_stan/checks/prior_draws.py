@@ -1,0 +1,31 @@
+"""Draws from a fit's prior, to set beside its posterior."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.inference import infer
+from bvs_stan.model import Model
+from bvs_stan.model.families import AuxiliaryPrior
+from bvs_stan.model.priors import Independent
+from bvs_stan.posterior import Fitted
+
+
+def prior_draws(fit: Fitted) -> FloatArray:
+    """Draws by parameters from the prior, with the intercept centred."""
+    settings = replace(fit.settings, iter=None, warmup=None, thin=1, algorithm="auto")
+    prior = infer(replace(_made_proper(fit.model), prior_only=True), settings)
+    theta = prior.pooled["theta"]
+    return np.hstack([theta, prior.parameters().reshape(prior.size, -1)[:, theta.shape[1] :]])
+
+
+def _made_proper(model: Model) -> Model:
+    """Stand-ins for a flat intercept and sigma, so that the slopes' prior can be sampled."""
+    if not model.priors.intercept.proper:
+        model = model.with_priors(intercept=Independent.of("normal", 1))
+    proper = AuxiliaryPrior("exponential")
+    auxiliary = {
+        name: one if one.proper else proper for name, one in model.priors.auxiliary.items()
+    }
+    return model.with_priors(auxiliary=auxiliary)
