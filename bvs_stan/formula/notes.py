@@ -9,7 +9,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import FloatArray
 from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.missing import describe_gaps, find_gaps
-from bvs_stan.formula.suspects import are_quantities
+from bvs_stan.formula.suspects import AS_NUMBERS, are_quantities
 from bvs_stan.formula.transforms import is_logical
 from bvs_stan.formula.variables import MISSING_LEVEL, Variable
 
@@ -42,7 +42,7 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
     if coded := [v.label for v in coding.variables if _holds_numbers(v, data)]:
         notes.append(
             f"Numbers held as text were read as the levels of a factor: {listing(coded)}. "
-            "For a slope instead, convert the column with pandas.to_numeric."
+            f"For a slope instead, {AS_NUMBERS}."
         )
     if alike := [labels for variable in coding.variables for labels in _lookalikes(variable)]:
         notes.append(

@@ -29,6 +29,7 @@ _ID_NAME = re.compile(
     r"|unnamed: \d+|)|.*[a-z](Id|ID)"
 )
 # Numbers held as text may be a factor's codes or labels, if they repeat no more values than this.
+AS_NUMBERS = "store the column as numbers (in Python, pandas.to_numeric)"
 _MOST_LEVELS = 20
 # So few labels such as "2 rooms" are a factor even if they hardly repeat.
 _FEW_LEVELS = 5
@@ -55,7 +56,7 @@ def check_text(column: pd.Series, codes: IntArray, labels: list[str]) -> None:
         raise DataError(
             f"The column {column.name!r} holds numbers with a unit or a sign, such as {example!r}, "
             f"and would become a factor with {len(labels)} levels. Keep only the numbers, and "
-            f"convert the column with pandas.to_numeric. {_as_factor(column)}"
+            f"{AS_NUMBERS}. {_as_factor(column)}"
         )
 
 
@@ -89,14 +90,14 @@ def _numbers_error(
     if bare.all():
         return DataError(
             f"The column {column.name!r} holds numbers as text, such as {labels[0]!r}. Remove any "
-            "symbols and convert it with pandas.to_numeric, or read the file with the right "
+            f"symbols and {AS_NUMBERS}, or read the file with the right "
             f"decimal=. {_as_factor(column)}"
         )
     words = [label for label, number in zip(labels, bare, strict=True) if not number]
     return DataError(
         f"The column {column.name!r} is mostly numbers, but has {listing(words)} (first in "
         f"{rows_named(column.index[~bare[codes]][:1])}). Correct those values or mark them as "
-        f"missing, and convert the column with pandas.to_numeric. {_as_factor(column)}"
+        f"missing, and {AS_NUMBERS}. {_as_factor(column)}"
     )
 
 

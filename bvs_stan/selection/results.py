@@ -26,7 +26,7 @@ def found(model: Model, posterior: Posterior) -> tuple[Terms, Selection]:
     if not isinstance(slopes, ExactZero) or posterior.selection is None:
         raise UnavailableError(
             "This fit has no inclusion probabilities, because its prior keeps every term in. "
-            "Use select, or stan_glm with prior=ssvs()."
+            "Use select, or fit with prior=ssvs()."
         )
     return slopes.terms, posterior.selection
 

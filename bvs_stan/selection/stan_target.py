@@ -108,13 +108,13 @@ def ssvs_target(model: Model) -> SsvsTarget:
     if not isinstance(slopes, Ssvs):
         raise UnavailableError(
             "select has no Stan program: Stan cannot sample coefficients that are exactly zero. "
-            "Use stan_glm with an ssvs prior, or refit() for the chosen model."
+            "Fit with prior=ssvs(), or refit() for the chosen model."
         )
     prior = slopes.terms.prior
     if any(not prior.forced[list(parents)].all() for parents in prior.parents):
         raise UnavailableError(
             "ssvs.stan sums each indicator out on its own, which heredity forbids. "
-            "Use ssvs(heredity=False), or force the main effects in with always=."
+            "Use ssvs(heredity=False), or force the main effects in with ssvs(always=...)."
         )
     if (shortfall := NARROWEST_SPIKE * _widest_sd(model, slopes) / slopes.spike) > 1:
         raise UnavailableError(

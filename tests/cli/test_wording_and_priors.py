@@ -12,7 +12,7 @@ from bvs_stan.errors import PriorError
         ('Pass missing="drop" to drop them', "Pass --missing drop to drop them"),
         ("with decimal='.' or decimal=','.", "with --decimal '.' or --decimal ','."),
         ("with sheet=, such as sheet='Q1 2024'.", "with --sheet, such as --sheet 'Q1 2024'."),
-        ("Pass header=False, or header=3.", "Pass --header none, or --header 3."),
+        ("Pass header=False, or header=3.", "Pass --header False, or --header 3."),
         ("pass sep= or header=.", "pass --sep or --header."),
         ("Lower iter, or raise thin.", "Lower --iter, or raise --thin."),
         ("imprecise. Raise\n  iter.", "imprecise. Raise\n  --iter."),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
-from bvs_stan.arguments import listing
+from bvs_stan.arguments import listing, rows_named
 from bvs_stan.arrays import CentredRows, FloatArray, IntArray
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.model.blocks import Blocks
@@ -204,6 +204,7 @@ def _counts(response: pd.Series, trials: FloatArray | None) -> FloatArray:
         row = wrong[0]
         raise DataError(
             f"With trials=, {response.name!r} must be a whole count between 0 and a whole number "
-            f"of trials, but row {response.index[row]} has {response.iloc[row]} of {trials[row]:g}."
+            f"of trials, but {rows_named(response.index[[row]])} has {response.iloc[row]} of "
+            f"{trials[row]:g}."
         )
     return y
