@@ -17,10 +17,11 @@ def observations_of(model: Candidate) -> Observations:
 
 
 def size_of(model: Candidate) -> float:
-    """The number of coefficients that are in the model, on average."""
+    """The number of parameters that are in the model, on average."""
+    auxiliaries = len(observations_of(model).family.auxiliaries)
     if isinstance(model, Fitted):
-        return np.count_nonzero(model.posterior.theta) / model.posterior.size
-    return float(np.count_nonzero(model.coefficients))
+        return auxiliaries + np.count_nonzero(model.posterior.theta) / model.posterior.size
+    return auxiliaries + float(np.count_nonzero(model.coefficients))
 
 
 def numbered(names: Iterable[str]) -> list[str]:

@@ -38,8 +38,15 @@ class LikelihoodRatio:
 def likelihood_ratio(small: MaximumLikelihood, large: MaximumLikelihood) -> LikelihoodRatio:
     """Test the small model against the large one, once it is known to be nested in it."""
     inner, outer = small.observations, large.observations
-    order = align({"small": inner, "large": outer})["large"]
-    names = inner.design.formula, outer.design.formula
+    rows = align({"small": inner, "large": outer})
+    order, names = rows.order["large"], (inner.design.formula, outer.design.formula)
+    if rows.scale or inner.family.describe() != outer.family.describe():
+        raise ComparisonError(
+            "The likelihood-ratio test needs one family, link and scale of the response. Compare "
+            "these models by AIC or BIC, with compare."
+        )
+    if inner.pseudo:
+        raise ComparisonError("The likelihood-ratio test needs weights that are whole numbers.")
     if outside := _beyond(inner, outer, order):
         cure = "Compare them by AIC or BIC, with compare."
         if not _beyond(outer, inner, np.argsort(order)):

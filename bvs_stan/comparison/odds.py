@@ -42,6 +42,7 @@ class BayesFactor:
     log_bf: float
     mcse: float
     problems: tuple[str, ...]
+    notes: tuple[str, ...]
 
     @property
     def strength(self) -> str:
@@ -49,7 +50,8 @@ class BayesFactor:
         return strength(self.log_bf)
 
     def __repr__(self) -> str:
-        return "\n".join([*self._lines(), *(f"Warning: {problem}" for problem in self.problems)])
+        warnings = (f"Warning: {problem}" for problem in self.problems)
+        return "\n".join([*self._lines(), *self.notes, *warnings])
 
     def _lines(self) -> list[str]:
         return [
@@ -89,7 +91,7 @@ def bayes_factor(a: Fitted, b: Fitted) -> BayesFactor:
     names = a.model.design.formula, b.model.design.formula
     if names[0] == names[1]:
         names = f"{names[0]} (first)", f"{names[1]} (second)"
-    align({names[0]: a.model.observations, names[1]: b.model.observations})
+    rows = align({names[0]: a.model.observations, names[1]: b.model.observations})
     evidence = [bridge_sampler(a), bridge_sampler(b)]
     problems = tuple(
         f"{name!r}: {problem}"
@@ -97,7 +99,11 @@ def bayes_factor(a: Fitted, b: Fitted) -> BayesFactor:
         for problem in (*cautions_of(fit), *result.problems)
     )
     mcse = math.hypot(evidence[0].mcse, evidence[1].mcse)
-    return BayesFactor(names, evidence[0].log_ml - evidence[1].log_ml, mcse, problems)
+    first, second = (
+        one.log_ml + rows.log_jacobian[name].sum()
+        for name, one in zip(names, evidence, strict=True)
+    )
+    return BayesFactor(names, float(first - second), mcse, problems, rows.notes)
 
 
 def posterior_odds(a: Fitted, b: Fitted, prior_odds: float = 1) -> PosteriorOdds:

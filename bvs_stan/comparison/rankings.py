@@ -8,20 +8,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bvs_stan.arrays import IntArray
+from bvs_stan.arrays import FloatArray
 from bvs_stan.comparison.odds import from_log, strength
+from bvs_stan.comparison.same_data import Alignment
 from bvs_stan.comparison.stacking import stacking_weights
 from bvs_stan.criteria.elpd import Elpd, standard_error_of_sum
 
 
 @dataclass(frozen=True)
 class Field:
-    """What a criterion needs to know of the models: how many parameters each has, the order that
-    aligns its rows with the others', and its prior probability."""
+    """What a criterion needs to know of the models: how many parameters each has, how its rows
+    match the others', and its prior probability."""
 
     size: pd.Series
-    order: Mapping[str, IntArray]
+    alignment: Alignment
     prior_probs: pd.Series
+
+    def log_jacobian(self, names: Iterable[str]) -> FloatArray:
+        """What to add to each of these models' log likelihood."""
+        return np.array([self.alignment.log_jacobian[name].sum() for name in names])
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ def by_loo(results: Results, field: Field) -> Ranking:
     table, verdict, pointwise = _by_elpd(results, field)
     table = table.rename(columns={"elpd": "elpd_loo"}).assign(
         p_loo=[result.p_loo for result in results.values()],
-        weight=stacking_weights(pointwise.to_numpy()) if len(results) > 1 else np.nan,
+        weight=stacking_weights(pointwise.to_numpy(), field.alignment.copies)
+        if len(results) > 1
+        else np.nan,
     )
     return table, verdict
 
@@ -71,21 +78,20 @@ def by_kfold(results: Results, field: Field) -> Ranking:
 
 def by_dic(results: Results, field: Field) -> Ranking:
     table = _attributes(results, dic="dic", p_d="p_d")
-    return table, _by_deviance(table["dic"], field)
+    return _by_deviance(table, field)
 
 
 def by_aic(results: Results, field: Field) -> Ranking:
-    table = _attributes(results, aic="aic")
-    return table, _by_deviance(table["aic"], field)
+    return _by_deviance(_attributes(results, aic="aic"), field)
 
 
 def by_bic(results: Results, field: Field) -> Ranking:
-    table = _attributes(results, bic="bic")
-    return table, _by_deviance(table["bic"], field)
+    return _by_deviance(_attributes(results, bic="bic"), field)
 
 
 def by_evidence(results: Results, field: Field) -> Ranking:
     table = _attributes(results, log_ml="log_ml", log_ml_mcse="mcse")
+    table["log_ml"] += field.log_jacobian(results)
     if len(table) < 2:
         return table.assign(log_bf=np.nan, post_prob=np.nan), None
     log_ml, mcse, prior = table["log_ml"], table["log_ml_mcse"], field.prior_probs[table.index]
@@ -114,13 +120,19 @@ def _attributes(results: Results, **columns: str) -> pd.DataFrame:
 def _by_elpd(
     results: Mapping[str, Elpd], field: Field
 ) -> tuple[pd.DataFrame, Verdict | None, pd.DataFrame]:
-    pointwise = pd.DataFrame(
-        {name: result.pointwise.to_numpy()[field.order[name]] for name, result in results.items()}
-    )
-    table = _attributes(results, elpd="elpd", se="se")
+    rows = field.alignment
+    totals = {
+        name: result.pointwise.to_numpy()[rows.order[name]] + rows.log_jacobian[name]
+        for name, result in results.items()
+    }
+    table = _attributes(results, elpd="elpd")
+    table["elpd"] += field.log_jacobian(results)
+    table["se"] = [standard_error_of_sum(one, rows.copies) for one in totals.values()]
     top = table["elpd"].idxmax() if len(table) else None
     table["elpd_diff"] = table["elpd"] - table["elpd"].max()
-    table["se_diff"] = [standard_error_of_sum(pointwise[name] - pointwise[top]) for name in results]
+    table["se_diff"] = [
+        standard_error_of_sum(one - totals[str(top)], rows.copies) for one in totals.values()
+    ]
 
     def lead(best: str, other: str) -> str:
         gap, se = -table.loc[other, "elpd_diff"], table.loc[other, "se_diff"]
@@ -131,16 +143,20 @@ def _by_elpd(
         return f"ELPD higher by {gap:.1f}, SE {se:.1f}: {words}"
 
     tied = -table["elpd_diff"] <= 2 * table["se_diff"]
-    return table, _verdict(table["elpd"], tied, field, lead), pointwise
+    return table, _verdict(table["elpd"], tied, field, lead), pd.DataFrame(totals)
 
 
-def _by_deviance(deviance: pd.Series, field: Field) -> Verdict | None:
+def _by_deviance(table: pd.DataFrame, field: Field) -> Ranking:
+    """The criterion is the first column."""
+    table.iloc[:, 0] -= 2 * field.log_jacobian(table.index)
+    deviance = table.iloc[:, 0]
+
     def lead(best: str, other: str) -> str:
         gap = deviance[other] - deviance[best]
         words = "strong" if gap > 10 else "moderate" if gap >= 2 else "negligible"
         return f"{str(deviance.name).upper()} lower by {gap:.1f}: {words}"
 
-    return _verdict(-deviance, deviance - deviance.min() < 2, field, lead)
+    return table, _verdict(-deviance, deviance - deviance.min() < 2, field, lead)
 
 
 def _verdict(
@@ -163,5 +179,5 @@ def _verdict(
 
 
 def simplest(names: Iterable[str], size: Mapping[str, float]) -> str:
-    """The model with the fewest coefficients; of several, the first."""
+    """The model with the fewest parameters; of several, the first."""
     return min(names, key=lambda name: round(size[name]))

@@ -1,47 +1,96 @@
 """Whether models describe the same observations, without which no criterion compares them."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from bvs_stan.arguments import rows_named
-from bvs_stan.arrays import IntArray
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.comparison.response_scales import common_scale
 from bvs_stan.errors import ComparisonError
 from bvs_stan.model.observations import Observations
 
 _COMMON_ROWS = "Give compare the formulas and the data, and it uses the rows that they all have."
 
 
-def align(models: Mapping[str, Observations]) -> dict[str, IntArray]:
-    """For each model, the order that puts its rows as the first model's are; or else refuse."""
-    first = next(iter(models))
-    return {
-        name: _order(models[first], one, f"{first!r} and {name!r}") for name, one in models.items()
-    }
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """What makes the criteria of several models comparable.
+
+    Attributes
+    ----------
+    order
+        For each model, the order that puts its rows as the first model's are.
+    copies
+        How many rows each of those stands for.
+    log_jacobian
+        For each model, what to add to those rows' weighted log likelihood to put it on `scale`.
+    scale
+        The measurement that the responses transform, if they differ.
+    """
+
+    order: dict[str, IntArray]
+    copies: FloatArray
+    log_jacobian: dict[str, FloatArray]
+    scale: str | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.scale is None:
+            return ()
+        return (
+            f"The responses are on different scales. The Jacobian was added to put every model on "
+            f"that of {self.scale!r}, so the figures differ from those of each fit alone.",
+        )
+
+
+def align(models: Mapping[str, Observations]) -> Alignment:
+    """How the models' rows and responses match; or else refuse."""
+    first, reference = next(iter(models.items()))
+    pairs = {name: f"{first!r} and {name!r}" for name in models}
+    order = {name: _order(reference, one, pairs[name]) for name, one in models.items()}
+    unequal = [name for name, one in models.items() if (one.y[order[name]] != reference.y).any()]
+    if not unequal:
+        return Alignment(order, reference.copies, dict.fromkeys(models, np.zeros(reference.n)))
+    if reference.family.discrete or not (found := common_scale(models, order)):
+        cause = _difference(reference, models[unequal[0]])
+        raise ComparisonError(f"{pairs[unequal[0]]} have different responses: {cause}.")
+    weighted = {name: reference.weights * slopes for name, slopes in found[1].items()}
+    return Alignment(order, reference.copies, weighted, found[0])
 
 
 def _order(a: Observations, b: Observations, pair: str) -> IntArray:
-    if a.family.name != b.family.name:
+    if a.family.discrete != b.family.discrete:
         raise ComparisonError(
             f"{pair} have different families, {a.family.name} and {b.family.name}: a density "
             "cannot be compared with a probability."
         )
-    if (a.trials == 1).all() != (b.trials == 1).all():
+    binomial = a.family.has_events and b.family.has_events
+    if binomial and (a.trials == 1).all() != (b.trials == 1).all():
         raise ComparisonError(
             f"{pair} hold the response differently, as counts with trials and as single rows. "
             "Their evidence and LOO are in different units, so use one form for both."
         )
     order = _matching_rows(a, b, pair)
-    if not (np.array_equal(a.y, b.y[order]) and np.array_equal(a.trials, b.trials[order])):
-        names = a.design.response.name, b.design.response.name
-        if names[0] != names[1]:
-            cause = f"they model {names[0]!r} and {names[1]!r}"
-        elif a.family != b.family:
-            cause = f"one is {a.family.describe()} and the other {b.family.describe()}"
-        else:
-            cause = f"the values of {names[0]!r}, or its trials, differ between their rows"
-        raise ComparisonError(f"{pair} have different responses: {cause}.")
+    if binomial and not np.array_equal(a.trials, b.trials[order]):
+        raise ComparisonError(f"{pair} have different responses: their trials differ.")
+    if not np.array_equal(a.weights, b.weights[order]):
+        raise ComparisonError(f"{pair} weight their rows differently. Give both the same weights=.")
     return order
+
+
+def _difference(a: Observations, b: Observations) -> str:
+    names = a.design.response.name, b.design.response.name
+    if names[0] != names[1]:
+        rule = (
+            ". Only a rescaling, log, log1p or sqrt of one measurement can be compared with it, "
+            "where that has a finite slope in every row; write it in the formula"
+        )
+        return f"they model {names[0]!r} and {names[1]!r}" + rule * (not a.family.discrete)
+    if a.family.has_events and a.family.classes != b.family.classes:
+        return f"one is {a.family.describe()} and the other {b.family.describe()}"
+    return f"the values of {names[0]!r} differ between their rows"
 
 
 def _matching_rows(a: Observations, b: Observations, pair: str) -> IntArray:

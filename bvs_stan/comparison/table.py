@@ -74,6 +74,8 @@ class Compared:
     unavailable, cautions
         The names of the models to which each reason for a missing number, or each reason to
         distrust one, applies.
+    notes
+        What was done to make the models comparable.
     """
 
     table: pd.DataFrame
@@ -81,15 +83,16 @@ class Compared:
     verdicts: dict[str, Verdict]
     unavailable: dict[str, list[str]]
     cautions: dict[str, list[str]]
+    notes: tuple[str, ...]
 
 
 def compare_models(
     models: Mapping[str, Candidate], criteria: list[str] | None, prior_probs: pd.Series, k: int
 ) -> Compared:
     """Apply the criteria, or by default all that suit these models but k-fold."""
-    order = align({name: observations_of(model) for name, model in models.items()})
+    alignment = align({name: observations_of(model) for name, model in models.items()})
     sizes = pd.Series({name: size_of(model) for name, model in models.items()})
-    field, criteria = Field(sizes, order, prior_probs), criteria or _suited(models.values())
+    field, criteria = Field(sizes, alignment, prior_probs), criteria or _suited(models.values())
     doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
     gaps: list[tuple[str, str]] = []
     columns, verdicts = [], {}
@@ -102,7 +105,9 @@ def compare_models(
         if verdict:
             verdicts[key] = verdict
     table = _best_first(pd.concat(columns, axis=1).rename_axis("model"), criteria)
-    return Compared(table, dict(models), verdicts, _by_reason(gaps), _by_reason(doubts))
+    return Compared(
+        table, dict(models), verdicts, _by_reason(gaps), _by_reason(doubts), alignment.notes
+    )
 
 
 def checked_criteria(criteria: str | Iterable[str] | None) -> list[str] | None:

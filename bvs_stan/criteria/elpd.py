@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import FloatArray
@@ -16,11 +15,13 @@ KFOLD_CURE = "Use k-fold cross-validation instead: compare with criteria='kfold'
 class Elpd:
     """The expected log predictive density of rows that the fit has not seen.
 
-    `pointwise` has each row's share, and `problems` the reasons, if any, to distrust it.
+    `pointwise` has each row's share, which covers all its `copies` if it is weighted, and
+    `problems` the reasons, if any, to distrust it.
     """
 
     pointwise: pd.Series
     problems: tuple[str, ...]
+    copies: FloatArray
 
     @property
     def elpd(self) -> float:
@@ -30,8 +31,11 @@ class Elpd:
     @property
     def se(self) -> float:
         """Its standard error, from the variation between rows."""
-        return standard_error_of_sum(self.pointwise.to_numpy())
+        return standard_error_of_sum(self.pointwise.to_numpy(), self.copies)
 
 
-def standard_error_of_sum(values: FloatArray) -> float:
-    return math.sqrt(len(values) * np.var(values, ddof=1)) if len(values) > 1 else math.nan
+def standard_error_of_sum(totals: FloatArray, copies: FloatArray) -> float:
+    """From the total of each row's equal copies."""
+    count = copies.sum()
+    squares = copies @ (totals / copies - totals.sum() / count) ** 2
+    return math.sqrt(count * squares / (count - 1)) if count > 1 else math.nan

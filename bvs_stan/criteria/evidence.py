@@ -14,6 +14,11 @@ from bvs_stan.programs import target_of
 @criterion
 def bridge_sampler(fit: Fitted) -> Evidence:
     """The evidence, by bridge sampling on the Stan program's density or from a search."""
+    if fit.model.observations.pseudo:
+        raise UnavailableError(
+            "The evidence is undefined, because some weights are not whole numbers, so the "
+            "weighted likelihood is not the probability of any data. Compare by LOO."
+        )
     if improper := fit.model.improper:
         raise UnavailableError(
             f"The evidence is undefined, because the prior of {listing(improper)} is flat and "

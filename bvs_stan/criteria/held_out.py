@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from bvs_stan import selection
 from bvs_stan.arguments import listing
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataError, PriorError, UnavailableError
 from bvs_stan.inference import infer
 from bvs_stan.model import Model, Settings
@@ -21,12 +21,10 @@ from bvs_stan.posterior.prediction import Cases, log_likelihoods
 HIGHEST_TRUSTED_ERROR = 0.5
 
 
-def fit_to_rows(
-    model: Model, rows: IntArray, settings: Settings, without: str
-) -> tuple[Fitted, list[str]]:
-    """The fit to these rows, with every step repeated, and the problems of every step."""
+def fit_again(model: Model, settings: Settings, without: str) -> tuple[Fitted, list[str]]:
+    """The fit to a part of the data, with every step repeated, and the problems of every step."""
     own = replace(settings, seed=int(settings.rng(without).integers(SEED_LIMIT)), progress=False)
-    model, problems = model.take(rows), []
+    problems = []
     try:
         if source := model.selected_from:
             # The refit's algorithm need not be one that can move between models.
@@ -38,7 +36,9 @@ def fit_to_rows(
     return Fitted(model, own, posterior), problems + posterior.problems
 
 
-def predictive_densities(fit: Fitted, cases: Cases) -> tuple[FloatArray, BoolArray, float]:
+def predictive_densities(
+    fit: Fitted, cases: Cases, copies: FloatArray
+) -> tuple[FloatArray, BoolArray, float]:
     """Each row's log predictive density, whether few draws carry it, and the total's error."""
     draws = fit.posterior.size
     (elpd, crowding), influence = np.empty((2, len(cases))), np.zeros(draws)
@@ -46,7 +46,7 @@ def predictive_densities(fit: Fitted, cases: Cases) -> tuple[FloatArray, BoolArr
         total = logsumexp(log_lik, axis=1)
         weights = np.exp(log_lik - total[:, None])
         elpd[rows], crowding[rows] = total - math.log(draws), (weights**2).sum(axis=1) - 1 / draws
-        influence += weights.sum(axis=0)
+        influence += copies[rows] @ weights
     return elpd, crowding > HIGHEST_TRUSTED_ERROR**2, error_of_total(fit, influence)
 
 

@@ -1,7 +1,7 @@
 """Cross-validation by fitting the model again without the rows that it is to predict."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ from bvs_stan.criteria.elpd import Elpd
 from bvs_stan.criteria.held_out import (
     carried_problems,
     far_out_problems,
-    fit_to_rows,
+    fit_again,
     predictive_densities,
 )
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
+from bvs_stan.errors import OptionError
 from bvs_stan.inference import one_blas_thread
-from bvs_stan.model.observations.folds import assign_folds
+from bvs_stan.model.observations import Observations
+from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of
 from bvs_stan.progress import progress_bar
@@ -30,7 +32,8 @@ class Kfold(Elpd):
     Attributes
     ----------
     folds
-        Each row's fold, from 1 to `k`.
+        Each row's fold, from 1 to `k`. The copies of a weighted row go to several, of which this
+        is the first with the most.
     mcse
         The Monte Carlo error of `elpd`, for these folds.
     reselected
@@ -40,16 +43,12 @@ class Kfold(Elpd):
     folds: pd.Series
     mcse: float
     reselected: bool
-
-    @property
-    def k(self) -> int:
-        """The number of folds."""
-        return int(self.folds.max())
+    k: int
 
     def __repr__(self) -> str:
         errors = f"SE {self.se:.1f}, Monte Carlo error {self.mcse:.2g}"
         lines = [
-            f"{self.k}-fold cross-validation of {len(self.folds)} rows",
+            f"{self.k}-fold cross-validation of {self.copies.sum():.0f} rows",
             f"  elpd_kfold {self.elpd:8.1f}  ({errors})",
             *["The selection was repeated in each fold."] * self.reselected,
         ]
@@ -61,29 +60,50 @@ def kfold(fit: Fitted, k: int = 10, seed: int = 0) -> Kfold:
     check_posterior_fit(fit, "kfold")
     k, rng = whole_number("k", k, least=2), np.random.default_rng(whole_number("seed", seed, 0))
     model, index = fit.model, fit.model.design.response.index
-    order = _by_label(index)
-    folds = np.empty(len(index), np.int64)
-    folds[order] = 1 + assign_folds(model.observations.take(order), k, rng)
-    elpd, variance, troubled = np.empty(len(index)), 0.0, {}
-    far_out = np.zeros(len(index), bool)
+    observations, order = model.observations, _by_label(index)
+    dealt = _dealt(observations, order, k, rng)
+    copies, far_out = observations.copies, np.zeros(len(index), bool)
+    elpd, variance, troubled = np.zeros(len(index)), 0.0, {}
     with one_blas_thread(), progress_bar(k, "K-fold", fit.settings.progress, "fold") as bar:
-        for fold in range(1, k + 1):
-            held_out, kept = np.flatnonzero(folds == fold), order[folds[order] != fold]
-            name = f"fold {fold}"
-            trained, troubled[name] = fit_to_rows(model, kept, fit.settings, name)
+        for fold, held in enumerate(dealt, 1):
+            held_out, kept, name = (
+                np.flatnonzero(held),
+                order[(held < copies)[order]],
+                f"fold {fold}",
+            )
+            rest = model.take(kept, (copies - held)[kept])
+            trained, troubled[name] = fit_again(rest, fit.settings, name)
             # Coded afresh, because the fold may have selected other terms than the fit did.
             data = (model.selected_from or model).design.data.take(held_out)
             cases = cases_of(trained.model.observations, data, with_response=True)
-            elpd[held_out], far_out[held_out], error = predictive_densities(trained, cases)
+            if observations.pseudo:
+                cases = replace(cases, power=observations.weights[held_out])
+            density, far, error = predictive_densities(trained, cases, held[held_out] * 1.0)
+            elpd[held_out] += held[held_out] * density
+            far_out[held_out] |= far
             variance += error**2
             bar.update()
     return Kfold(
         pd.Series(elpd, index, name="elpd_kfold"),
         carried_problems(troubled) + far_out_problems(index[far_out]),
-        folds=pd.Series(folds, index, name="fold"),
+        copies,
+        folds=pd.Series(1 + dealt.argmax(axis=0), index, name="fold"),
+        k=k,
         mcse=math.sqrt(variance),
         reselected=model.selects or model.selected_from is not None,
     )
+
+
+def _dealt(
+    observations: Observations, order: IntArray, k: int, rng: np.random.Generator
+) -> IntArray:
+    """By fold and row, how many copies are held out. The folds share out events and counts."""
+    copies = observations.copies.astype(np.int64)
+    if k > copies.sum():
+        raise OptionError(f"{k} folds need at least {k} rows, and there are {copies.sum()}.")
+    # By the response alone, so that every family of the same counts gets the same folds.
+    strata = observations.y[order] if observations.family.discrete else None
+    return deal_folds(copies[order], strata, k, rng)[:, np.argsort(order)]
 
 
 def _by_label(index: pd.Index) -> IntArray:

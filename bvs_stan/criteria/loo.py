@@ -19,12 +19,15 @@ from bvs_stan.criteria.elpd import KFOLD_CURE, Elpd
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError
+from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, arviz, diagnostics
-from bvs_stan.posterior.prediction import block_values, cases_of, log_likelihoods
+from bvs_stan.posterior.prediction import block_values, cases_of, etas, log_likelihoods
 from bvs_stan.progress import progress_bar
 
 # Refitting without each unreliable row costs more than 10-fold cross-validation beyond this.
 MOST_ROWS_WORTH_REFITTING = 10
+# A response this many SDs from its prediction is an outlier.
+_OUTLYING = 2.5
 _VALUES_A_THREAD = 16 * BLOCK_VALUES
 
 
@@ -71,7 +74,7 @@ class Loo(Elpd):
     def __repr__(self) -> str:
         draws = self.fit.posterior.size
         lines = [
-            f"PSIS-LOO from {draws} draws of {len(self.pointwise)} rows",
+            f"PSIS-LOO from {draws} draws of {self.copies.sum():.0f} rows",
             f"  elpd_loo {self.elpd:10.1f}  (SE {self.se:.1f}, Monte Carlo error {self.mcse:.2g})",
             f"  p_loo    {self.p_loo:10.1f}",
             f"  looic    {self.looic:10.1f}  (SE {2 * self.se:.1f})",
@@ -93,8 +96,9 @@ def loo(fit: Fitted) -> Loo:
         raise UnavailableError(
             f"LOO needs at least {arviz.FEWEST_PSIS_DRAWS} draws, and the fit has {posterior.size}."
         )
-    first, group = fit.model.observations.distinct
-    copies = np.bincount(group).astype(float)
+    observations = fit.model.observations
+    first, group = observations.distinct
+    copies = np.bincount(group, observations.copies)
     elpd, lpd, pareto_k = np.empty((3, len(first)))
     # Every row uses the same draws, so their errors are summed draw by draw, not in quadrature.
     influence = np.zeros(posterior.size)
@@ -108,8 +112,9 @@ def loo(fit: Fitted) -> Loo:
     unreliable = np.flatnonzero(too_high[group])
     mcse = diagnostics.mcse(posterior.size * influence.reshape(posterior.shape))
     return Loo(
-        pd.Series(elpd[group], index, name="elpd_loo"),
-        _advice(index[unreliable], posterior.size),
+        pd.Series(observations.copies * elpd[group], index, name="elpd_loo"),
+        _advice(fit, unreliable),
+        observations.copies,
         lpd=float(copies @ lpd),
         mcse=math.nan if len(unreliable) else mcse,
         unreliable=unreliable,
@@ -167,12 +172,26 @@ def _may_be_separated(fit: Fitted) -> bool:
     return not fit.model.family.linear and (fit.model.separated or not fit.model.examinable)
 
 
-def _advice(labels: pd.Index, draws: int) -> tuple[str, ...]:
+def _advice(fit: Fitted, rows: IntArray) -> tuple[str, ...]:
+    labels, draws = fit.model.design.response.index[rows], fit.posterior.size
     if not len(labels):
         return ()
     few = len(labels) <= MOST_ROWS_WORTH_REFITTING
     cure = KFOLD_CURE + " Or refit without each of them, by loo(fit, refit=True)." * few
     return (
         f"Pareto k is above {highest_trusted_k(draws):.2g} for {len(labels)} of the rows "
-        f"({listing(labels, 5)}), so elpd_loo is unreliable, and probably too high. {cure}",
+        f"({listing(labels, 5)}), so elpd_loo is unreliable, and probably too high. {cure}"
+        + _remedy_for_misfit(fit, rows),
     )
+
+
+def _remedy_for_misfit(fit: Fitted, rows: IntArray) -> str:
+    """A family that expects such rows, if their responses are far from what this one predicts."""
+    family, cases = fit.model.family, cases_of(fit.model.observations).take(rows)
+    if not family.wider or cases.y is None:
+        return ""
+    at_mean = mean_draw(fit.posterior.pooled)
+    eta = np.concatenate([part[:, 0] for _, part in etas(cases, at_mean)])
+    if ((cases.y - family.mean(eta)) ** 2 < _OUTLYING**2 * family.variance(eta, at_mean)).all():
+        return ""
+    return f" Some of them are outliers, which family={family.wider!r} allows for."

@@ -16,7 +16,7 @@ from bvs_stan.criteria.held_out import (
     carried_problems,
     error_of_total,
     far_out_problems,
-    fit_to_rows,
+    fit_again,
     predictive_densities,
 )
 from bvs_stan.criteria.loo import Loo, left_out_blocks
@@ -40,12 +40,15 @@ def refit_unreliable_rows(result: Loo) -> Loo:
         return result
     # The other rows are predicted by these terms, so a refit's selection is not repeated here.
     model, every = replace(fit.model, selected_from=None), np.arange(len(index))
-    elpd, errors = result.pointwise.to_numpy(copy=True), np.zeros(len(index))
+    copies = result.copies
+    elpd, errors = result.pointwise.to_numpy() / copies, np.zeros(len(index))
     troubled: dict[str, list[str]] = defaultdict(list)
     with one_blas_thread(), progress_bar(len(rows), "Refits", fit.settings.progress, "fit") as bar:
         for row in rows:
             name = rows_named([index[row]])
-            trained, problems = fit_to_rows(model, np.delete(every, row), fit.settings, name)
+            left = copies - (every == row)
+            others = model.take(np.flatnonzero(left), left[left > 0])
+            trained, problems = fit_again(others, fit.settings, name)
             troubled[name] += problems
             case = cases_of(model.observations).take(np.array([row]))
             elpd[row], errors[row] = _bridged(fit, trained, case)
@@ -53,10 +56,10 @@ def refit_unreliable_rows(result: Loo) -> Loo:
         rest = _error_of_importance(fit, np.delete(every, rows))
     return replace(
         result,
-        pointwise=pd.Series(elpd, index, name=result.pointwise.name),
+        pointwise=pd.Series(copies * elpd, index, name=result.pointwise.name),
         problems=carried_problems(troubled)
         + far_out_problems(index[errors > HIGHEST_TRUSTED_ERROR]),
-        mcse=math.hypot(rest, *errors[rows]),
+        mcse=math.hypot(rest, *(copies * errors)[rows]),
         unreliable=rows[:0],
         refitted=tuple(rows.tolist()),
     )
@@ -96,11 +99,12 @@ def _bridged(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
             elpd, error, settled = bridge.solve(seen.reshape(full.posterior.shape), unseen)
             if settled:
                 return elpd, error
-    direct, _, error = predictive_densities(trained, case)
+    direct, _, error = predictive_densities(trained, case, np.ones(1))
     return float(direct[0]), error
 
 
 def _error_of_importance(fit: Fitted, rows: IntArray) -> float:
     """The Monte Carlo error of these rows' total by PSIS."""
-    parts = (part.weights.sum(axis=0) for *_, part in left_out_blocks(fit, rows))
+    copies = fit.model.observations.copies[rows]
+    parts = (copies[block] @ part.weights for block, _, part in left_out_blocks(fit, rows))
     return error_of_total(fit, sum(parts, np.zeros(fit.posterior.size)))

@@ -41,21 +41,26 @@ def criterion_tables(compared: Compared) -> dict[str, pd.DataFrame]:
 def comparison_facts(compared: Compared) -> dict[str, str]:
     """The data that the models share, and what stands behind each name."""
     observations = {name: observations_of(model) for name, model in compared.models.items()}
+    families = {name: one.family.describe() for name, one in observations.items()}
+    alike = len(set(families.values())) == 1
     shared = data_facts(next(iter(observations.values())))
-    facts = {"family": shared["family"], "rows": shared["rows"]}
-    formulas = [one.design.formula for one in observations.values()]
-    for (name, model), formula in zip(compared.models.items(), formulas, strict=True):
-        if formulas.count(formula) > 1 and isinstance(model, Fitted) and model.model.design.columns:
-            facts[f"model {name}"] = f"{formula}, slopes {slope_prior(model.model)}"
-        elif name != formula:
-            facts[f"model {name}"] = formula
+    facts = ({"family": shared["family"]} if alike else {}) | {"rows": shared["rows"]}
+    specified = [(one.design.formula, families[name]) for name, one in observations.items()]
+    for (name, model), (formula, family) in zip(compared.models.items(), specified, strict=True):
+        parts = [formula] + [family] * (not alike)
+        twin = specified.count((formula, family)) > 1
+        if twin and isinstance(model, Fitted) and model.model.design.columns:
+            parts.append(f"slopes {slope_prior(model.model)}")
+        if parts != [name]:
+            facts[f"model {name}"] = ", ".join(parts)
     return facts
 
 
 def comparison_remarks(compared: Compared) -> list[str]:
     """What each criterion says, whether they agree, and what not to trust."""
     sizes = {name: size_of(model) for name, model in compared.models.items()}
-    remarks = [_of_criterion(key, verdict, sizes) for key, verdict in compared.verdicts.items()]
+    remarks = list(compared.notes)
+    remarks += [_of_criterion(key, verdict, sizes) for key, verdict in compared.verdicts.items()]
     doubt = " Read the cautions below first." * bool(compared.verdicts and compared.cautions)
     remarks.append(f"Verdict: {_overall(compared.verdicts, sizes)}{doubt}")
     remarks += _by_reason("Not available for", compared.unavailable)

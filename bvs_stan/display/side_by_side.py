@@ -12,6 +12,7 @@ from bvs_stan.errors import ComparisonError
 from bvs_stan.estimates.lasso import EbLasso
 from bvs_stan.formula import INTERCEPT
 from bvs_stan.model import without_mean
+from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 
 
@@ -47,16 +48,21 @@ def point_estimates(result: Candidate) -> pd.Series:
     return values
 
 
+def _alike(a: Observations, b: Observations) -> bool:
+    try:
+        return align({"a": a, "b": b}).scale is None and a.family.link == b.family.link
+    except ComparisonError:
+        return False
+
+
 def table_cautions(results: Mapping[str, Candidate]) -> list[str]:
     """What makes the columns unlike each other, or any one of them doubtful."""
     (first, reference), *others = results.items()
     cautions = []
     for name, result in others:
-        try:
-            align({first: observations_of(reference), name: observations_of(result)})
-        except ComparisonError:
+        if not _alike(observations_of(reference), observations_of(result)):
             cautions.append(
-                f"{first!r} and {name!r} differ in their rows, response or event, so their "
+                f"{first!r} and {name!r} differ in their rows, response, link or event, so their "
                 "coefficients do not estimate the same thing."
             )
     for name, result in results.items():

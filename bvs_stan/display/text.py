@@ -46,9 +46,11 @@ def data_facts(observations: Observations) -> dict[str, str]:
     """The family, the rows used and dropped, and the factors' reference levels."""
     design = observations.design
     rows = f"{observations.n} used"
+    if design.weights is not None:
+        rows += f", with weights that add up to {observations.weights.sum():.7g}"
     if observations.family.has_events:
-        trials = f" in {observations.trials.sum():.0f} trials" * (design.trials is not None)
-        rows += f", {observations.y.sum():.0f} events{trials}"
+        trials = f" in {observations.count:.0f} trials" * (design.trials is not None)
+        rows += f", {observations.weights @ observations.y:.0f} events{trials}"
     if design.dropped.count:
         rows += f"; {design.dropped.count} dropped for missing {listing(design.dropped.by_column)}"
     facts = {"formula": design.formula, "family": observations.family.describe(), "rows": rows}
@@ -97,7 +99,8 @@ def fit_remarks(fit: Fitted) -> list[str]:
 def ppd_remark(fit: Fitted) -> str:
     """The mean of simulated responses, beside the observed one."""
     ppd = mean_ppd(fit)
-    observed = number_text(fit.model.observations.y.mean(), ppd.std())
+    observations = fit.model.observations
+    observed = number_text(np.average(observations.y, weights=observations.weights), ppd.std())
     return (
         f"mean_PPD {number_text(ppd.mean(), ppd.std())} (SD {ppd.std():.2g}): the mean of "
         f"simulated responses, against {observed} observed."

@@ -97,10 +97,12 @@ class Model:
             )
         )
 
-    def take(self, rows: IntArray) -> Self:
+    def take(self, rows: IntArray, copies: FloatArray | None = None) -> Self:
         """The same model, with the same resolved priors, of these rows."""
-        source = self.selected_from and self.selected_from.take(rows)
-        return replace(self, observations=self.observations.take(rows), selected_from=source)
+        source = self.selected_from and self.selected_from.take(rows, copies)
+        return replace(
+            self, observations=self.observations.take(rows, copies), selected_from=source
+        )
 
     def with_priors(self, **priors: Any) -> Self:
         """The model with another resolved `intercept`, `slopes` or `auxiliary` prior."""

@@ -5,9 +5,14 @@ import numpy as np
 from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError, PriorError
 from bvs_stan.model.model import Model
-from bvs_stan.model.observations import aliased_columns, separating_columns
+from bvs_stan.model.observations import Observations, aliased_columns, separating_columns
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.resolved import ExactZero
+
+PSEUDO_POSTERIOR = (
+    "Some weights are not whole numbers, so this is a pseudo-posterior: its intervals depend on "
+    "the weights' total, and do not allow for a survey's design."
+)
 
 
 def check_model(model: Model) -> None:
@@ -15,6 +20,7 @@ def check_model(model: Model) -> None:
     if not model.observations.labels:
         raise DataError("The model has no coefficients: it needs an intercept or a predictor.")
     _check_slab(model)
+    _check_weights(model.observations)
     if model.prior_only:
         if model.improper:
             raise PriorError(
@@ -37,6 +43,8 @@ def model_notes(model: Model) -> list[str]:
             )
     if len(observations.labels) > observations.n and not (model.prior_only or model.selects):
         notes.append("There are more coefficients than rows, so the prior sets their size.")
+    if observations.pseudo:
+        notes.append(PSEUDO_POSTERIOR)
     if model.examinable:
         x = observations.reduced.x
         if aliased := [observations.labels[j] for j in aliased_columns(x) if x[:, j].any()]:
@@ -88,6 +96,16 @@ def _slopes_first(model: Model, labels: tuple[str, ...]) -> list[str]:
     return [label for label in labels if label in model.design.columns] or list(labels)
 
 
+def _check_weights(observations: Observations) -> None:
+    """Refuse weights so small that the data would count for less than the model needs."""
+    width, count = len(observations.labels), observations.count
+    if observations.pseudo and count < (width + 1 if observations.n > width else 2):
+        raise DataError(
+            f"The weights add up to {count:.3g}, so the {observations.n} rows would count as that "
+            "many observations, too few for this model. Divide the weights by their mean."
+        )
+
+
 def _check_slab(model: Model) -> None:
     """Refuse a slab that inverts X'X, where that is singular."""
     slopes, observations = model.priors.slopes, model.observations
@@ -131,12 +149,12 @@ def _check_sigma(model: Model) -> None:
     observations, prior = model.observations, model.priors.auxiliary["sigma"]
     # With fewer rows, the coefficients' posterior is a t too heavy to have a mean and an SD.
     needed = len(model.improper) + 2 + (prior.kind == "flat")
-    if not prior.proper and observations.n < needed:
+    if not prior.proper and observations.count < needed:
         raise PriorError(
-            f"These flat priors need at least {needed} rows, and there are {observations.n}. "
+            f"These flat priors need at least {needed} rows, and there are {observations.count:g}. "
             "Use a proper prior_aux."
         )
-    if prior.kind == "inv_gamma" or observations.n <= len(observations.labels):
+    if prior.kind == "inv_gamma" or observations.count <= len(observations.labels):
         return
     if observations.reduced.fits_exactly:
         raise DataError(

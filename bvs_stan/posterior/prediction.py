@@ -22,21 +22,26 @@ _PPD_VALUES = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Rows to predict. An incomplete one has NaN in `x`; `y` is None unless it was asked for."""
+    """Rows to predict. An incomplete one has NaN in `x`; `y` is None unless it was asked for.
+
+    Each of a row's copies has its log likelihood multiplied by `power`, if there is one.
+    """
 
     x: CentredRows
     offset: FloatArray
     trials: FloatArray | None
     y: FloatArray | None
     index: pd.Index
+    power: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, rows: IntArray) -> "Cases":
-        trials, y = (None if values is None else values[rows] for values in (self.trials, self.y))
+        parts = self.trials, self.y, self.power
+        trials, y, power = (None if values is None else values[rows] for values in parts)
         x = replace(self.x, raw=self.x.raw[rows])
-        return Cases(x, self.offset[rows], trials, y, self.index[rows])
+        return Cases(x, self.offset[rows], trials, y, self.index[rows], power)
 
 
 def cases_of(
@@ -50,7 +55,8 @@ def cases_of(
     one_of("unseen", unseen, ("error", "nan"))
     if new is None:
         own = observations.offset, observations.trials, observations.y
-        return Cases(observations.x, *own, design.response.index)
+        power = observations.weights if observations.pseudo else None
+        return Cases(observations.x, *own, design.response.index, power)
     rows = design.encode(new, unseen=unseen, with_response=with_response)
     size = len(rows.index)
     offset = np.where(rows.complete, 0.0 if rows.offset is None else rows.offset, np.nan)
@@ -77,6 +83,8 @@ def log_likelihoods(fit: Fitted, cases: Cases) -> Iterator[tuple[slice, FloatArr
     for rows, eta in etas(cases, parameters):
         log_lik = family.log_kernel(rate[rows, None], cases.trials[rows, None], eta, parameters)
         log_lik += constant[rows, None]
+        if cases.power is not None:
+            log_lik *= cases.power[rows, None]
         yield rows, eta, log_lik
 
 
@@ -124,18 +132,26 @@ def log_lik_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
 def mean_ppd(fit: Fitted) -> FloatArray:
     """Draws of the mean of a simulated response; of fewer draws when there are many rows."""
     observations, parameters = fit.model.observations, fit.posterior.pooled
-    family, rng, n = observations.family, fit.settings.rng("mean_ppd"), observations.n
+    family, rng, copies = observations.family, fit.settings.rng("mean_ppd"), observations.copies
+    shares = observations.weights / observations.weights.sum()
     if family.linear:
-        # The mean of n normal responses is itself normal.
-        x = replace(observations.x, raw=observations.design.x.mean(axis=0, keepdims=True))
-        eta = parameters["theta"] @ x[:][0] + observations.offset.mean()
-        return family.simulate(rng, np.ones(1), eta, {"sigma": parameters["sigma"] / np.sqrt(n)})
-    step = max(1, fit.posterior.size // max(100, _PPD_VALUES // n))
+        # A mean of normal responses is itself normal.
+        x = replace(observations.x, raw=(shares @ observations.design.x)[None])
+        eta = parameters["theta"] @ x[:][0] + shares @ observations.offset
+        sigma = parameters["sigma"] * np.sqrt(shares**2 @ (1 / copies))
+        return family.simulate(rng, np.ones(1), eta, {"sigma": sigma})
+    step = max(1, fit.posterior.size // max(100, _PPD_VALUES // observations.n))
     parameters = some_draws(parameters, slice(None, None, step))
     total = np.zeros(len(parameters["theta"]))
     for rows, eta in etas(cases_of(observations), parameters):
-        total += family.simulate(rng, observations.trials[rows, None], eta, parameters).sum(axis=0)
-    return total / n
+        trials = observations.trials[rows, None]
+        drawn = family.simulate(rng, trials, eta, parameters)
+        if (copies[rows] > 1).any():
+            # One draw stands for the mean of a row's copies, which varies less.
+            expected = trials * family.mean(eta)
+            drawn = expected + (drawn - expected) / np.sqrt(copies[rows, None])
+        total += shares[rows] @ drawn
+    return total
 
 
 _OfBlock = Callable[[slice, FloatArray], FloatArray]

@@ -10,6 +10,7 @@ from truth import default_gaussian_posterior, regression
 import bvs_stan as bvs
 from bvs_stan.comparison.odds import from_log, strength
 from bvs_stan.comparison.rankings import Field, by_dic
+from bvs_stan.comparison.same_data import Alignment
 from bvs_stan.comparison.stacking import stacking_weights
 from bvs_stan.errors import ComparisonError, DataWarning, OptionError, SamplingWarning
 
@@ -123,7 +124,7 @@ def test_stacking_is_the_optimum_even_with_an_extreme_row():
     pointwise = np.log([[0.9, 0.1]] * 70 + [[0.1, 0.9]] * 30)
     pointwise[0] -= 5000
     # The mixture's probability of the first kind of row, 0.1 + 0.8 w, must be 0.7.
-    assert_allclose(stacking_weights(pointwise), [0.75, 0.25], atol=1e-5)
+    assert_allclose(stacking_weights(pointwise, np.ones(len(pointwise))), [0.75, 0.25], atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
@@ -195,9 +196,12 @@ def test_a_near_tie_is_no_dissent_and_prior_probabilities_are_not_called_evidenc
     assert "the data alone favours 'y ~ x'" in sceptic.verdicts["evidence"].reason
 
 
+ONE_SCALE = Alignment({}, np.ones(1), dict.fromkeys("abc", np.zeros(1)))
+
+
 def test_a_near_tie_says_whose_deviance_is_lower():
     results = {name: SimpleNamespace(dic=dic, p_d=1) for name, dic in {"a": 10, "b": 11.5}.items()}
-    _, verdict = by_dic(results, Field(pd.Series({"a": 3, "b": 2}), {}, pd.Series()))
+    _, verdict = by_dic(results, Field(pd.Series({"a": 3, "b": 2}), ONE_SCALE, pd.Series()))
     assert verdict.reason == "for 'a' against 'b', DIC lower by 1.5: negligible"
     assert verdict.model == "b"
 
@@ -215,7 +219,7 @@ def test_criteria_disagree_only_if_no_model_is_among_the_best_by_all(aic, bic, v
     data = bvs.datasets.lesson(n=30, seed=1)
     formulas = {"a": "y ~ 1", "b": "y ~ x1", "c": "y ~ x1 + x2"}
     result = bvs.compare({name: bvs.mle(formula, data) for name, formula in formulas.items()})
-    field = Field(pd.Series({"a": 1, "b": 2, "c": 3}), {}, pd.Series())
+    field = Field(pd.Series({"a": 1, "b": 2, "c": 3}), ONE_SCALE, pd.Series())
     for key, values in {"aic": aic, "bic": bic}.items():
         scores = {n: SimpleNamespace(dic=v, p_d=1) for n, v in zip("abc", values, strict=True)}
         result.verdicts[key] = by_dic(scores, field)[1]

@@ -10,7 +10,7 @@ from bvs_stan.errors import DataError, DataWarning, PriorError, UnavailableError
 from bvs_stan.estimates.outcomes import Outcomes
 from bvs_stan.estimates.variance_search import best_variance, gain
 from bvs_stan.model.observations import observe
-from bvs_stan.model.observations.folds import assign_folds
+from bvs_stan.model.observations.folds import deal_folds
 
 credit = bvs.datasets.german_credit()
 FAMILIES = ["gaussian", "binomial"]
@@ -165,7 +165,7 @@ def test_bad_input():
 
 
 def test_folds_share_rows_and_events_evenly():
-    observations = observe("default ~ months", credit)
-    folds = assign_folds(observations, 7, np.random.default_rng(0))
-    assert np.ptp(np.bincount(folds)) == np.ptp(np.bincount(folds, observations.y)) == 1
-    assert (folds != assign_folds(observations, 7, np.random.default_rng(1))).any()
+    events, copies = credit["default"].to_numpy(float), np.ones(len(credit), np.int64)
+    folds = deal_folds(copies, events, 7, np.random.default_rng(0))
+    assert np.ptp(folds.sum(axis=1)) == np.ptp(folds @ events) == 1
+    assert (folds != deal_folds(copies, events, 7, np.random.default_rng(1))).any()

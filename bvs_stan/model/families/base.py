@@ -36,6 +36,8 @@ class Family(ABC):
     links: ClassVar[tuple[str, ...]] = ()
     stan_code: ClassVar[int]
     auxiliaries: ClassVar[tuple[Auxiliary, ...]] = ()
+    # The family to suggest when some responses lie too far out for this one.
+    wider: ClassVar[str | None] = None
     # The likelihood is a probability, and not a density.
     discrete: ClassVar[bool] = False
     # The log likelihood is quadratic in the coefficients, so that they integrate out exactly.

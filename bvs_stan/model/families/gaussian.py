@@ -20,6 +20,7 @@ class Gaussian(Family):
     stan_code = 1
     auxiliaries = (SIGMA,)
     linear = True
+    wider = "student_t"
 
     def prior_scale(
         self, y: FloatArray, weights: FloatArray, offset: FloatArray

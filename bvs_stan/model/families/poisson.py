@@ -15,6 +15,7 @@ from bvs_stan.model.families.reduced import Reduced
 class Poisson(Counts):
     name = "poisson"
     stan_code = 5
+    wider = "negative_binomial"
 
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         mean = self.mean(eta)

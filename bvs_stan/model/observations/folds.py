@@ -2,24 +2,22 @@
 
 import numpy as np
 
-from bvs_stan.arguments import whole_number
-from bvs_stan.arrays import IntArray
-from bvs_stan.errors import OptionError
-from bvs_stan.model.observations.observed import Observations
+from bvs_stan.arrays import FloatArray, IntArray
 
 
-def assign_folds(observations: Observations, k: int, rng: np.random.Generator) -> IntArray:
-    """Each row's fold, from 0 to k - 1. The folds share rows, and any events, as evenly as can be.
+def deal_folds(
+    copies: IntArray, strata: FloatArray | None, k: int, rng: np.random.Generator
+) -> IntArray:
+    """How many of each row's copies go to each of `k` folds, which share out any strata evenly.
 
-    Only the response is read, so equal generators give every model of the same rows equal folds.
+    No predictor is read, so equal generators give every model of the same rows equal folds.
     """
-    n = observations.n
-    if whole_number("k", k, least=2) > n:
-        raise OptionError(f"{k} folds need at least {k} rows, and there are {n}.")
-    order = rng.permutation(n)
-    if observations.family.has_events:
-        rate = observations.y / np.maximum(observations.trials, 1)
-        order = order[np.argsort(rate[order], kind="stable")]
-    folds = np.empty(n, np.int64)
-    folds[order] = np.arange(n) % k
-    return folds
+    # Sharing a row's copies evenly would make each fold a copy of the rest, in which noise
+    # predicts well. Past the first few, they are drawn without being listed.
+    listed = np.minimum(copies, k)
+    shuffled = rng.permutation(np.repeat(np.arange(len(listed)), listed))
+    if strata is not None:
+        shuffled = shuffled[np.argsort(strata[shuffled], kind="stable")]
+    dealt = rng.multinomial(copies - listed, np.full(k, 1 / k)).T
+    np.add.at(dealt, (np.arange(len(shuffled)) % k, shuffled), 1)
+    return dealt

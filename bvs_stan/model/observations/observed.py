@@ -100,6 +100,16 @@ class Observations:
         return np.ones(self.n) if self.design.weights is None else self.design.weights
 
     @cached_property
+    def pseudo(self) -> bool:
+        """Whether some weight is not whole, so that the likelihood is that of no data."""
+        return self.design.weights is not None and bool((self.weights % 1).any())
+
+    @cached_property
+    def copies(self) -> FloatArray:
+        """How many rows each stands for: its weight if all are whole, and else just itself."""
+        return np.ones(self.n) if self.pseudo else self.weights
+
+    @cached_property
     def frequency(self) -> FloatArray:
         """How many single observations each row stands for: its trials times its weight."""
         return _frequency(self.design)
@@ -133,7 +143,7 @@ class Observations:
     @cached_property
     def distinct(self) -> tuple[IntArray, IntArray]:
         """Rows that are equal, response included: each group's first row, and each row's group."""
-        return distinct_rows(self.design.x, self.y, self.trials, self.offset)
+        return distinct_rows(self.design.x, self.y, self.trials, self.offset, self.weights)
 
     @cached_property
     def prior_scale(self) -> tuple[float, float]:
@@ -180,9 +190,12 @@ class Observations:
         every = np.arange(len(self.labels))
         return tuple(self.labels[j] for j in separating_columns(self.family, self.reduced, every))
 
-    def take(self, rows: IntArray) -> Self:
-        """These rows, by position."""
-        return replace(self, design=self.design.take(rows), y=self.y[rows])
+    def take(self, rows: IntArray, copies: FloatArray | None = None) -> Self:
+        """These rows, by position; with only so many of their `copies`, if that is given."""
+        design = self.design.take(rows)
+        if copies is not None and (copies != self.copies[rows]).any():
+            design = replace(design, weights=copies.astype(float))
+        return replace(self, design=design, y=self.y[rows])
 
     def keep_columns(self, columns: IntArray) -> Self:
         """The submodel with these columns of the design."""
