@@ -105,10 +105,6 @@ class Family(ABC):
         if y.min() == y.max():
             raise DataError(f"The response {name!r} is {y[0]:g} in every row: nothing varies.")
 
-    def count_events(self, response: pd.Series) -> float:
-        """The events among responses that may be missing or of other classes."""
-        return 0.0
-
     @property
     def classes(self) -> tuple[object, object]:
         """What to call a trial without the event, and one with it."""

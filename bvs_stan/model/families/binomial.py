@@ -71,11 +71,6 @@ class Binomial(Family):
                 f"{frequency.sum():g} trials."
             )
 
-    def count_events(self, response: pd.Series) -> float:
-        if self.event is None:
-            return float(pd.to_numeric(response, errors="coerce").sum())
-        return float((response.astype(object) == self.event).sum())
-
     @property
     def classes(self) -> tuple[object, object]:
         return super().classes if self.event is None else (self.other, self.event)

@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import CentredRows, FloatArray, IntArray, distinct_rows
-from bvs_stan.errors import DataError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
 from bvs_stan.model.families import Family, Reduced, choose_family, per_trial
+from bvs_stan.model.observations.response_checks import check_lost_classes, check_stray_codes
 from bvs_stan.model.observations.separation import separating_columns
 from bvs_stan.model.observations.variation import Variation, column_moments
-
-MOST_EVENTS_LOST = 0.1
 
 
 def observe(formula: str, data: pd.DataFrame, **options: Any) -> "Observations":
@@ -40,21 +38,12 @@ def observe_together(
         chosen = choose_family(family, design.response, design.trials is not None, event, link)
         observations = Observations.of(design, chosen)
         chosen.check_variation(str(design.response.name), observations.rate, observations.frequency)
+        if family is None and not chosen.has_events:
+            check_stray_codes(design.response, observations.y)
         if missing is None:
-            _check_lost_events(observations, design.dropped.response)
+            check_lost_classes(chosen, observations.y, observations.trials, design.dropped)
         found.append(observations)
     return found
-
-
-def _check_lost_events(observations: "Observations", lost_responses: pd.Series) -> None:
-    """Refuse to lose, unasked, a large share of the events along with the incomplete rows."""
-    lost = observations.family.count_events(lost_responses)
-    total = lost + observations.y.sum()
-    if lost and lost > MOST_EVENTS_LOST * total:
-        raise DataError(
-            f"Dropping the rows with missing values would lose {lost:g} of the {total:g} events. "
-            "Choose missing='drop' to accept that, or missing='indicator' to keep the rows."
-        )
 
 
 @dataclass(frozen=True, eq=False)
