@@ -10,7 +10,7 @@ from scipy import special, stats
 from truth import assert_within_errors
 
 import bvs_stan as bvs
-from bvs_stan.engines import programs
+from bvs_stan.engines import stan_files as programs
 from bvs_stan.errors import EngineError
 from bvs_stan.model.families import FAMILIES
 

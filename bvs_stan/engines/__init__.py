@@ -2,10 +2,10 @@
 
 from bvs_stan.engines.compiling import compile_programs, standalone_copy
 from bvs_stan.engines.density import Density
-from bvs_stan.engines.dispatch import choose_engine, sample
+from bvs_stan.engines.engine_choice import choose_engine, sample
 from bvs_stan.engines.installation import cmdstan_environment, doctor, install_cmdstan
-from bvs_stan.engines.nuts import NutsRun, StanDraws
-from bvs_stan.engines.programs import program_path
+from bvs_stan.engines.nuts_run import NutsRun, StanDraws
+from bvs_stan.engines.stan_files import program_path
 from bvs_stan.engines.toolchain import cache_folder
 
 __all__ = [

@@ -17,9 +17,9 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines.compiling import compiled
-from bvs_stan.engines.exchange import stan_json
-from bvs_stan.engines.nuts import ITERATION, NutsRun, StanDraws, sampling_progress
-from bvs_stan.engines.programs import stan_errors
+from bvs_stan.engines.data_formats import stan_json
+from bvs_stan.engines.nuts_run import ITERATION, NutsRun, StanDraws, sampling_progress
+from bvs_stan.engines.stan_files import stan_errors
 
 SHOWN_LINES = 8
 

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bvs_stan.engines.locking import turn_to_write
-from bvs_stan.engines.programs import program_text, shipped_programs
+from bvs_stan.engines.cache_lock import turn_to_write
+from bvs_stan.engines.stan_files import program_text, shipped_programs
 from bvs_stan.engines.toolchain import BUILD_FLAGS, Toolchain, cache_folder, required_toolchain
 from bvs_stan.errors import EngineError
 

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bvs_stan.arrays import FloatArray, in_threads
-from bvs_stan.engines.exchange import gather
-from bvs_stan.engines.programs import stan_errors
+from bvs_stan.engines.data_formats import gather
+from bvs_stan.engines.stan_files import stan_errors
 from bvs_stan.errors import EngineError
 
 # Below this cost of a point, threads spend what they gain on passing the interpreter's lock.

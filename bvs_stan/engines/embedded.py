@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import stanli
 
-from bvs_stan.engines.exchange import stan_json
-from bvs_stan.engines.nuts import NutsRun, StanDraws, sampling_progress
-from bvs_stan.engines.programs import program_text, stan_errors
+from bvs_stan.engines.data_formats import stan_json
+from bvs_stan.engines.nuts_run import NutsRun, StanDraws, sampling_progress
+from bvs_stan.engines.stan_files import program_text, stan_errors
 
 BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
 

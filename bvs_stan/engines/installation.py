@@ -10,10 +10,10 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from bvs_stan.engines.cache_lock import turn_to_write
 from bvs_stan.engines.compiling import build_environment, executable_path
-from bvs_stan.engines.dispatch import choose_engine
-from bvs_stan.engines.locking import turn_to_write
-from bvs_stan.engines.programs import shipped_programs
+from bvs_stan.engines.engine_choice import choose_engine
+from bvs_stan.engines.stan_files import shipped_programs
 from bvs_stan.engines.toolchain import (
     INSTALLED_MARK,
     cache_folder,

@@ -13,7 +13,8 @@ from scipy import stats
 from stan_processes import running, start_python, wait_until
 from tqdm import tqdm
 
-from bvs_stan.engines import Density, NutsRun, cmdstan_environment, nuts, sample
+from bvs_stan.engines import Density, NutsRun, cmdstan_environment, sample
+from bvs_stan.engines import nuts_run as nuts
 from bvs_stan.engines.cmdstan import _read_draws
 from bvs_stan.engines.compiling import compiled
 from bvs_stan.errors import EngineError

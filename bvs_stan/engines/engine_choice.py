@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bvs_stan.arguments import listing, one_of
-from bvs_stan.engines.nuts import NutsRun, StanDraws
-from bvs_stan.engines.programs import program_text
+from bvs_stan.engines.nuts_run import NutsRun, StanDraws
+from bvs_stan.engines.stan_files import program_text
 from bvs_stan.engines.toolchain import required_toolchain, usable_toolchain
 from bvs_stan.errors import EngineError
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.engines.exchange import gather
+from bvs_stan.engines.data_formats import gather
 from bvs_stan.progress import progress_bar
 
 # ArviZ's name for each of the sampler's columns, with Stan's name and the type.
