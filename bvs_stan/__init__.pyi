@@ -1,10 +1,10 @@
 from . import datasets, errors
+from .api.classical import eb_lasso, lr_test, mle, side_by_side
 from .api.comparing import Comparison, compare
 from .api.criteria import bayes_factor, bridge_sampler, dic, kfold, loo, posterior_odds
-from .api.estimating import eb_lasso, lr_test, mle, side_by_side
-from .api.files import load
 from .api.fit import Fit
 from .api.fitting import stan_glm
+from .api.loading import load
 from .api.reporting import report
 from .api.selection import select, sensitivity
 from .errors import BvsError, BvsWarning

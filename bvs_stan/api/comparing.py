@@ -18,7 +18,7 @@ from bvs_stan.comparison.table import (
     compare_models,
 )
 from bvs_stan.display.comparison_text import comparison_page
-from bvs_stan.display.printing import Printed
+from bvs_stan.display.page import Printed
 from bvs_stan.errors import ComparisonError, OptionError
 from bvs_stan.formula.columns import is_table
 from bvs_stan.inference import check

@@ -13,14 +13,14 @@ from bvs_stan import inference, r_names, selection
 from bvs_stan.api.frames import Summary, captioned, summary_of
 from bvs_stan.arguments import flag, number, refuse_unknown, refusing_other_options, whole_number
 from bvs_stan.checks.conflict import prior_conflict
-from bvs_stan.display import export, tables
+from bvs_stan.display import tables
+from bvs_stan.display.fit_text import fit_page
 from bvs_stan.display.rounding import PROB, percent
-from bvs_stan.display.text import fit_page
 from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
 from bvs_stan.formula import NewRows
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.settings import FEWEST_DRAWS
-from bvs_stan.posterior import Fitted, prediction
+from bvs_stan.posterior import Fitted, arviz_export, prediction
 
 
 class Fit(Fitted):
@@ -80,7 +80,7 @@ class Fit(Fitted):
 
     def to_arviz(self, log_likelihood: bool = True, posterior_predictive: bool = False) -> Any:
         """An ArviZ data tree. The two optional groups have a value for every draw and row."""
-        return export.to_arviz(
+        return arviz_export.to_arviz(
             self,
             flag("log_likelihood", log_likelihood),
             flag("posterior_predictive", posterior_predictive),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from bvs_stan.display.printing import Page, remark_html
+from bvs_stan.display.page import Page, remark_html
 
 
 class Summary(pd.DataFrame):

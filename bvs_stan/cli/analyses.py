@@ -10,12 +10,12 @@ import pandas as pd
 
 import bvs_stan as bvs
 from bvs_stan.cli import options
-from bvs_stan.cli.documents import result_document
 from bvs_stan.cli.files import check_outputs, check_saves, numbered, read_data, refuse
 from bvs_stan.cli.options import given
 from bvs_stan.cli.outcome import Outcome
-from bvs_stan.cli.pages import result_text
 from bvs_stan.cli.priors import with_priors
+from bvs_stan.cli.result_json import result_document
+from bvs_stan.cli.result_text import result_text
 from bvs_stan.cli.row_labels import row_labels
 from bvs_stan.comparison.table import Compared, checked_criteria, checked_prior_probs
 from bvs_stan.errors import ComparisonError, OptionError, SamplingWarning, warn

@@ -135,8 +135,8 @@ def _add_commands(commands: Any) -> None:
     )
     _add_groups(reproduce, shared.SEED, shared.STUDY)
 
-    _add_groups(add("install-cmdstan", "machine:install", "set up CmdStan, which is optional"))
-    add("doctor", "machine:doctor", "say which engines this machine has")
+    _add_groups(add("install-cmdstan", "installation:install", "set up CmdStan, which is optional"))
+    add("doctor", "installation:doctor", "say which engines this machine has")
 
 
 def _command(commands: Any, name: str, run: str, about: str, usage: str = "") -> Parser:

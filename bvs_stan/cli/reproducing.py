@@ -4,10 +4,10 @@ from argparse import Namespace
 from typing import Any
 
 from bvs_stan import studies
-from bvs_stan.cli.documents import plain
 from bvs_stan.cli.files import refuse
 from bvs_stan.cli.options import PROGRESS, SEED, STUDY, given
 from bvs_stan.cli.outcome import Outcome
+from bvs_stan.cli.result_json import plain
 
 
 def reproduce(args: Namespace) -> Outcome:

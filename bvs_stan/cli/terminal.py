@@ -17,7 +17,7 @@ from contextlib import (
 from typing import Any, TextIO
 
 from bvs_stan import __version__
-from bvs_stan.cli.wording import in_options
+from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.errors import BvsError, BvsWarning, StorageError
 
 # A level or a name from a file must not be able to move the cursor or set colours.

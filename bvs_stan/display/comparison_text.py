@@ -7,9 +7,9 @@ import pandas as pd
 from bvs_stan.comparison.candidates import observations_of, size_of
 from bvs_stan.comparison.rankings import Verdict, simplest
 from bvs_stan.comparison.table import CRITERIA, Compared
-from bvs_stan.display.printing import WIDTH, Page, table_text
+from bvs_stan.display.fit_text import data_facts, slope_prior
+from bvs_stan.display.page import WIDTH, Page, table_text
 from bvs_stan.display.rounding import rounded
-from bvs_stan.display.text import data_facts, slope_prior
 from bvs_stan.posterior import Fitted
 
 # These ask which model is the more probable. The other criteria ask which predicts best.

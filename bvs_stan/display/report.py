@@ -17,8 +17,9 @@ from matplotlib.figure import Figure
 from bvs_stan import __version__
 from bvs_stan.comparison.candidates import Candidate, observations_of
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display import comparison_text, findings, printing, tables, text
-from bvs_stan.display.estimates import estimate_page
+from bvs_stan.display import comparison_text, fit_text, report_findings, tables
+from bvs_stan.display.estimate_text import estimate_page
+from bvs_stan.display.page import facts_html, table_html
 from bvs_stan.display.plots import plot_comparison, plot_fit
 from bvs_stan.display.plots.comparison import HEADINGS
 from bvs_stan.errors import UnavailableError
@@ -73,41 +74,41 @@ def render(result: Fitted | Compared) -> str:
         title=title,
         subject=subject,
         sections=[*sections, Section("Versions", _versions())],
-        facts_html=printing.facts_html,
-        table_html=partial(printing.table_html, most_rows=MOST_ROWS),
+        facts_html=facts_html,
+        table_html=partial(table_html, most_rows=MOST_ROWS),
     )
 
 
 def _fit_sections(fit: Fitted) -> list[Section]:
     model = fit.model
-    sampling = text.sampler_facts(fit) | findings.diagnostics(fit)
-    scores, doubts, confusion = findings.criteria(fit)
-    checks = ["ppc", "residuals", *["pareto_k"] * findings.loo_in_doubt(fit)]
+    sampling = fit_text.sampler_facts(fit) | report_findings.diagnostics(fit)
+    scores, doubts, confusion = report_findings.criteria(fit)
+    checks = ["ppc", "residuals", *["pareto_k"] * report_findings.loo_in_doubt(fit)]
     checks += ["calibration", "roc"] * model.family.has_events
     return [
-        Section("Verdict", remarks=[*findings.verdict(fit), *text.trust_remarks(fit)]),
+        Section("Verdict", remarks=[*report_findings.verdict(fit), *fit_text.trust_remarks(fit)]),
         Section("Data", _data_facts(fit)),
         *([_selection(fit)] if model.selects else []),
         Section(
             "Estimates",
-            tables=findings.estimates(fit, MOST_ROWS),
+            tables=report_findings.estimates(fit, MOST_ROWS),
             pictures=_pictures(fit, ["intervals"]),
         ),
         Section(
             "Priors",
-            text.prior_facts(model),
+            fit_text.prior_facts(model),
             tables={"Each parameter's prior, in the data's units": tables.prior_summary(model)},
             pictures=_pictures(fit, ["prior_posterior"]),
         ),
         Section("Sampling", sampling, pictures=_pictures(fit, ["trace"])),
         Section("Criteria", scores, doubts, confusion),
-        Section("Checks", remarks=[text.ppd_remark(fit)], pictures=_pictures(fit, checks)),
+        Section("Checks", remarks=[fit_text.ppd_remark(fit)], pictures=_pictures(fit, checks)),
     ]
 
 
 def _selection(fit: Fitted) -> Section:
     pictures = _pictures(fit, ["inclusion", "top_models", "sensitivity"])
-    return Section("Selection", tables=findings.selected(fit), pictures=pictures)
+    return Section("Selection", tables=report_findings.selected(fit), pictures=pictures)
 
 
 def _comparison_sections(compared: Compared) -> list[Section]:
@@ -131,21 +132,21 @@ def _candidate(name: str, model: Candidate, plotted: bool) -> Section:
     if not isinstance(model, Fitted):
         page = estimate_page(model)
         return Section(title, {**data, **page.facts}, page.remarks, {"Estimates": page.tables[0]})
-    facts = data | text.fit_facts(model) | findings.diagnostics(model)
-    parts = findings.selected(model) if model.model.selects else {}
-    parts |= findings.estimates(model, MOST_ROWS)
+    facts = data | fit_text.fit_facts(model) | report_findings.diagnostics(model)
+    parts = report_findings.selected(model) if model.model.selects else {}
+    parts |= report_findings.estimates(model, MOST_ROWS)
     pictures = _pictures(model, ["intervals"] * plotted)
-    return Section(title, facts, text.fit_remarks(model), parts, pictures)
+    return Section(title, facts, fit_text.fit_remarks(model), parts, pictures)
 
 
 def _data_facts(model: Candidate) -> dict[str, str]:
     observations = observations_of(model)
-    return text.data_facts(observations) | findings.missing_facts(observations)
+    return fit_text.data_facts(observations) | report_findings.missing_facts(observations)
 
 
 def _pictures(fit: Fitted, kinds: Iterable[str]) -> list[Picture | str]:
     def draw(kind: str) -> Figure:
-        findings.check_quick(fit, kind)
+        report_findings.check_quick(fit, kind)
         return plot_fit(fit, kind)
 
     return [_picture(kind, partial(draw, kind)) for kind in kinds]

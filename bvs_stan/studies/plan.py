@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.api.estimating import mle
+from bvs_stan.api.classical import mle
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
 from bvs_stan.comparison.table import criteria_among

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bvs_stan.api.classical import lr_test
 from bvs_stan.api.criteria import bridge_sampler, dic, loo
-from bvs_stan.api.estimating import lr_test
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import FloatArray
 from bvs_stan.comparison.candidates import Candidate, observations_of

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bvs_stan.display.printing import Page, Printed
+from bvs_stan.display.page import Page, Printed
 from bvs_stan.display.rounding import number_text, percent
 from bvs_stan.studies.plan import CRITERIA, Plan, Rivals
 from bvs_stan.studies.replication import FIT, MEASURES, Outcome

@@ -12,7 +12,7 @@ from matplotlib.image import imread
 
 import bvs_stan as bvs
 from bvs_stan.display import report as reports
-from bvs_stan.display.printing import Page
+from bvs_stan.display.page import Page
 from bvs_stan.errors import OptionError, StorageError
 
 SCRIPT = "<script>document.title='run'</script>"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bvs_stan.display.printing import Page, remark_html
+from bvs_stan.display.page import Page, remark_html
 from bvs_stan.studies.results import Study
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bvs_stan import datasets
-from bvs_stan.api.estimating import eb_lasso, mle, side_by_side
+from bvs_stan.api.classical import eb_lasso, mle, side_by_side
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
 from bvs_stan.model.priors.fixed import flat, normal, skew_normal, student_t

@@ -8,8 +8,8 @@ from bvs_stan.api.frames import captioned
 from bvs_stan.arguments import flag, number, refusing_other_options, whole_number
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
-from bvs_stan.display.estimates import estimate_page
-from bvs_stan.display.printing import Printed
+from bvs_stan.display.estimate_text import estimate_page
+from bvs_stan.display.page import Printed
 from bvs_stan.display.rounding import percent
 from bvs_stan.display.side_by_side import coefficient_table, named_by_method, table_cautions
 from bvs_stan.errors import BvsWarning, DataWarning, OptionError, PriorError, warn

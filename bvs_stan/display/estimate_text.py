@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from bvs_stan.display.printing import MOST_ROWS, Page
+from bvs_stan.display.fit_text import data_facts
+from bvs_stan.display.page import MOST_ROWS, Page
 from bvs_stan.display.rounding import rounded
-from bvs_stan.display.text import data_facts
 from bvs_stan.estimates import Estimate
 from bvs_stan.estimates.cross_validation import FOLDS
 from bvs_stan.estimates.lasso import EbLasso

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.cli.wording import in_options
+from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display import comparison_text, text
+from bvs_stan.display import comparison_text, fit_text
 from bvs_stan.display.rounding import PROB
 from bvs_stan.formula.notes import reference_levels
 from bvs_stan.model import model_notes
@@ -102,7 +102,7 @@ def _fit(fit: Any) -> dict[str, Any]:
         "mean_ppd": mean_ppd(fit).mean(),
         "notes": list(map(in_options, model_notes(fit.model))),
         "problems": list(map(in_options, cautions_of(fit))),
-        "verdict": list(map(in_options, text.fit_remarks(fit))),
+        "verdict": list(map(in_options, fit_text.fit_remarks(fit))),
     }
     if fit.model.selects:
         document["inclusion"] = _records(fit.inclusion(), "term")

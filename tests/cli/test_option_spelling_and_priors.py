@@ -1,8 +1,8 @@
 import pytest
 
 import bvs_stan as bvs
+from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.cli.priors import parse_prior
-from bvs_stan.cli.wording import in_options
 from bvs_stan.errors import PriorError
 
 

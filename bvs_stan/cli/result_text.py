@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from bvs_stan.cli.wording import in_options
+from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display.printing import table_text
+from bvs_stan.display.page import table_text
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.errors import BvsWarning, UnavailableError, warn
 from bvs_stan.posterior import Fitted

@@ -8,7 +8,7 @@ import pandas as pd
 from bvs_stan import selection
 from bvs_stan.arguments import listing
 from bvs_stan.comparison.cautions import cautions_of
-from bvs_stan.display.printing import MOST_ROWS, Page
+from bvs_stan.display.page import MOST_ROWS, Page
 from bvs_stan.display.rounding import number_text, rounded
 from bvs_stan.display.tables import likeliest_first
 from bvs_stan.formula.notes import reference_levels
