@@ -43,7 +43,8 @@ def gaussian_posterior(x, y, mean, cov, sigma_prior):
 def default_gaussian_posterior(data, columns):
     """`gaussian_posterior` under the default priors, the intercept centred."""
     x, y = data[columns], data["y"]
-    cov = (2.5 * y.std()) ** 2 * linalg.block_diag(1, np.linalg.inv(x.cov()))
+    together = x.cov() if len(columns) < len(y) else np.diag(x.var())
+    cov = (2.5 * y.std()) ** 2 * linalg.block_diag(1, np.linalg.inv(together))
     mean = np.r_[y.mean(), np.zeros(len(columns))]
     design = np.column_stack([np.ones(len(y)), x - x.mean()])
     prior = stats.expon(scale=y.std())

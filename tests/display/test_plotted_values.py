@@ -89,8 +89,9 @@ def test_autocorrelation_and_its_band(fits):
     assert axes.patches[0].get_height() == pytest.approx(2 * 1.96 / 1000**0.5, rel=1e-3)
 
 
-def test_the_intercept_meets_its_prior_with_the_predictors_centred(fits):
-    fit = fits("credit")
+def test_the_intercept_meets_its_prior_with_the_predictors_centred():
+    prior = bvs.normal(0, 2.5, autoscale=True)
+    fit = bvs.stan_glm("default ~ .", bvs.datasets.german_credit(), prior=prior, seed=1)
     panels = by_title(fit.plot("prior_posterior", pars=["(Intercept)", "months"]))
     x, y = drawn(panels["(Intercept), centred"], "posterior").get_data()
     centred = fit.draws().mean() @ fit.model_matrix().mean()

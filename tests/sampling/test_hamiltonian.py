@@ -37,7 +37,8 @@ def test_a_level_without_events_matches_quadrature():
     priors = stats.norm(0, 2.5), stats.norm(0, 2.5 / data.x.std())
     log_ml, theta, weight = logit_grid(x, data.y.to_numpy(), priors, reach=(7, 55), points=601)
     with pytest.warns(DataWarning, match="Separation"):
-        fit = bvs.stan_glm("y ~ x", data, seed=1, algorithm="hmc")
+        prior = bvs.normal(0, 2.5, autoscale=True)
+        fit = bvs.stan_glm("y ~ x", data, prior=prior, seed=1, algorithm="hmc")
     assert_within_errors(fit.summary().loc[["x"]], weight @ theta[:, 1:])
     evidence = bvs.bridge_sampler(fit)
     assert evidence.log_ml == pytest.approx(log_ml, abs=4 * evidence.mcse)
