@@ -13,8 +13,6 @@ OPTIONS = {
     "na_action": "Use missing='drop' or missing='indicator'.",
     "contrasts": "Choose a reference level in the formula, as in C(g, ref='b').",
     "control": "Give adapt_delta and max_treedepth as options of their own.",
-    "weights": "Rows cannot be weighted. For counts of events, use trials=.",
-    "subset": "Pass those rows as the data, as in data.query('x > 0').",
     "newdata": "Use new=.",
     "type": "A prediction is always on the scale of the response.",
     "K": "Use k=.",

@@ -45,6 +45,8 @@ def mle(
     event: object = None,
     trials: str | None = None,
     offset: str | None = None,
+    weights: str | None = None,
+    subset: str | None = None,
     missing: str | None = None,
 ) -> MleEstimate:
     """Fit a regression by maximum likelihood.
@@ -69,6 +71,8 @@ def mle(
         event=event,
         trials=trials,
         offset=offset,
+        weights=weights,
+        subset=subset,
         missing=missing,
     )
     with one_blas_thread():
@@ -90,6 +94,8 @@ def eb_lasso(
     event: object = None,
     trials: str | None = None,
     offset: str | None = None,
+    weights: str | None = None,
+    subset: str | None = None,
     missing: str | None = None,
 ) -> LassoEstimate:
     """Select columns by the empirical-Bayes Lasso, BLasso-NEG.
@@ -104,7 +110,7 @@ def eb_lasso(
     seed
         Fixes the folds. It is 0 by default, so the same data, in any order, gives the same
         estimate.
-    progress, family, link, event, trials, offset, missing
+    progress, family, link, event, trials, offset, weights, subset, missing
         As in `stan_glm`.
 
     Returns
@@ -130,6 +136,8 @@ def eb_lasso(
         event=event,
         trials=trials,
         offset=offset,
+        weights=weights,
+        subset=subset,
         missing=missing,
     )
     with one_blas_thread():

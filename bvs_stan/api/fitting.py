@@ -11,7 +11,7 @@ from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import Prior, resolve_priors
 
-DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "missing")
+DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "weights", "subset", "missing")
 PRIOR_OPTIONS = ("prior", "prior_intercept", "prior_aux", "prior_nu", "prior_only")
 
 
@@ -37,6 +37,8 @@ def stan_glm(
     event: object = None,
     trials: str | None = None,
     offset: str | None = None,
+    weights: str | None = None,
+    subset: str | None = None,
     missing: str | None = None,
     prior_only: bool = False,
     engine: str = "auto",
@@ -75,7 +77,12 @@ def stan_glm(
     event
         The response's value that counts as the event: by default 1, true or yes, else the last.
     trials, offset
-        The columns that hold the number of trials, if the response is counts, and the offset.
+        The number of trials, if the response is counts, and what is added to the linear predictor:
+        a column, or an expression such as ``"log(days)"``.
+    weights
+        The column that multiplies each row's log likelihood. A zero leaves the row out.
+    subset
+        A test such as ``"earn > 0"``, in the language of ``I(...)``. Only rows that pass are used.
     missing : {"drop", "indicator"}, optional
         By default incomplete rows are dropped with a warning, up to 10% of the rows or events.
     prior_only

@@ -89,7 +89,9 @@ DATA = Group(
         "link": _choice("logit probit cloglog", "of a binomial model, logit by default"),
         "event": _value("VALUE", "the event: by default 1, true or yes, else the last value"),
         "trials": _value("COLUMN", "the number of trials, if the response counts events"),
-        "offset": _value("COLUMN", "added to the linear predictor"),
+        "offset": _value("COLUMN", 'added to the linear predictor; or such as "log(days)"'),
+        "weights": _value("COLUMN", "how many times each row counts"),
+        "subset": _value("TEST", 'use only the rows that pass, such as "earn > 0"'),
         "missing": _choice("drop indicator", "needed if over 10%% of the rows are incomplete"),
     },
 )

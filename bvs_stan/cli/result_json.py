@@ -33,6 +33,8 @@ def describe_data(observations: Observations) -> dict[str, Any]:
         "event": getattr(observations.family, "event", None),
         "trials": design.trials_name,
         "offset": design.offset_name,
+        "weights": design.coding.weights,
+        "subset": design.subset,
         "reference_levels": reference_levels(design.coding),
         "rows": {
             "used": observations.n,

@@ -54,6 +54,8 @@ def data_facts(observations: Observations) -> dict[str, str]:
     if design.dropped.count:
         rows += f"; {design.dropped.count} dropped for missing {listing(design.dropped.by_column)}"
     facts = {"formula": design.formula, "family": observations.family.describe(), "rows": rows}
+    if design.subset:
+        facts["subset"] = design.subset
     if design.offset_name:
         facts["offset"] = design.offset_name
     if references := reference_levels(design.coding):

@@ -1,4 +1,4 @@
-"""Polynomial and spline bases, from formulaic.
+"""Polynomial and spline bases, as R makes them.
 
 formulaic evaluates formula text with builtins, drops incomplete rows and codes an unseen level as
 the reference. So it is never shown a user's text or frame: only float arrays.
@@ -11,13 +11,15 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 
 
-def learn_polynomial(x: FloatArray, degree: int) -> list[float]:
+def learn_polynomial(x: FloatArray, degree: int, repeats: FloatArray) -> list[float]:
     """The recurrence coefficients of the polynomials orthonormal on `x`: alphas, then norms."""
-    from formulaic.transforms import poly
-
-    state: dict[str, dict[int, float]] = {}
-    poly(x, degree, _state=state)
-    return [float(state[part][k]) for part in ("alpha", "norms2") for k in sorted(state[part])]
+    lower, current = np.zeros_like(x), np.ones_like(x)
+    alphas, norms = [], [np.sum(repeats)]
+    for k in range(degree):
+        alphas.append(np.sum(repeats * x * current**2) / norms[k])
+        lower, current = current, (x - alphas[k]) * current - norms[k] / norms[k - 1] * lower
+        norms.append(np.sum(repeats * current**2))
+    return alphas + norms
 
 
 def polynomial(x: FloatArray, degree: int, learnt: Sequence[float]) -> FloatArray:
@@ -25,6 +27,15 @@ def polynomial(x: FloatArray, degree: int, learnt: Sequence[float]) -> FloatArra
     from formulaic.transforms import poly
 
     return np.asarray(poly(x, degree, _state={"alpha": learnt[:degree], "norms2": learnt[degree:]}))
+
+
+def quantiles(x: FloatArray, probs: FloatArray, repeats: FloatArray) -> FloatArray:
+    """NumPy's and R's default quantiles, of `x` with each value repeated so many times."""
+    order = np.argsort(x)
+    ends = np.cumsum(repeats[order])
+    place = probs * (ends[-1] - 1)
+    low, high = (x[order[np.searchsorted(ends, f(place), "right")]] for f in (np.floor, np.ceil))
+    return low + (high - low) * (place % 1)
 
 
 def spline(x: FloatArray, degree: int, knots: Sequence[float]) -> FloatArray:
@@ -41,3 +52,15 @@ def spline(x: FloatArray, degree: int, knots: Sequence[float]) -> FloatArray:
         _state={},
     )
     return np.column_stack(list(basis.values()))
+
+
+def natural_spline(x: FloatArray, knots: Sequence[float]) -> FloatArray:
+    """Cubic splines that are zero at the first of the `knots`, and straight past the outer two."""
+    from scipy.interpolate import BSpline
+
+    ends = [knots[0], knots[-1]]
+    splines = BSpline(np.pad(knots, 3, mode="edge"), np.eye(len(knots) + 2)[:, 1:], 3)
+    # The last columns of Q span the mixtures that have no curvature at either end.
+    straight = np.linalg.qr(splines(ends, nu=2).T, mode="complete")[0][:, 2:]
+    inside = np.clip(x, *ends)
+    return (splines(inside) + (x - inside)[:, None] * splines(inside, nu=1)) @ straight

@@ -1,6 +1,6 @@
 """Applying a formula to a user's data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,18 @@ from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import Dropped, blanks_as_missing, find_gaps, rows_to_keep
 from bvs_stan.formula.missing_codes import check_no_codes
 from bvs_stan.formula.parsing import Formula, parse_formula
-from bvs_stan.formula.rows import column_values
+from bvs_stan.formula.rows import summed
+from bvs_stan.formula.subset import checked_weights, wanted_rows
 from bvs_stan.formula.suspects import check_not_identifier
 from bvs_stan.formula.transforms import Columns, width
-from bvs_stan.formula.variables import Variable, learn_response, learn_variable, response_values
+from bvs_stan.formula.variables import (
+    Repeats,
+    Variable,
+    learn_number,
+    learn_response,
+    learn_variable,
+    response_values,
+)
 
 
 def build_designs(
@@ -28,6 +36,8 @@ def build_designs(
     *,
     trials: str | None = None,
     offset: str | None = None,
+    weights: str | None = None,
+    subset: str | None = None,
     missing: str | None = None,
 ) -> list[Design]:
     """The design of each formula, on the rows that all of them can use.
@@ -38,34 +48,53 @@ def build_designs(
         Such as ``"y ~ log(x) + a * b"``.
     data : DataFrame or dict of columns
     trials, offset : str, optional
-        Names of columns.
+        The name of a column, or an expression such as ``"log(days)"``.
+    weights : str, optional
+        The name of a column. Rows of weight zero are left out.
+    subset : str, optional
+        A test, such as ``"earn > 0"``. Only the rows that pass it are used.
     missing : {None, "drop", "indicator"}
         By default incomplete rows are dropped with a warning, unless they are over 10% of all.
         "drop" drops any number. "indicator" fills the predictors and marks where it did.
     """
-    frame, parsed = _read(formulas, data, trials, offset)
-    keep, gaps = rows_to_keep(frame, {name for one in parsed for name in one.essential}, missing)
-    positions = np.flatnonzero(keep)
+    frame = as_frame(data)
+    if frame.empty:
+        raise DataError(f"The data is empty: {len(frame)} rows and {frame.shape[1]} columns.")
+    names = frame.columns.tolist()
+    parsed = [parse_formula(formula, names, trials, offset, weights) for formula in formulas]
+    wanted = wanted_rows(frame, subset, weights)
+    frame = _used(frame, parsed, wanted)
+    needed = (one.essential if missing == "indicator" else one.needs for one in parsed)
+    keep, gaps = rows_to_keep(frame, set().union(*needed), missing)
+    positions = np.flatnonzero(wanted)[keep]
     for one in parsed:
         check_size(len(positions), max(len(one.terms), sum(width(v.root) for v in one.variables)))
-    common = frame.take(positions) if gaps else frame.copy()
+    common = frame.take(np.flatnonzero(keep)) if gaps else frame.copy()
     columns = dict(common.items())
     _check_identifiers(parsed, frame if gaps else columns)
     check_no_codes((e for one in parsed for e in (one.response, *one.variables)), columns)
     lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
+    counts = None if weights is None else checked_weights(columns[weights])
+    # Only whole weights stand for repeated rows, from which transforms should learn.
+    repeats = None if counts is None or (counts % 1).any() else counts
 
     def design(formula: str, one: Formula) -> Design:
         kept = common if len(parsed) == 1 else common.loc[:, common.columns.isin(one.columns)]
-        coding, values = _learn(one, columns, find_gaps(kept) if missing == "indicator" else {})
+        to_fill = (
+            find_gaps(kept.loc[:, kept.columns.isin(one.needs)]) if missing == "indicator" else {}
+        )
+        coding, values = _learn(one, columns, to_fill, repeats)
         response = response_values(coding.response, columns)
         return Design(
             formula=formula,
             coding=coding,
             x=coding.matrix(values, kept.index),
             response=response,
-            trials=column_values(columns, one.trials),
-            offset=column_values(columns, one.offset),
+            trials=summed([coding.trials], columns),
+            offset=summed(coding.offsets, columns),
+            weights=counts,
+            subset=subset,
             missing=missing,
             data=kept,
             positions=positions,
@@ -77,19 +106,12 @@ def build_designs(
     return [design(*pair) for pair in zip(formulas, parsed, strict=True)]
 
 
-def _read(
-    formulas: Iterable[str], data: object, trials: str | None, offset: str | None
-) -> tuple[pd.DataFrame, list[Formula]]:
-    """The columns that the formulas use, and the formulas."""
-    frame = as_frame(data)
-    if frame.empty:
-        raise DataError(f"The data is empty: {len(frame)} rows and {frame.shape[1]} columns.")
-    names = frame.columns.tolist()
-    parsed = [parse_formula(formula, names, trials, offset) for formula in formulas]
-    used = {name for one in parsed for name in one.columns}
-    if len(used) < len(names):
-        frame = frame.take([j for j, name in enumerate(names) if name in used], axis=1)
-    return blanks_as_missing(frame, used), parsed
+def _used(frame: pd.DataFrame, formulas: list[Formula], wanted: BoolArray) -> pd.DataFrame:
+    """The wanted rows of the columns that the formulas use."""
+    used = {name for one in formulas for name in one.columns}
+    if len(used) < frame.shape[1]:
+        frame = frame.take([j for j, name in enumerate(frame.columns) if name in used], axis=1)
+    return blanks_as_missing(frame if wanted.all() else frame.take(np.flatnonzero(wanted)), used)
 
 
 def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFrame) -> None:
@@ -101,21 +123,21 @@ def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFram
 def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> Dropped:
     # By position, since the user's index may repeat labels.
     index, lost = lost.index, lost.reset_index(drop=True)
-    known = dict(lost[list(coding.response.expression.columns)].dropna().items())
+    known = dict(lost.dropna(subset=list(coding.response.expression.needs)).items())
     counts = {name: int(gap.sum()) for name, gap in gaps.items()}
     response = response_values(coding.response, known, strict=False)
-    trials = None if coding.trials is None else lost.loc[response.index, coding.trials].to_numpy()
+    trials = summed([coding.trials], dict(lost.loc[response.index].items()))
     return Dropped(len(lost), counts, response.set_axis(index[response.index]), trials)
 
 
 def _learn(
-    formula: Formula, columns: Columns, gaps: dict[str, BoolArray]
+    formula: Formula, columns: Columns, gaps: dict[str, BoolArray], repeats: Repeats
 ) -> tuple[Coding, list[np.ndarray]]:
     """The coding that suits these rows, and the values of its variables in them."""
-    response = learn_response(formula.response, columns)
-    learnt = [learn_variable(expression, columns, gaps) for expression in formula.variables]
+    response = learn_response(formula.response, columns, repeats)
+    learnt = [learn_variable(one, columns, gaps, repeats) for one in formula.variables]
     numeric = (v.expression for v, _ in learnt if v.levels is None)
-    marked = dict.fromkeys(name for one in numeric for name in one.columns if name in gaps)
+    marked = dict.fromkeys(name for one in numeric for name in one.needs if name in gaps)
     terms = [*formula.terms, *((len(learnt) + k,) for k in range(len(marked)))]
     terms.sort(key=len)
     for name in marked:
@@ -129,8 +151,9 @@ def _learn(
         cells=tuple(cell for own in cells for cell in own),
         owners=tuple(term for term, own in zip(terms, cells, strict=True) for _ in own),
         intercept=formula.intercept,
-        trials=formula.trials,
-        offset=formula.offset,
+        trials=formula.trials and learn_number(formula.trials, columns, repeats),
+        offsets=tuple(learn_number(offset, columns, repeats) for offset in formula.offsets),
+        weights=formula.weights,
         filled=tuple(gaps),
     )
     coding.check_names()

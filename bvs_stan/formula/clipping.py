@@ -123,7 +123,7 @@ class Clipped:
 
     def _inputs(self, variable: Variable) -> tuple[dict[str, Any], dict[str, BoolArray]]:
         data, names = self.design.data, list(variable.expression.columns)
-        gaps = find_gaps(data[names]) if self.design.coding.filled else {}
+        gaps = find_gaps(data[list(variable.expression.needs)]) if self.design.coding.filled else {}
         return {name: data[name] for name in names}, gaps
 
 

@@ -13,8 +13,8 @@ from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import FormulaError
 from bvs_stan.formula.columns import check_finite
 from bvs_stan.formula.contrasts import Cell
+from bvs_stan.formula.expressions import Expression
 from bvs_stan.formula.powers import lower_products, multiplied, powers_of
-from bvs_stan.formula.tokens import quote
 from bvs_stan.formula.variables import Variable
 
 INTERCEPT = "(Intercept)"
@@ -38,8 +38,9 @@ class Coding:
     cells: tuple[Cell, ...]
     owners: tuple[tuple[int, ...], ...]
     intercept: bool
-    trials: str | None
-    offset: str | None
+    trials: Variable | None
+    offsets: tuple[Variable, ...]
+    weights: str | None
     filled: tuple[str, ...]  # the data's columns whose missing values are filled
 
     @cached_property
@@ -77,12 +78,16 @@ class Coding:
         powers = [powers_of(variable) for variable in self.variables]
         return lower_products([multiplied(powers[i] for i in one) for one in products])
 
+    def expressions(self, *, response: bool, trials: bool) -> list[Expression]:
+        """All that is computed from a row."""
+        counts = [self.trials] if trials and self.trials else []
+        variables = (*[self.response] * response, *self.variables, *self.offsets, *counts)
+        return [variable.expression for variable in variables]
+
     def inputs(self, *, response: bool, trials: bool) -> list[str]:
-        """The data's columns that the coding reads."""
-        variables = [self.response] * response + list(self.variables)
-        names = [name for variable in variables for name in variable.expression.columns]
-        extra = [self.offset, self.trials if trials else None]
-        return list(dict.fromkeys(names + [name for name in extra if name is not None]))
+        """The data's columns that the coding reads, but for the weights."""
+        expressions = self.expressions(response=response, trials=trials)
+        return list(dict.fromkeys(name for one in expressions for name in one.columns))
 
     def check_names(self) -> None:
         """Refuse a name that two columns or two terms would share."""
@@ -125,7 +130,7 @@ class Coding:
         )
 
     def describe(self, columns: Sequence[int]) -> str:
-        """A formula to read, for the model of these columns. Part of a term is given by column."""
+        """The right side of the model of these columns. Part of a term is given by column."""
         kept, pieces = set(columns), [] if self.intercept else ["0"]
         for term in self.terms:
             usual = all(part >= 0 for j in term.columns for _, part in self.cells[j])
@@ -137,9 +142,7 @@ class Coding:
             else:
                 pieces += [self.labels[j] for j in term.columns if j in kept]
         pieces = pieces or ["1"]
-        if self.offset is not None:
-            pieces.append(f"offset({quote(self.offset)})")
-        return f"{self.response.expression.source} ~ {' + '.join(pieces)}"
+        return " + ".join([*pieces, *(f"offset({v.expression.source})" for v in self.offsets)])
 
 
 def _part(values: np.ndarray, part: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing, rows_named
-from bvs_stan.arrays import IntArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.tokens import quote
 
@@ -87,6 +87,15 @@ def numbers(column: pd.Series) -> np.ndarray:
                 "it as missing."
             )
     check_finite(values, f"The column {column.name!r}", column.index)
+    return values
+
+
+def numbers_or_nan(column: pd.Series) -> FloatArray:
+    """The values of a column as floats, which are finite but where they are missing."""
+    if (present := column.notna().to_numpy()).all():
+        return numbers(column).astype(np.float64, copy=False)
+    values = np.full(len(present), np.nan)
+    values[present] = numbers(column[present])
     return values
 
 

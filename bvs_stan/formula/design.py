@@ -20,6 +20,7 @@ from bvs_stan.formula.missing import POLICIES, Dropped, blank_labels, blanks_as_
 from bvs_stan.formula.notes import describe_columns
 from bvs_stan.formula.recipe import VERSION, read_coding, typed, write_coding
 from bvs_stan.formula.rows import Rows, code_rows
+from bvs_stan.formula.tokens import left_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +38,8 @@ class Design:
     trials, offset : ndarray or None
     weights : ndarray or None
         What each row's log likelihood is multiplied by.
+    subset : str or None
+        The test that chose the rows.
     missing : str or None
         The policy for missing values.
     data : DataFrame
@@ -58,6 +61,7 @@ class Design:
     positions: IntArray
     dropped: Dropped
     weights: FloatArray | None = None
+    subset: str | None = None
 
     def __post_init__(self) -> None:
         for array in (self.x, self.trials, self.offset, self.weights, self.positions):
@@ -88,13 +92,13 @@ class Design:
 
     @property
     def trials_name(self) -> str | None:
-        """The column that holds the trials."""
-        return self.coding.trials
+        """The column or expression that gives the trials."""
+        return self.coding.trials and self.coding.trials.label
 
     @property
     def offset_name(self) -> str | None:
-        """The column that holds the offset."""
-        return self.coding.offset
+        """The columns or expressions that make up the offset."""
+        return " + ".join(offset.label for offset in self.coding.offsets) or None
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -128,14 +132,15 @@ class Design:
         x = code_rows(coding, self.data, allow_unseen=False, with_response=False)[0].x
         return self._recoded(coding, x, coding.describe(range(len(coding.cells))))
 
-    def _recoded(self, coding: Coding, x: FloatArray, formula: str) -> "Design":
-        used = set(coding.inputs(response=True, trials=True))
+    def _recoded(self, coding: Coding, x: FloatArray, right: str) -> "Design":
+        formula = f"{left_of(self.formula)} ~ {right}"
+        used = {*coding.inputs(response=True, trials=True), coding.weights}
         data = self.data[[name for name in self.data.columns if name in used]]
         return replace(self, formula=formula, coding=coding, x=x, data=data)
 
     def relabelled(self, index: pd.Index) -> "Design":
         """The same design, had the user's frame had this index."""
-        kept = index.take(self.positions) if self.dropped.count else index
+        kept = index if len(index) == len(self.x) else index.take(self.positions)
         return replace(self, response=self.response.set_axis(kept), data=self.data.set_axis(kept))
 
     def encode(self, new: object, *, unseen: str = "error", with_response: bool = False) -> Rows:
@@ -186,6 +191,7 @@ class Design:
             "version": VERSION,
             "formula": self.formula,
             "missing": self.missing,
+            "subset": self.subset,
             "dropped": {"count": self.dropped.count, "by_column": dict(self.dropped.by_column)},
             **write_coding(self.coding),
         }
@@ -212,7 +218,8 @@ def restore_design(recipe: dict[str, Any], data: pd.DataFrame, positions: ArrayL
 def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) -> Design:
     coding = read_coding(recipe)
     rows, reasons = code_rows(coding, data, allow_unseen=False, with_response=True)
-    if reasons or rows.response is None or (rows.trials is None) != (coding.trials is None):
+    lacking = (coding.trials and rows.trials is None) or (coding.weights and rows.weights is None)
+    if reasons or rows.response is None or lacking:
         raise ValueError("its data is incomplete")
     if positions.shape != (len(data),) or positions.dtype.kind not in "iu":
         raise ValueError("its positions do not match its rows")
@@ -224,6 +231,8 @@ def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) 
         response=rows.response,
         trials=rows.trials,
         offset=rows.offset,
+        weights=rows.weights,
+        subset=None if recipe.get("subset") is None else typed(recipe["subset"], str),
         missing=None if missing is None else one_of("missing", missing, POLICIES),
         data=data,
         positions=positions.astype(np.int64),

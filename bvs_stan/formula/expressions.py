@@ -5,13 +5,15 @@ Nothing is ever compiled or evaluated by Python: `transforms` walks the tree.
 """
 
 import ast
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from bvs_stan.arguments import listing
 from bvs_stan.errors import FormulaError, LimitError
-from bvs_stan.formula.functions import ALIASES, FUNCTIONS, WHOLE_TERM, checked_options
+from bvs_stan.formula.functions import ALIASES, FACTORS, FUNCTIONS, WHOLE_TERM, checked_options
 from bvs_stan.formula.limits import MAX_EXPRESSION_TOKENS
 from bvs_stan.formula.tokens import Token, quote, spell
 
@@ -52,6 +54,13 @@ class Expression:
         """Whether this is a bare column."""
         return self.root.op == "column"
 
+    @cached_property
+    def needs(self) -> tuple[str, ...]:
+        """The columns that must not be missing: all but those of which it asks `is.na`."""
+        tests = (node for node in self.root.walk() if node.op == "is.na")
+        asked = {node.value for test in tests for node in test.walk() if node.op == "column"}
+        return tuple(name for name in self.columns if name not in asked)
+
 
 def column_expression(name: str) -> Expression:
     """The bare column of this name, whatever characters the name has."""
@@ -68,13 +77,14 @@ def parse_expression(tokens: Sequence[Token]) -> Expression:
             "Compute it as a column of the data."
         )
     reader = _Reader(tokens)
-    root = reader.read()
+    if (root := reader.read()).op == "column":
+        return column_expression(root.value)
     columns = tuple(dict.fromkeys(node.value for node in root.walk() if node.op == "column"))
     if not columns:
         raise reader.error("it uses no column (a column named like a number needs backticks)")
     for node in root.walk():
         for arg in node.args:
-            if arg.op in WHOLE_TERM and not arg.op == node.op == "C":
+            if arg.op in WHOLE_TERM and not (arg.op in FACTORS and node.op == "C"):
                 raise reader.error(f"{arg.op}() cannot be used inside another function")
     return Expression(root, spell(tokens), spell(tokens, backticks=False), columns)
 
@@ -147,10 +157,7 @@ class _Reader:
 
     def call(self, typed: str, tree: ast.Call) -> Node:
         if typed == "cbind":
-            raise self.error(
-                "give the successes as the response, and name the column of successes plus "
-                "failures with trials="
-            )
+            raise self.error("cbind() can only be the whole response, as in cbind(yes, no) ~ x")
         name = ALIASES.get(typed, typed).removeprefix("np.")
         if name not in FUNCTIONS:
             raise self.error(
@@ -177,8 +184,8 @@ class _Reader:
                 token = self.token(alias)
                 if token.kind in ("number", "text"):
                     return float(token.source) if token.kind == "number" else token.content
-                if token.source in (truth := _TRUTH | {"T": True, "F": False}):
-                    return truth[token.source]
+                if token.source in (named := _TRUTH | {"T": True, "F": False, "Inf": math.inf}):
+                    return named[token.source]
             case ast.UnaryOp(ast.USub(), operand):
                 if isinstance(number := self.literal(operand), float):
                     return -number

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from bvs_stan.formula.limits import MAX_DEGREE, MAX_SPLINE_COLUMNS
+from bvs_stan.formula.limits import MAX_DEGREE, MAX_INTERVALS, MAX_SPLINE_COLUMNS
 
 _UNARY: dict[str, Callable[..., Any]] = {
     "I": np.positive,
@@ -52,9 +51,9 @@ LOGICAL: dict[str, Callable[..., Any]] = {
     "==": np.equal,
     "!=": np.not_equal,
     "!": np.logical_not,
-    "&": lambda *tests: reduce(np.logical_and, tests),
-    "|": lambda *tests: reduce(np.logical_or, tests),
 }
+# The value of one operand that settles each of these, whatever the others are.
+CONNECTIVES = {"&": False, "|": True}
 
 # For each function: how many operands it takes, and its options in positional order.
 FUNCTIONS: dict[str, tuple[int, tuple[str, ...]]] = dict.fromkeys(_UNARY, (1, ())) | {
@@ -67,6 +66,9 @@ FUNCTIONS: dict[str, tuple[int, tuple[str, ...]]] = dict.fromkeys(_UNARY, (1, ()
     "center": (1, ()),
     "poly": (1, ("degree", "raw")),
     "bs": (1, ("df", "knots", "degree")),
+    "ns": (1, ("df", "knots", "Boundary.knots")),
+    "cut": (1, ("breaks", "labels", "include.lowest", "right", "dig.lab")),
+    "is.na": (1, ()),
     "C": (1, ("ref", "levels")),
     "offset": (1, ()),
 }
@@ -74,14 +76,15 @@ ALIASES = {"factor": "C", "as.factor": "C", "relevel": "C"}
 SPLINE_DEGREE = 3
 
 # These give several columns or none, so nothing more can be computed from them.
-WHOLE_TERM = ("poly", "bs", "C", "offset")
+BASES, FACTORS = ("poly", "bs", "ns"), ("C", "cut")
+WHOLE_TERM = (*BASES, *FACTORS, "offset")
 
 
 def checked_options(
     function: str, options: dict[str, Any], error: Callable[[str], Exception]
 ) -> tuple[tuple[str, Any], ...]:
     """The options of a call as sorted pairs, once each is known to be valid."""
-    for name in {"knots", "levels"} & options.keys():
+    for name in {"knots", "levels", "labels"} & options.keys():
         if not isinstance(options[name], tuple):
             options[name] = (options[name],)
     for name, value in options.items():
@@ -92,11 +95,26 @@ def checked_options(
         raise error("give df or knots, not both")
     if function == "bs" and options.get("df", math.inf) < options.get("degree", SPLINE_DEGREE):
         raise error(f"df must be at least the degree, which is {SPLINE_DEGREE} unless given")
+    if function == "cut":
+        _check_cut(options, error)
     return tuple(sorted(options.items()))
+
+
+def _check_cut(options: dict[str, Any], error: Callable[[str], Exception]) -> None:
+    if (breaks := options.get("breaks")) is None:
+        raise error("it needs breaks, as in cut(x, 4) or cut(x, c(0, 18, 65, Inf))")
+    count = len(breaks) - 1 if isinstance(breaks, tuple) else int(breaks)
+    if len(options.get("labels", range(count))) != count:
+        raise error(f"labels must name each of the {count} intervals")
 
 
 def _finite(value: object) -> bool:
     return isinstance(value, float) and math.isfinite(value)
+
+
+def _increasing(values: object) -> bool:
+    numeric = isinstance(values, tuple) and all(isinstance(value, float) for value in values)
+    return numeric and all(a < b for a, b in pairwise(values))  # type: ignore[arg-type]
 
 
 def _whole(least: int, most: int) -> tuple[Callable[[Any], bool], str]:
@@ -115,12 +133,24 @@ _OPTIONS: dict[str, tuple[Callable[[Any], bool], str]] = {
         "TRUE, FALSE or a positive number",
     ),
     "degree": _whole(1, MAX_DEGREE),
-    "raw": (lambda v: isinstance(v, bool), "TRUE or FALSE"),
+    **dict.fromkeys(
+        ("raw", "right", "include.lowest"), (lambda v: isinstance(v, bool), "TRUE or FALSE")
+    ),
     "df": _whole(1, MAX_SPLINE_COLUMNS),
     "knots": (
-        lambda v: all(map(_finite, v)) and all(a < b for a, b in pairwise(v)),
+        lambda v: all(map(_finite, v)) and _increasing(v),
         "increasing numbers, as in c(1, 2)",
     ),
+    "Boundary.knots": (
+        lambda v: _increasing(v) and len(v) == 2 and all(map(_finite, v)),
+        "two increasing numbers, as in c(0, 100)",
+    ),
+    "breaks": (
+        lambda v: (_increasing(v) and len(v) > 2) or _whole(2, MAX_INTERVALS)[0](v),
+        f"three or more increasing numbers, as in c(0, 18, Inf), or from 2 to {MAX_INTERVALS}",
+    ),
+    "labels": (lambda v: len(set(v)) == len(v), "a list of different labels"),
+    "dig.lab": _whole(1, 17),
     "ref": (lambda v: not isinstance(v, tuple), "one level"),
     "levels": (lambda v: len(set(v)) == len(v), "a list of different levels"),
 }

@@ -11,6 +11,7 @@ MAX_EXPRESSION_TOKENS = 200
 MAX_EXPANSION_STEPS = 500_000
 MAX_DEGREE = 20
 MAX_SPLINE_COLUMNS = 100
+MAX_INTERVALS = 100
 
 
 def check_size(rows: int, columns: int) -> None:

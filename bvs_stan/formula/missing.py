@@ -59,14 +59,12 @@ def without_gaps(gaps: Collection[BoolArray], rows: int) -> BoolArray:
 
 
 def rows_to_keep(
-    frame: pd.DataFrame, essential: Collection[str], missing: str | None
+    frame: pd.DataFrame, needed: Collection[str], missing: str | None
 ) -> tuple[BoolArray, dict[str, BoolArray]]:
-    """The rows that stay under the policy, and the gaps for which the others go, with a warning."""
+    """The rows that have the needed columns, and the gaps of the others, with a warning."""
     if missing is not None:
         one_of("missing", missing, POLICIES)
-    gaps = find_gaps(frame)
-    if missing == "indicator":
-        gaps = {name: gap for name, gap in gaps.items() if name in essential}
+    gaps = {name: gap for name, gap in find_gaps(frame).items() if name in needed}
     keep = without_gaps(gaps.values(), len(frame))
     if count := len(frame) - int(keep.sum()):
         loss = f"{count} of {len(frame)} rows"

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from bvs_stan.arguments import suggestion
 from bvs_stan.errors import FormulaError, OptionError
 from bvs_stan.formula.algebra import Atom, Symbol, expand
-from bvs_stan.formula.expressions import Expression, column_expression, parse_expression
-from bvs_stan.formula.tokens import Token, spell, tokenize
+from bvs_stan.formula.expressions import Expression, Node, column_expression, parse_expression
+from bvs_stan.formula.functions import BASES, WHOLE_TERM
+from bvs_stan.formula.tokens import Token, spell, split_at, tokenize
 
 _OPERATORS = {"+": "+", "-": "-", "*": "*", "/": "/", ":": ":", "^": "^", "**": "^"}
 
@@ -20,38 +21,57 @@ class Formula:
     variables: tuple[Expression, ...]
     terms: tuple[tuple[int, ...], ...]
     intercept: bool
-    trials: str | None
-    offset: str | None
+    trials: Expression | None
+    offsets: tuple[Expression, ...]
+    weights: str | None
     implied: tuple[str, ...]  # the columns that only `.` brought in
+
+    @property
+    def _fixed(self) -> list[Expression]:
+        return [one for one in (self.response, self.trials, *self.offsets) if one is not None]
 
     @property
     def essential(self) -> set[str]:
         """The columns whose missing values can never be filled."""
-        names = (*self.response.columns, self.trials, self.offset)
-        return {name for name in names if name is not None}
+        return {name for one in self._fixed for name in one.needs}
+
+    @property
+    def needs(self) -> set[str]:
+        """The columns whose missing values make a row incomplete."""
+        return self.essential.union(*(variable.needs for variable in self.variables))
 
     @property
     def columns(self) -> set[str]:
         """Every column in use."""
-        return self.essential.union(*(variable.columns for variable in self.variables))
+        read = {name for one in (*self._fixed, *self.variables) for name in one.columns}
+        return read if self.weights is None else read | {self.weights}
 
 
 def parse_formula(
-    text: object, names: Sequence[str], trials: str | None, offset: str | None
+    text: object,
+    names: Sequence[str],
+    trials: str | None = None,
+    offset: str | None = None,
+    weights: str | None = None,
 ) -> Formula:
     """Read `text`, given the names of the frame's columns."""
-    left, right = _sides(text)
-    response = parse_response(left)
+    left, right = sides(text)
+    response, total = _left_side(left)
     atoms, symbols = _skeleton(right)
     named = [atom for atom in atoms if isinstance(atom, Expression)]
     known = dict.fromkeys(names)
-    _check_known([response, *named], known)
-    reserved = _reserved(response, known, trials=trials, offset=offset)
-    offset = _offset(named, offset)
-    if offset in response.columns and response.is_column:
-        raise FormulaError(f"The column {offset!r} cannot be both the response and the offset.")
-    rest = [name for name in names if name not in reserved and name != offset]
-    dot = [column_expression(name) for name in rest] if "." in atoms else []
+    _check_known([response, *filter(None, [total]), *named], known)
+    if trials is not None and total is not None:
+        raise OptionError("cbind() gives the trials already: leave out trials=.")
+    total = total if trials is None else parse_option("trials", trials, known)
+    offsets = _offsets(response, named, offset, known)
+    if weights is not None and parse_option("weights", weights, known) != column_expression(
+        weights
+    ):
+        raise OptionError(f"weights={weights!r} is not a column. Compute it as one of the data.")
+    fixed = (response, *filter(None, [total]), *offsets)
+    reserved = {weights, *(name for one in fixed for name in one.columns)}
+    dot = [column_expression(n) for n in names if n not in reserved] if "." in atoms else []
     terms, intercept = expand(symbols, atoms, dot)
     numbers: dict[Expression, int] = {}
     numbered = [tuple(numbers.setdefault(part, len(numbers)) for part in term) for term in terms]
@@ -60,7 +80,9 @@ def parse_formula(
         raise FormulaError("The formula has neither a term nor an intercept: nothing to estimate.")
     implied = (numbers.keys() & dot) - set(named)
     in_order = tuple(variable.label for variable in dot if variable in implied)
-    return Formula(response, tuple(numbers), tuple(numbered), intercept, trials, offset, in_order)
+    return Formula(
+        response, tuple(numbers), tuple(numbered), intercept, total, offsets, weights, in_order
+    )
 
 
 def parse_response(tokens: Sequence[Token]) -> Expression:
@@ -71,12 +93,51 @@ def parse_response(tokens: Sequence[Token]) -> Expression:
             f"A model has one response. For the arithmetic, write I({response.source}) ~ ...; "
             "for a name with signs in it, use backticks; for counts out of a total, trials=."
         )
-    if response.root.op in ("poly", "bs", "offset"):
+    if response.root.op in (*BASES, "offset"):
         raise FormulaError(f"{response.source} cannot be a response.")
     return response
 
 
-def _sides(text: object) -> tuple[list[Token], list[Token]]:
+def parse_option(
+    option: str, text: object, names: Collection[str], wanted: str = "the name of a column"
+) -> Expression:
+    """The column of this very name, or else the number that the text computes from columns."""
+    if not isinstance(text, str):
+        raise OptionError(f"{option} must be {wanted}, not a {type(text).__name__}.")
+    if text in names:
+        return column_expression(text)
+    try:
+        expression = parse_expression(tokenize(text))
+        _check_known([expression], names)
+    except FormulaError as error:
+        raise OptionError(f"{option}={text!r} cannot be used. {error}") from None
+    if expression.root.op in WHOLE_TERM:
+        raise OptionError(f"{option}={text!r} is not one number for each row.")
+    return expression
+
+
+def _left_side(tokens: Sequence[Token]) -> tuple[Expression, Expression | None]:
+    """The response, and the trials if it is written as cbind(successes, failures)."""
+    if tokens[0].source != "cbind" or len(next(_pieces(tokens))) < max(len(tokens), 2):
+        return parse_response(tokens), None
+    parts = [part for _, part in split_at(tokens[2:-1], ",")]
+    if len(parts) != 2 or not all(parts):
+        raise FormulaError("The form is cbind(successes, failures), as in cbind(s, n - s) ~ x.")
+    successes, failures = map(parse_expression, parts)
+    if {successes.root.op, failures.root.op} & {*WHOLE_TERM}:
+        raise FormulaError("cbind() takes two counts: the successes and the failures.")
+    if successes.root.op in _OPERATORS:
+        successes = parse_expression(tokenize(f"I({successes.source})"))
+    # With cbind(s, n - s), new rows need only n for their counts to be simulated.
+    match failures.root:
+        case Node("-", (Node("column", value=total), taken)) if taken == successes.root:
+            return successes, column_expression(total)
+    counts = (one.source if one.is_column else f"({one.source})" for one in (successes, failures))
+    return successes, parse_expression(tokenize(" + ".join(counts)))
+
+
+def sides(text: object) -> tuple[list[Token], list[Token]]:
+    """The tokens before and after the ~."""
     if not isinstance(text, str):
         raise FormulaError(
             f"The formula must be text such as 'y ~ x', not a {type(text).__name__}. "
@@ -160,28 +221,15 @@ def _check_not_circular(response: Expression, variables: Collection[Expression])
             )
 
 
-def _reserved(response: Expression, names: Collection[str], **options: str | None) -> set[str]:
-    """The columns that `.` leaves out."""
-    given = {option: name for option, name in options.items() if name is not None}
-    for option, name in given.items():
-        if not isinstance(name, str):
-            raise OptionError(
-                f"{option} must be the name of a column of the data, not a {type(name).__name__}."
-            )
-        if name not in names:
-            raise OptionError(f"{option}={name!r} names no column. {suggestion(name, names)}")
-    return {*response.columns, *given.values()}
-
-
-def _offset(named: Sequence[Expression], option: str | None) -> str | None:
-    """The one offset column, whether `offset=` or `offset()` names it."""
-    calls = [expression for expression in named if expression.root.op == "offset"]
-    found = [call.columns[0] for call in calls]
-    if option is not None and option not in found:
-        found.append(option)
-    if len(found) > 1 or any(call.root.args[0].op != "column" for call in calls):
+def _offsets(
+    response: Expression, named: Sequence[Expression], option: str | None, names: Collection[str]
+) -> tuple[Expression, ...]:
+    """What each `offset()` and `offset=` adds. One that is written twice counts once."""
+    calls = (tokenize(one.source) for one in named if one.root.op == "offset")
+    offsets = [parse_expression(call[2:-1]) for call in calls]
+    offsets += [] if option is None else [parse_option("offset", option, names)]
+    if response.is_column and any(response.label in one.columns for one in offsets):
         raise FormulaError(
-            "A model takes one offset, a bare column. Compute the whole offset as a column of "
-            "the data and name it with offset=."
+            f"The column {response.label!r} cannot be both the response and the offset."
         )
-    return found[0] if found else None
+    return tuple(dict.fromkeys(offsets))

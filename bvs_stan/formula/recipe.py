@@ -22,8 +22,9 @@ def write_coding(coding: Coding) -> dict[str, Any]:
         "cells": [[list(part) for part in cell] for cell in coding.cells],
         "owners": [list(owner) for owner in coding.owners],
         "intercept": coding.intercept,
-        "trials": coding.trials,
-        "offset": coding.offset,
+        "trials": coding.trials and _write_variable(coding.trials),
+        "offsets": [_write_variable(offset) for offset in coding.offsets],
+        "weights": coding.weights,
         "filled": list(coding.filled),
     }
 
@@ -46,14 +47,16 @@ def read_coding(saved: dict[str, Any]) -> Coding:
             raise ValueError("a term has too many cells")
     if len({i for owner in owners for i in owner}) != len(variables):
         raise ValueError("a variable belongs to no column")
+    offsets = saved.get("offsets", [] if saved.get("offset") is None else [saved["offset"]])
     coding = Coding(
         response=_read_variable(typed(saved["response"], dict), response=True),
         variables=variables,
         cells=cells,
         owners=owners,
         intercept=typed(saved["intercept"], bool),
-        trials=None if saved["trials"] is None else typed(saved["trials"], str),
-        offset=None if saved["offset"] is None else typed(saved["offset"], str),
+        trials=None if saved["trials"] is None else _read_number(saved["trials"]),
+        offsets=tuple(map(_read_number, typed(offsets, list))),
+        weights=None if saved.get("weights") is None else typed(saved["weights"], str),
         filled=_items(saved["filled"], str),
     )
     coding.check_names()
@@ -97,6 +100,11 @@ def _read_variable(saved: dict[str, Any], *, response: bool = False) -> Variable
         fill=_floats(saved["fill"]) if "fill" in saved else None,
         indicator=typed(saved.get("indicator", False), bool),
     )
+
+
+def _read_number(saved: object) -> Variable:
+    """An offset or the trials. Format 1 has the name of a column."""
+    return _read_variable({"column": saved} if isinstance(saved, str) else typed(saved, dict))
 
 
 def _items(value: object, kind: type[T], most: float = math.inf) -> tuple[T, ...]:

@@ -1,6 +1,6 @@
 """Coding rows of data in the way that a model's own rows were coded."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,9 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.coding import Coding
-from bvs_stan.formula.columns import numbers
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import describe_gaps, find_gaps, without_gaps
+from bvs_stan.formula.subset import checked_weights
 from bvs_stan.formula.transforms import Columns
 from bvs_stan.formula.variables import Variable, response_values
 
@@ -23,7 +23,10 @@ NewRows = pd.DataFrame | pd.Series | Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Coded rows, in the order given. Where `complete` is false, `x` is NaN."""
+    """Coded rows, in the order given. Where `complete` is false, `x` is NaN.
+
+    `weights` is read along with the response, if the rows have that column.
+    """
 
     x: FloatArray
     offset: FloatArray | None
@@ -31,22 +34,28 @@ class Rows:
     response: pd.Series | None
     complete: BoolArray
     index: pd.Index
+    weights: FloatArray | None = None
 
 
 def code_rows(
     coding: Coding, frame: pd.DataFrame, *, allow_unseen: bool, with_response: bool
 ) -> tuple[Rows, list[str]]:
     """Every row of the frame, and the reasons for which some are incomplete."""
-    trials = coding.trials if coding.trials in frame.columns else None
-    names = coding.inputs(response=with_response, trials=trials is not None)
+    counted = coding.trials is not None and {*coding.trials.expression.columns} <= {*frame.columns}
+    weighted = with_response and coding.weights is not None and coding.weights in frame.columns
+    weights = checked_weights(frame[coding.weights]) if weighted else None
+    names = coding.inputs(response=with_response, trials=counted)
     if absent := [name for name in names if name not in frame.columns]:
         raise DataError(f"The new data lacks {listing(absent)}, which the model uses.")
     numeric = sum(variable.size for variable in coding.variables if variable.levels is None)
     check_size(len(frame), max(len(coding.cells), numeric))
     frame = frame[names]
     columns, gaps = dict(frame.items()), find_gaps(frame)
-    filled = set(coding.filled)
-    unfilled = {name: gap for name, gap in gaps.items() if name not in filled}
+    # The outcome of a row that is to be predicted may be unknown, and with cbind() its trials too.
+    own_trials = counted and (with_response or not _reads_response(coding.trials, coding.response))
+    expressions = coding.expressions(response=with_response, trials=own_trials)
+    needed = {name for one in expressions for name in one.needs} - set(coding.filled)
+    unfilled = {name: gap for name, gap in gaps.items() if name in needed}
     complete = without_gaps(unfilled.values(), len(frame))
     reasons = [f"missing values ({describe_gaps(unfilled)})"] if unfilled else []
     values = [variable.values(columns, gaps) for variable in coding.variables]
@@ -56,28 +65,35 @@ def code_rows(
             complete &= ~unseen
     rows = Rows(
         x=coding.matrix(values, frame.index, complete),
-        offset=column_values(columns, coding.offset),
-        trials=column_values(columns, trials),
+        offset=summed(coding.offsets, columns),
+        trials=summed([coding.trials] * counted, columns),
         response=_response(coding.response, frame) if with_response else None,
         complete=complete,
         index=frame.index,
+        weights=weights,
     )
     return rows, reasons
 
 
-def column_values(columns: Columns, name: str | None) -> FloatArray | None:
-    """A read-only copy of the offsets or the trials, NaN where missing."""
-    if name is None:
+def summed(variables: Sequence[Variable | None], columns: Columns) -> FloatArray | None:
+    """A read-only sum of the offsets, or copy of the trials; NaN where a value is missing."""
+    parts = []
+    for variable in filter(None, variables):
+        gaps = {name: columns[name].isna().to_numpy() for name in variable.expression.needs}
+        parts.append(variable.values(columns, {n: gap for n, gap in gaps.items() if gap.any()}))
+    if not parts:
         return None
-    present = columns[name].notna().to_numpy()
-    values = np.full(len(present), np.nan)
-    values[present] = numbers(columns[name][present])
-    values.flags.writeable = False
-    return values
+    total = np.hstack(parts).sum(axis=1, dtype=np.float64)
+    total.flags.writeable = False
+    return total
+
+
+def _reads_response(trials: Variable | None, response: Variable) -> bool:
+    return bool(trials and {*trials.expression.columns} & {*response.expression.columns})
 
 
 def _unseen(variable: Variable, codes: np.ndarray, gaps: dict[str, BoolArray]) -> BoolArray:
-    own = [gaps[name] for name in variable.expression.columns if name in gaps]
+    own = [gaps[name] for name in variable.expression.needs if name in gaps]
     return (codes < 0) & without_gaps(own, len(codes))
 
 
@@ -94,6 +110,6 @@ def _unseen_reason(variable: Variable, columns: Columns, rows: BoolArray, allowe
 def _response(response: Variable, frame: pd.DataFrame) -> pd.Series:
     # By position, since the user's index may repeat labels.
     own = frame[list(response.expression.columns)].reset_index(drop=True)
-    present = own.notna().all(axis=1).to_numpy()
+    present = own[list(response.expression.needs)].notna().all(axis=1).to_numpy()
     values = response_values(response, dict(frame.loc[present, own.columns].items()))
     return values.set_axis(own.index[present]).reindex(own.index).set_axis(frame.index)

@@ -70,6 +70,25 @@ def spell(tokens: Sequence[Token], *, backticks: bool = True) -> str:
     )
 
 
+def split_at(tokens: Sequence[Token], *signs: str) -> list[tuple[str, list[Token]]]:
+    """The parts between these signs, outside parentheses, each with the sign before it."""
+    parts: list[tuple[str, list[Token]]] = [("", [])]
+    depth = 0
+    for token in tokens:
+        depth += (token.source == "(") - (token.source == ")")
+        if depth == 0 and token.source in signs:
+            parts.append((token.source, []))
+        else:
+            parts[-1][1].append(token)
+    return parts
+
+
+def left_of(formula: str) -> str:
+    """The text before the ~. What follows need not be readable: a submodel's may name columns."""
+    tilde = next(match for match in _TOKEN.finditer(formula) if match["sign"] == "~")
+    return formula[: tilde.start()].strip()
+
+
 def quote(name: str) -> str:
     """A column's name as a formula must give it."""
     return name if re.fullmatch(_NAME, name) else f"`{name}`"

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing, suggestion
-from bvs_stan.arrays import BoolArray, IntArray
+from bvs_stan.arguments import listing, rows_named, suggestion
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.errors import DataError, FormulaError
 from bvs_stan.formula.columns import is_numeric, level_label, levels, numbers, positions_in
 from bvs_stan.formula.expressions import Expression, Node
+from bvs_stan.formula.functions import FACTORS
+from bvs_stan.formula.intervals import OUTSIDE, interval_labels
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import without_gaps
 from bvs_stan.formula.suspects import check_text
 from bvs_stan.formula.transforms import Columns, State, evaluate, is_logical, width
 
 MISSING_LEVEL = "(missing)"
+# How many times each row counts in what is learnt, if not once.
+Repeats: TypeAlias = FloatArray | None
 
 
 @dataclass(frozen=True)
@@ -66,24 +71,25 @@ class Variable:
 
 
 def learn_variable(
-    expression: Expression, columns: Columns, gaps: dict[str, BoolArray]
+    expression: Expression, columns: Columns, gaps: dict[str, BoolArray], repeats: Repeats = None
 ) -> tuple[Variable, np.ndarray]:
     """A predictor and its values. It learns from the rows that have it, and fills the others."""
     present, known = _present(expression, columns, gaps)
     if present is not None and not present.any():
         raise DataError(f"{expression.label} is missing in every row. Leave it out of the formula.")
-    if expression.root.op == "C" or _is_text(expression, known):
-        return _learn_factor(expression, known, present)
-    values, state = evaluate(expression, known, None)
+    repeats = repeats if repeats is None or present is None else repeats[present]
+    if expression.root.op in FACTORS or _is_text(expression, known):
+        return _learn_factor(expression, known, present, repeats)
+    values, state = evaluate(expression, known, None, repeats=repeats)
     values = values.reshape(len(values), -1)
-    fill = None if present is None else tuple(values.mean(axis=0, dtype=float).tolist())
+    fill = None if present is None else tuple(np.average(values.astype(float), 0, repeats).tolist())
     return Variable(expression, state=state, fill=fill), _spread(values, present, fill)
 
 
-def learn_response(expression: Expression, columns: Columns) -> Variable:
+def learn_response(expression: Expression, columns: Columns, repeats: Repeats = None) -> Variable:
     """The response, which is checked and left uncoded."""
-    if expression.root.op == "C":
-        column, state = _factor_column(expression, columns, None)
+    if expression.root.op in FACTORS:
+        column, state = _factor_column(expression, columns, None, repeats)
         order = _reorder(expression, expression.root, levels(column)[1])
         return Variable(expression, tuple(order), state)
     if _is_text(expression, columns):
@@ -91,7 +97,12 @@ def learn_response(expression: Expression, columns: Columns) -> Variable:
         if len(labels) > 2:
             check_text(column, codes, labels)
         return Variable(expression)
-    return Variable(expression, state=evaluate(expression, columns, None)[1])
+    return learn_number(expression, columns, repeats)
+
+
+def learn_number(expression: Expression, columns: Columns, repeats: Repeats = None) -> Variable:
+    """One number for each row, such as an offset."""
+    return Variable(expression, state=evaluate(expression, columns, None, repeats=repeats)[1])
 
 
 def response_values(response: Variable, columns: Columns, *, strict: bool = True) -> pd.Series:
@@ -120,9 +131,9 @@ def _is_text(expression: Expression, columns: Columns) -> bool:
 
 
 def _learn_factor(
-    expression: Expression, known: Columns, present: BoolArray | None
+    expression: Expression, known: Columns, present: BoolArray | None, repeats: Repeats
 ) -> tuple[Variable, IntArray]:
-    column, state = _factor_column(expression, known, None)
+    column, state = _factor_column(expression, known, None, repeats)
     if column.dtype.kind in "iuf":
         check_size(0, column.nunique() - 1)  # before a label is made for each of a million values
     codes, labels = levels(column)
@@ -150,8 +161,8 @@ def _level_numbers(
 def _present(
     expression: Expression, columns: Columns, gaps: dict[str, BoolArray]
 ) -> tuple[BoolArray | None, Columns]:
-    """The rows that have all that the expression reads (None if all do), and those rows."""
-    absent = [gaps[name] for name in expression.columns if name in gaps]
+    """The rows that have all that the expression needs (None if all do), and those rows."""
+    absent = [gaps[name] for name in expression.needs if name in gaps]
     if not absent:
         return None, columns
     present = without_gaps(absent, len(absent[0]))
@@ -167,7 +178,7 @@ def _spread(values: np.ndarray, present: BoolArray | None, fill: object) -> np.n
 
 
 def _factor_column(
-    expression: Expression, columns: Columns, state: State | None
+    expression: Expression, columns: Columns, state: State | None, repeats: Repeats = None
 ) -> tuple[pd.Series, State]:
     """The values whose different labels are a factor's levels."""
     node = expression.root
@@ -177,8 +188,19 @@ def _factor_column(
         if columns[node.value].dtype.kind == "f":
             numbers(columns[node.value])  # refuses an infinity
         return columns[node.value], ()
-    values, state = evaluate(replace(expression, root=node), columns, state)
-    return pd.Series(values.astype(bool) if is_logical(node) else values), state
+    values, learnt = evaluate(replace(expression, root=node), columns, state, repeats=repeats)
+    if node.op != "cut":
+        return pd.Series(values.astype(bool) if is_logical(node) else values), learnt
+    options = dict(node.value)
+    breaks = options["breaks"] if isinstance(options["breaks"], tuple) else learnt[-1]
+    if state is None and (outside := values == len(breaks) - 1).any():
+        raise DataError(
+            f"{expression.label} has no interval for "
+            f"{rows_named(columns[expression.columns[0]].index[outside])}. Widen the breaks, as "
+            "with -Inf and Inf, or add include.lowest=TRUE for a value at the open end."
+        )
+    labels = [*interval_labels(breaks, options), OUTSIDE]
+    return pd.Series(pd.Categorical.from_codes(values, labels)), learnt
 
 
 def _reorder(expression: Expression, node: Node, labels: list[str]) -> list[str]:

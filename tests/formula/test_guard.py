@@ -34,9 +34,13 @@ from bvs_stan.formula import restore_design
         ("y ~ {x}", "unexpected '{'"),
         ("y ~ I(9**9**9)", "no column"),
         ("y ~ (x + z)^9^9", "out of place"),
-        ("cbind(y, x) ~ z", "trials="),
-        ("y ~ offset(log(x))", "offset="),
-        ("y ~ offset(x) + offset(z)", "one offset"),
+        ("cbind(y) ~ z", "cbind(successes, failures)"),
+        ("y ~ cbind(x, z)", "whole response"),
+        ("y ~ offset(log(y))", "both the response and the offset"),
+        ("y ~ cut(x)", "needs breaks"),
+        ("y ~ cut(x, c(3, 1, 2))", "increasing"),
+        ("y ~ cut(x, 3, labels=c(1, 2))", "each of the 3"),
+        ("y ~ log(ns(x, 2))", "inside another"),
         ("y ~ x:offset(z)", "only be added"),
         ("y ~ x + (1 | g)", "Group-level"),
         ("y ~ loan amount", "backticks"),
@@ -125,7 +129,24 @@ DATA = pd.DataFrame(
 LEAVES = st.sampled_from(
     ["x", "z", "a", "`f f`", "x", "z", "y", "0", "1", "2", "1e999", "'u'", "."]
 )
-CALLS = ["I", "log", "scale", "poly", "bs", "C", "pmax", "ifelse", "offset", "c", "round", "", "no"]
+CALLS = [
+    "I",
+    "log",
+    "scale",
+    "poly",
+    "bs",
+    "C",
+    "pmax",
+    "ifelse",
+    "offset",
+    "ns",
+    "cut",
+    "is.na",
+    "c",
+    "round",
+    "",
+    "no",
+]
 OPTIONS = [f", {name} =" for name in ("ref", "df", "knots", "degree", "levels")]
 SIGNS = [*"++-**/::^>&|,,~", "**", "==", "%in%", *OPTIONS]
 NESTED = st.recursive(

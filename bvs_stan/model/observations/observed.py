@@ -28,13 +28,15 @@ def observe_together(
     family: str | None = None,
     link: str | None = None,
     event: object = None,
-    trials: str | None = None,
-    offset: str | None = None,
     missing: str | None = None,
+    **rows: str | None,
 ) -> list["Observations"]:
-    """The observations of each formula, on the rows that all of them can use."""
+    """The observations of each formula, on the rows that all of them can use.
+
+    The other options are those of `build_designs`.
+    """
     found = []
-    for design in build_designs(formulas, data, trials=trials, offset=offset, missing=missing):
+    for design in build_designs(formulas, data, missing=missing, **rows):
         chosen = choose_family(family, design.response, design.trials is not None, event, link)
         observations = Observations.of(design, chosen)
         chosen.check_variation(str(design.response.name), observations.rate, observations.frequency)
