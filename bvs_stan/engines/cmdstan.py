@@ -39,7 +39,7 @@ def sample(
     with stan_errors(program), TemporaryDirectory(prefix="bvs_stan-") as name:
         folder = Path(name)
         (folder / "data.json").write_bytes(stan_json(data))
-        for chain, init in zip(chains, inits, strict=True):
+        for chain, init in zip(chains, inits or [{}] * run.chains, strict=True):
             (folder / f"init_{chain}.json").write_bytes(stan_json(init))
         _run_together(commands, folder, run)
         tables = [_read_draws(folder / f"draws_{chain}.csv") for chain in chains]

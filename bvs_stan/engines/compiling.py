@@ -6,12 +6,20 @@ import platform
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bvs_stan.engines.cache_lock import turn_to_write
-from bvs_stan.engines.stan_files import program_text, shipped_programs
-from bvs_stan.engines.toolchain import BUILD_FLAGS, Toolchain, cache_folder, required_toolchain
+from bvs_stan.engines.stan_files import program_path, program_text, shipped_programs
+from bvs_stan.engines.toolchain import (
+    BUILD_FLAGS,
+    Toolchain,
+    cache_folder,
+    find_toolchains,
+    required_toolchain,
+    usable_toolchain,
+)
 from bvs_stan.errors import EngineError
 
 BUILD_SCRIPT = Path(__file__).with_name("build_script.py")
@@ -33,6 +41,21 @@ def compiled(program: Path) -> Path:
             if not os.access(executable, os.X_OK):
                 _build(program, toolchain, executable)
     return executable
+
+
+def try_toolchains() -> Toolchain | None:
+    """The first CmdStan that does compile a program of ours. Earlier failures are tried again."""
+    for toolchain in find_toolchains():
+        with suppress(OSError):
+            toolchain.failure_log.unlink()
+    while toolchain := usable_toolchain():
+        try:
+            compiled(program_path("glm"))
+            return toolchain
+        except EngineError:
+            if not toolchain.problem:
+                raise
+    return None
 
 
 def standalone_copy(program: Path) -> Path:
@@ -77,6 +100,9 @@ def _build(program: Path, toolchain: Toolchain, executable: Path) -> None:
         source.write_text(program_text(program), encoding="utf-8")
         output = _run_build_script(source, build_environment(toolchain) | {"TMPDIR": folder})
         if output is not None:
+            # A user's program may be at fault itself, and ours are not.
+            if program in shipped_programs().values():
+                toolchain.failure_log.write_text(output, encoding="utf-8")
             raise EngineError(
                 f"The CmdStan in {toolchain.path} could not compile {program.name}. "
                 f'The engine "embedded" needs no compiler.\n{output[-SHOWN_CHARACTERS:]}'

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import stanli
 from bvs_stan.engines.data_formats import stan_json
 from bvs_stan.engines.nuts_run import NutsRun, StanDraws, sampling_progress
 from bvs_stan.engines.stan_files import program_text, stan_errors
+from bvs_stan.errors import EngineError
 
 BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
 
@@ -30,9 +31,9 @@ def sample(
     # Standard output belongs to the whole process, so only the main thread may borrow it.
     refresh = run.refresh if threading.current_thread() is threading.main_thread() else 0
     with stan_errors(program), sampling_progress(run) as hear:
-        mir = _translate(program_text(program))
-        model = stanli.Model(mir=mir, data=stan_json(data).decode(), seed=run.stan_seed)
-        starts = np.array([model.unconstrain(stan_json(init).decode()) for init in inits])
+        document = stan_json(data).decode()
+        model = stanli.Model(mir=translate(program), data=document, seed=run.stan_seed)
+        starts = [model.unconstrain(stan_json(init).decode()) for init in inits]
         with redirect_stdout(_Listener(hear)) if refresh else nullcontext():
             fit = model.sample(
                 chains=run.chains,
@@ -45,7 +46,7 @@ def sample(
                 metric=f"{run.metric}_e",
                 step_size=run.step_size,
                 adapt_engaged=run.warmup > 0,
-                inits=starts,
+                inits=starts or None,
                 parallel_chains=min(run.cores, run.chains),
                 refresh=refresh,
             )
@@ -54,15 +55,41 @@ def sample(
     return StanDraws.from_columns(columns, values, variables)
 
 
-def bridgestan_arguments(program: Path, data: Mapping[str, Any]) -> tuple[Path, bytes]:
-    """The library and the JSON from which BridgeStan builds this program's model.
+def bridgestan_model(program: Path, data: Mapping[str, Any]) -> Any:
+    """The program with its data, as a `bridgestan.StanModel`.
 
-    `stanli.bridgestan_model` does the same by way of Python lists, which on large data takes
-    several times the time and memory.
+    `stanli.bridgestan_model` passes the data through Python lists, which takes over three times
+    as long. So the key that it documents is added here, and it is asked only for its library.
     """
-    mir = _translate(program_text(program))
-    manifest = {"build_id": stanli.build_id(), "mir": mir, "name": program.stem}
-    return stanli._runtime_lib_path(), stan_json({**data, "__stanli": manifest})
+    import bridgestan
+
+    # Else, on Windows, BridgeStan downloads its own sources for libraries that stanli never needs.
+    bridgestan.compile.WINDOWS_PATH_SET = True
+    with stan_errors(program):
+        manifest = {"build_id": stanli.build_id(), "mir": translate(program), "name": program.stem}
+        document = stan_json({**data, "__stanli": manifest}).decode()
+        return bridgestan.StanModel(_library(), document, warn=False)
+
+
+def translate(program: Path) -> str:
+    """The program in the form that stanli runs. A mistake is shown in its own file and line."""
+    try:
+        return _translate(program_text(program))
+    except EngineError:
+        raise
+    except RuntimeError as error:
+        reason = str(error)
+    try:
+        # With the includes left to the compiler, its line numbers are those of the files.
+        stanli.stan_to_mir(program.read_text(encoding="utf-8-sig"), program.parent)
+    except RuntimeError as error:
+        reason = str(error).replace("'string'", f"'{program}'")
+    raise EngineError(f"Stan could not compile {program.name}. {reason.strip()}")
+
+
+@cache
+def _library() -> str:
+    return stanli.bridgestan_model(stan_code="model {}").lib_path
 
 
 @lru_cache(maxsize=32)

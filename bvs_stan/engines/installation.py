@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bvs_stan.engines.cache_lock import turn_to_write
-from bvs_stan.engines.compiling import build_environment, executable_path
+from bvs_stan.engines.compiling import build_environment, executable_path, try_toolchains
 from bvs_stan.engines.engine_choice import choose_engine
 from bvs_stan.engines.stan_files import shipped_programs
 from bvs_stan.engines.toolchain import (
@@ -26,6 +26,7 @@ from bvs_stan.errors import BvsError, EngineError
 
 # make splits a path at a space, and gives most punctuation a meaning.
 PATH_THAT_MAKE_TAKES = re.compile(r"[\w/.+@-]+")
+TOOLCHAIN_FACTS = ("source", "version", "compiler", "problem")
 
 
 def install_cmdstan(progress: bool | None = None) -> Path:
@@ -41,7 +42,7 @@ def install_cmdstan(progress: bool | None = None) -> Path:
     Path
         The CmdStan folder.
     """
-    if not usable_toolchain():
+    if not try_toolchains():
         prefix = _install_folder()
         with turn_to_write(prefix):
             # Another process may have installed it while we waited.
@@ -82,6 +83,9 @@ def doctor() -> dict[str, Any]:
         `compiled`, by program; `cache`; `versions`; and `advice`.
     """
     try:
+        # Only a build shows that a CmdStan works. It is cached, so the first fit is spared it.
+        if os.environ.get("BVS_STAN_ENGINE") != "embedded":
+            try_toolchains()
         engine, problem = choose_engine("auto"), None
     except BvsError as error:
         engine, problem = None, str(error)
@@ -93,13 +97,7 @@ def doctor() -> dict[str, Any]:
         "BVS_STAN_ENGINE": os.environ.get("BVS_STAN_ENGINE"),
         "cmdstan": str(toolchain.path) if toolchain else None,
         "found": [
-            {
-                "path": str(found.path),
-                "source": found.source,
-                "version": found.version,
-                "compiler": found.compiler,
-                "problem": found.problem,
-            }
+            {"path": str(found.path)} | {name: getattr(found, name) for name in TOOLCHAIN_FACTS}
             for found in find_toolchains()
         ],
         "compiled": {

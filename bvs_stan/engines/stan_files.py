@@ -9,7 +9,7 @@ from pathlib import Path
 from bvs_stan.arguments import suggestion
 from bvs_stan.errors import EngineError
 
-INCLUDE = re.compile(r'^[ \t]*#include[ \t]+["<]?([^\s">]+)[">]?', re.MULTILINE)
+INCLUDE = re.compile(r'[ \t]*#include[ \t]+["<]?([^\s">]+)[">]?')
 
 
 def program_path(name: str) -> Path:
@@ -31,11 +31,24 @@ def program_text(program: Path) -> str:
 
     Both engines compile and cache this one text, so an edit to an included file is never missed.
     """
+    return "\n".join(text for *_, text in program_lines(program))
+
+
+def program_lines(program: Path, *includers: Path) -> Iterator[tuple[str, int, str]]:
+    """Each line of that text, after the name of its file and its number there."""
+    if program in includers:
+        raise EngineError(f"The Stan file {program} includes itself.")
     try:
-        text = program.read_text(encoding="utf-8")
+        text = program.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise EngineError(f"The Stan file {program} cannot be read: {error.strerror}.") from error
-    return INCLUDE.sub(lambda match: program_text(program.parent / match[1]), text)
+    for number, line in enumerate(text.split("\n"), 1):
+        if include := INCLUDE.match(line):
+            folder = (*includers, program)[0].parent
+            yield from program_lines(folder / include[1], *includers, program)
+            line = line[include.end() :]
+        if line or not include:
+            yield program.name, number, line
 
 
 @contextmanager

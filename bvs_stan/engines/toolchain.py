@@ -1,5 +1,6 @@
 """Finding a CmdStan and its compiler, by looking at files alone."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -63,7 +64,17 @@ class Toolchain:
             return "no C++ compiler was found"
         if not self._which(os.environ.get("MAKE", "make")):
             return "make was not found"
+        if _exists(self.failure_log):
+            return (
+                f"it failed to compile, as {self.failure_log} shows; `bvs-stan doctor` tries again"
+            )
         return None
+
+    @property
+    def failure_log(self) -> Path:
+        """Where the compiler's words are kept, once it has failed on a program of ours."""
+        key = hashlib.sha256(ascii(self.path).encode()).hexdigest()[:20]
+        return cache_folder() / f"failed-build-{key}.log"
 
     def fingerprint(self) -> str:
         """Everything besides a program's text that decides what its build gives."""

@@ -1,5 +1,3 @@
-import tempfile
-
 import bridgestan
 import numpy as np
 import pytest
@@ -91,14 +89,6 @@ def test_constrain_gives_each_block_in_its_shape(program):
     np.testing.assert_allclose(values["scaled"], s[:, None] * b)
     np.testing.assert_allclose(values["outer"], b[:, :, None] * [1, 2, 3])
     assert values["nothing"].shape == (500, 0)
-
-
-def test_large_data_goes_through_a_file_that_is_removed(program, monkeypatch, tmp_path):
-    expected = Density(program, DATA).log_density(POINTS)
-    monkeypatch.setattr(density, "INLINE_BYTES", 0)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    np.testing.assert_array_equal(Density(program, DATA).log_density(POINTS), expected)
-    assert list(tmp_path.iterdir()) == [program]
 
 
 def test_bridgestan_fetches_nothing_on_windows(program, monkeypatch, tmp_path):

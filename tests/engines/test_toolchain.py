@@ -13,7 +13,7 @@ from stan_processes import running, start_python, wait_until
 from bvs_stan import engines
 from bvs_stan.engines import compiling, conda
 from bvs_stan.engines.toolchain import required_toolchain
-from bvs_stan.errors import EngineError, OptionError
+from bvs_stan.errors import BvsWarning, EngineError, OptionError
 
 pytestmark = pytest.mark.skipif(
     os.name != "posix" or not shutil.which("make"), reason="CmdStan's build needs make"
@@ -127,6 +127,33 @@ def test_auto_passes_over_an_unusable_cmdstan(tree, name, text, reason):
     assert engines.choose_engine("auto") == "embedded"
     with pytest.raises(EngineError, match=reason):
         engines.choose_engine("cmdstan")
+
+
+@pytest.fixture
+def broken(tree):
+    (tree / "makefile").write_text(MAKEFILE.format(version="2.39.0") + "\techo no tbb; false\n")
+    return tree
+
+
+@pytest.mark.slow
+def test_a_cmdstan_that_cannot_build_is_passed_over_and_tried_once(broken):
+    program = engines.program_path("glm")
+    with pytest.warns(BvsWarning, match="Using the embedded engine"):
+        assert engines.choose_engine("auto", program) == "embedded"
+    assert engines.choose_engine("auto", program) == "embedded"
+    assert len((broken / "builds").read_text().splitlines()) == 1
+    with pytest.raises(EngineError, match="failed to compile"):
+        engines.choose_engine("cmdstan")
+
+
+@pytest.mark.slow
+def test_doctor_sees_a_cmdstan_that_cannot_build_and_then_its_repair(broken):
+    report = engines.doctor()
+    assert (report["engine"], report["cmdstan"]) == ("embedded", None)
+    (log,) = engines.cache_folder().glob("*.log")
+    assert str(log) in report["found"][0]["problem"] and "no tbb" in log.read_text()
+    (broken / "makefile").write_text(MAKEFILE.format(version="2.39.0"))
+    assert engines.doctor()["engine"] == "cmdstan"
 
 
 def test_an_existing_cmdstan_is_used_as_it_is(tree, installs):
