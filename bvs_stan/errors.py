@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterable
 from types import FrameType
 
 
@@ -68,3 +69,8 @@ def warn(message: str, category: type[BvsWarning]) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, category, stacklevel=level)
+
+
+def with_warnings(lines: Iterable[str], problems: Iterable[str]) -> str:
+    """What a result prints: its lines, then each reason to distrust it."""
+    return "\n".join([*lines, *(f"Warning: {problem}" for problem in problems)])

@@ -13,7 +13,7 @@ from bvs_stan.checks import roc
 from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.loo import left_out_blocks, loo
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
-from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
+from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn, with_warnings
 from bvs_stan.formula import NewRows
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.posterior import Fitted
@@ -48,7 +48,7 @@ class Performance:
 
     def _page(self, *lines: str) -> str:
         title = f"Performance on {len(self.predictions)} rows ({self.method})"
-        return "\n".join([title, *lines, *(f"Warning: {problem}" for problem in self.problems)])
+        return with_warnings([title, *lines], self.problems)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing
-from bvs_stan.errors import PriorError
+from bvs_stan.errors import PriorError, with_warnings
 from bvs_stan.inference import infer
 from bvs_stan.model import Model
 from bvs_stan.model.priors.selection.models import ModelPrior
@@ -58,7 +58,7 @@ class Sensitivity:
             lines.append(f"{term} flips: {fitted} as fitted, {other} under {listing(priors, 10)}.")
         if not self.flips:
             lines.append("No conclusion flips: every term stays on its side of 0.5.")
-        return "\n".join([*lines, *(f"Warning: {problem}" for problem in self.problems)])
+        return with_warnings(lines, self.problems)
 
 
 def sensitivity(

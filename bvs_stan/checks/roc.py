@@ -92,7 +92,8 @@ def _margins(x: FloatArray, deviations: FloatArray) -> FloatArray:
     Many slopes are seldom all near zero, and need the whole correction for overfitting.
     """
     slopes = max(1, np.count_nonzero(np.ptp(x, axis=0)))
-    spread = x @ np.linalg.qr(deviations, mode="r").T / math.sqrt(len(deviations) * slopes)
+    root = np.asarray(np.linalg.qr(deviations, mode="r"))
+    spread = x @ root.T / math.sqrt(len(deviations) * slopes)
     own, one = (spread**2).sum(axis=1), np.ones(len(x))
     # Every squared distance between two rows of `spread`, as one product.
     squares = np.column_stack([own, one, spread]) @ np.column_stack([one, own, -2 * spread]).T

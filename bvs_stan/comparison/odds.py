@@ -10,6 +10,7 @@ from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.same_data import align
 from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
+from bvs_stan.errors import with_warnings
 from bvs_stan.posterior import Fitted
 
 # Kass and Raftery (1995): the words for twice the log Bayes factor, from each bound upwards.
@@ -50,8 +51,7 @@ class BayesFactor:
         return strength(self.log_bf)
 
     def __repr__(self) -> str:
-        warnings = (f"Warning: {problem}" for problem in self.problems)
-        return "\n".join([*self._lines(), *self.notes, *warnings])
+        return with_warnings([*self._lines(), *self.notes], self.problems)
 
     def _lines(self) -> list[str]:
         return [

@@ -16,7 +16,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import expit
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.errors import UnavailableError
+from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.posterior import diagnostics
 
 # Evaluations stop early at the first error, and a result is distrusted beyond the second.
@@ -37,7 +37,7 @@ class Evidence:
 
     def __repr__(self) -> str:
         first = f"Log marginal likelihood {self.log_ml:.3f} (Monte Carlo error {self.mcse:.2g})"
-        return "\n".join([first, *(f"Warning: {problem}" for problem in self.problems)])
+        return with_warnings([first], self.problems)
 
 
 def bridge(

@@ -12,7 +12,7 @@ import numpy as np
 from bvs_stan.arguments import listing
 from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.once_per_fit import criterion
-from bvs_stan.errors import UnavailableError
+from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.model import without_mean
 from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, diagnostics
@@ -42,7 +42,7 @@ class Dic:
 
     def __repr__(self) -> str:
         first = f"DIC {self.dic:.1f} (Monte Carlo error {self.mcse:.2g}), pD {self.p_d:.2f}"
-        return "\n".join([first, *(f"Warning: {problem}" for problem in self.problems)])
+        return with_warnings([first], self.problems)
 
 
 @criterion

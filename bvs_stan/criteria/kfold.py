@@ -16,7 +16,7 @@ from bvs_stan.criteria.held_out import (
     predictive_densities,
 )
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
-from bvs_stan.errors import OptionError
+from bvs_stan.errors import OptionError, with_warnings
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.folds import deal_folds
@@ -52,7 +52,7 @@ class Kfold(Elpd):
             f"  elpd_kfold {self.elpd:8.1f}  ({errors})",
             *["The selection was repeated in each fold."] * self.reselected,
         ]
-        return "\n".join([*lines, *(f"Warning: {problem}" for problem in self.problems)])
+        return with_warnings(lines, self.problems)
 
 
 def kfold(fit: Fitted, k: int = 10, seed: int = 0) -> Kfold:

@@ -18,7 +18,7 @@ from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, in_threa
 from bvs_stan.criteria.elpd import KFOLD_CURE, Elpd
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
-from bvs_stan.errors import UnavailableError
+from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, arviz, diagnostics
 from bvs_stan.posterior.prediction import block_values, cases_of, etas, log_likelihoods
@@ -85,7 +85,7 @@ class Loo(Elpd):
             lines.append(
                 f"No row with uneven weights has a Pareto k above {highest_trusted_k(draws):.2g}."
             )
-        return "\n".join([*lines, *(f"Warning: {problem}" for problem in self.problems)])
+        return with_warnings(lines, self.problems)
 
 
 @criterion

@@ -73,3 +73,17 @@ def test_tables_of_intervals_print_their_level(data, fit):
     assert "95%" in str(bvs.mle("y ~ x", data).odds_ratios())
     assert "80% intervals for a new response" in str(fit.predict(interval=0.8, predictive=True))
     assert type(ends[["lower"]]) is pd.DataFrame
+
+
+def test_highest_density_intervals_are_those_of_arviz(fit):
+    from arviz_stats.base import array_stats
+
+    expected = array_stats.hdi(fit.draws().to_numpy(), 0.8, axis=0)
+    assert np.array_equal(fit.posterior_interval(0.8, "hpd"), expected)
+
+
+def test_a_plot_has_the_level_of_the_print(fit):
+    figure = fit.plot()
+    drawn = {tuple(end[:, 0]) for axes in figure.axes for end in axes.collections[0].get_segments()}
+    assert "95% intervals" in figure.get_suptitle()
+    assert np.allclose(sorted(drawn), sorted(fit.summary()[["2.5%", "97.5%"]].to_numpy().tolist()))
