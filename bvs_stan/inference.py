@@ -39,6 +39,11 @@ ANY_PROGRAM = {
     "hmc": [on_program(hamiltonian)],
     "metropolis": [on_program(metropolis)],
 }
+SELECTING: dict[str, list[Method]] = {
+    "auto": [selection.enumerate_or_search],
+    "gibbs": [selection.enumerate_or_search],  # which then always searches
+    "nuts": [selection.ssvs_by_nuts],
+}
 
 # By the model's structure and the user's `algorithm`: the methods to try, in order.
 METHODS: dict[str, dict[str, list[Method]]] = {
@@ -57,8 +62,8 @@ METHODS: dict[str, dict[str, list[Method]]] = {
         "gibbs": [horseshoe_gibbs],
         **ANY_PROGRAM,
     },
-    "ssvs": {"auto": [selection.search], "gibbs": [selection.search], "nuts": [selection.search]},
-    "select": {"auto": [selection.search], "gibbs": [selection.search], "nuts": [selection.search]},
+    "ssvs": SELECTING,
+    "select": SELECTING,
 }
 
 

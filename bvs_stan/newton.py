@@ -102,25 +102,30 @@ def maximise_by_differences(
 def differences(
     heights_at: Callable[[FloatArray], FloatArray], point: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """The gradient and the curvature, which is minus the Hessian, by central differences."""
-    size = len(point)
+    """The gradient and the curvature, which is minus the Hessian, by central differences.
+
+    For a stack of points, each of its own function, `heights_at` is given rows of such stacks.
+    """
+    size = point.shape[-1]
     axes, (first, second) = DIFFERENCE * np.eye(size), np.triu_indices(size, 1)
     shifts = np.vstack([axes, axes[first] + axes[second]])
-    heights = heights_at(np.vstack([point, point + shifts, point - shifts]))
-    ahead, behind = np.split(heights[1:] - heights[0], 2)
+    heights = heights_at(np.array([point + shift for shift in (0, *shifts, *-shifts)]))
+    ahead, behind = np.split((heights[1:] - heights[0]).T, 2, axis=-1)
     bends = -(ahead + behind) / DIFFERENCE**2
-    curvature = np.diag(bends[:size])
-    mixed = (bends[size:] - bends[first] - bends[second]) / 2
-    curvature[first, second] = curvature[second, first] = mixed
-    return (ahead - behind)[:size] / (2 * DIFFERENCE), curvature
+    curvature = bends[..., :size, None] * np.eye(size)
+    mixed = (bends[..., size:] - bends[..., first] - bends[..., second]) / 2
+    curvature[..., first, second] = curvature[..., second, first] = mixed
+    return (ahead - behind)[..., :size] / (2 * DIFFERENCE), curvature
 
 
 def cautious_step(gradient: FloatArray, curvature: FloatArray, longest: float) -> Step:
     """A step uphill, at most `longest` along each axis of a curvature that need not be positive.
 
-    Its details are a root of the inverse of the curvature that was used.
+    Its details are a root of the inverse of the curvature that was used. Given stacks, it makes
+    a stack of each.
     """
     bends, axes = np.linalg.eigh(curvature)
-    slopes = gradient @ axes
+    slopes = (gradient[..., None] * axes).sum(axis=-2)
     bends = np.maximum(np.maximum(np.abs(bends), np.abs(slopes) / longest), 1e-12)
-    return Step(axes @ (slopes / bends), float(slopes**2 @ (1 / bends)), axes / np.sqrt(bends))
+    move = (axes * (slopes / bends)[..., None, :]).sum(axis=-1)
+    return Step(move, (slopes**2 / bends).sum(axis=-1), axes / np.sqrt(bends)[..., None, :])

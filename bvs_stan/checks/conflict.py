@@ -20,6 +20,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, weighted_factor
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.model import Model
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.selection.resolved import ExactZero
@@ -58,8 +59,11 @@ def _held_back(fit: Fitted) -> list[str]:
     """The coefficients that a conflict holds back, the farthest first."""
     model, theta = fit.model, fit.posterior.pooled["theta"].mean(axis=0)
     data = model.observations.reduced
+    aux = model.family.nominal
+    if not model.family.linear:
+        aux = {name: np.median(fit.posterior.pooled[name], keepdims=True) for name in aux}
     score, weight = model.family.score_and_curvature(
-        data.y, data.weights, data.offset + data.x @ theta, model.family.nominal
+        data.y, data.weights, data.offset + data.x @ theta, aux
     )
     if model.examinable:
         free, tests, surprise = _included(fit), 1, _squared_prior_distance(model, theta)
@@ -72,7 +76,7 @@ def _held_back(fit: Fitted) -> list[str]:
     x, step = data.x if len(free) == len(theta) else data.x[:, free], np.zeros_like(theta)
     root = _covariance_root(x, weight)
     step[free] = root @ (score @ x @ root)
-    loss, noise = _loss(model, theta, step, len(free))
+    loss, noise = _loss(model, theta, aux, step, len(free))
     if surprise + loss < chdtri(len(free), FALSE_ALARMS / tests):
         return []
     errors = noise * np.linalg.norm(root, axis=1)
@@ -90,14 +94,16 @@ def _included(fit: Fitted) -> IntArray:
     return np.flatnonzero(inside)
 
 
-def _loss(model: Model, theta: FloatArray, step: FloatArray, free: int) -> tuple[float, float]:
+def _loss(
+    model: Model, theta: FloatArray, aux: Blocks, step: FloatArray, free: int
+) -> tuple[float, float]:
     """Twice the log likelihood that a Newton step gains, as a chi-squared; and the noise after."""
     data, family = model.observations.reduced, model.family
     if not family.linear:
         # Only a few points along the step are tried, which can but understate the gain.
-        log_lik = family.total_log_lik(
-            data, {"theta": theta + np.outer([0, 0.25, 0.5, 1, 2], step)}
-        )
+        points = theta + np.outer([0, 0.25, 0.5, 1, 2], step)
+        repeated = {name: value.repeat(len(points)) for name, value in aux.items()}
+        log_lik = family.total_log_lik(data, {"theta": points, **repeated})
         return 2 * (np.nanmax(log_lik) - log_lik[0]), 1.0
     # The fit's own sigma would have grown to absorb a conflict, so this is the F test.
     before, after, spare = data.rss(theta), data.rss(theta + step), model.observations.n - free

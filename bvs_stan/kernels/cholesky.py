@@ -14,7 +14,7 @@ class Factor(NamedTuple):
 
     columns: FloatArray  # Z'
     weights: FloatArray
-    gram: FloatArray  # Z' diag(weights) Z; or empty, and its entries are computed when needed
+    gram: FloatArray  # Z' diag(weights) Z, NaN where not yet needed; or empty, to keep none
     ridge: FloatArray
     lower: FloatArray
     order: IntArray
@@ -63,15 +63,7 @@ def append(factor: Factor, column: int, score: float) -> tuple[float, float]:
         raise LimitError(TOO_MANY_INCLUDED)
     factor.order[size] = column
     row = factor.lower[size]
-    if len(factor.gram):
-        for i in range(size + 1):
-            row[i] = factor.gram[column, factor.order[i]]
-    else:
-        rows, weighted, values = len(factor.weights), factor.scratch, factor.columns[column]
-        for i in range(rows):
-            weighted[i] = factor.weights[i] * values[i]
-        for i in range(size + 1):
-            row[i] = dot(weighted, factor.columns[factor.order[i]], rows)
+    _fill_products(factor, column, row)
     solve_lower(factor, row)
     # What a twin adds is zero, less rounding: never let that eat into the prior's share.
     precision = max(row[size] - dot(row, row, size), 1e-15 * row[size]) + factor.ridge[column]
@@ -79,6 +71,23 @@ def append(factor: Factor, column: int, score: float) -> tuple[float, float]:
     factor.solved[size] = (score - dot(row, factor.solved, size)) / row[size]
     factor.size[0] = size + 1
     return precision, factor.solved[size]
+
+
+@inner
+def _fill_products(factor: Factor, column: int, row: FloatArray) -> None:
+    """Set `row` to the entries of the Gram matrix for the newest column and those included."""
+    rows, kept, weighted = len(factor.weights), len(factor.gram) > 0, False
+    for i in range(factor.size[0] + 1):
+        other = factor.order[i]
+        row[i] = factor.gram[column, other] if kept else math.nan
+        if math.isnan(row[i]):
+            if not weighted:
+                for j in range(rows):
+                    factor.scratch[j] = factor.weights[j] * factor.columns[column, j]
+                weighted = True
+            row[i] = dot(factor.scratch, factor.columns[other], rows)
+            if kept:
+                factor.gram[column, other] = factor.gram[other, column] = row[i]
 
 
 @inner

@@ -1,11 +1,14 @@
 """How the kernels are compiled."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 from numba import njit
+from numba.core import event
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {
@@ -14,6 +17,30 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
+COMPILING = "Compiling the search, which later runs need not do"
+
+
+class _Notice(event.Listener):
+    """Says on a progress bar why nothing moves. numba calls it only if its cache has failed it."""
+
+    def __init__(self, bar: Any) -> None:
+        self.bar = bar
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.bar.disable and self.bar.desc != COMPILING:
+            self.bar.set_description_str(COMPILING)
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@contextmanager
+def announcing_compilation(bar: Any) -> Iterator[None]:
+    """A context in which this progress bar tells of any compiling."""
+    label = getattr(bar, "desc", "")
+    with event.install_listener("numba:compile", _Notice(bar)):
+        yield
+    bar.set_description_str(label, refresh=False)
 
 
 def entry(function: Callable[..., Any]) -> Any:
@@ -33,6 +60,9 @@ def entry(function: Callable[..., Any]) -> Any:
         try:
             return kernel(*arguments)
         except OSError:  # the disk is full: the kernel was compiled, and only not saved
+            return kernel(*arguments)
+        except (EOFError, UnpicklingError):  # a file of the cache was cut short
+            kernel.recompile()
             return kernel(*arguments)
 
     return call

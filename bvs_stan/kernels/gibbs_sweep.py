@@ -11,11 +11,10 @@ from numpy.random import Generator
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.kernels.cholesky import add_multiple, dot, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
-from bvs_stan.kernels.gram import fill_gram
 from bvs_stan.kernels.indicators import Indicators
 from bvs_stan.kernels.moves import Plan, Regression, factorise, move
 from bvs_stan.kernels.polya_gamma import polya_gamma
-from bvs_stan.kernels.record import LOG_SIGMA, SHIFT, Record, keep
+from bvs_stan.kernels.record import Record, keep
 from bvs_stan.kernels.slice_sampling import Table, draw_scalar
 from bvs_stan.kernels.spike import Spike, draw_parts, textbook_step
 
@@ -39,7 +38,7 @@ class Data(NamedTuple):
 class Position(NamedTuple):
     """The continuous part of a chain's state, and its working space."""
 
-    values: FloatArray  # the coefficients, the coefficient of `ones`, and log sigma
+    values: FloatArray  # the coefficients, the coefficient of `ones`, and the auxiliaries' logs
     predictor: FloatArray
     weights: FloatArray
     chances: FloatArray
@@ -58,11 +57,11 @@ def run_sweeps(
     record: Record,
 ) -> None:
     """Advance one chain by a sweep for each of the record's slots."""
-    beta, steps = at.values[:SHIFT], len(plan.free) + len(plan.sets) + plan.swaps
+    beta = at.values[: len(data.ridge)]
     for slot in record.slots:
         _condition(rng, data, fit, spike.predictor, at)
         factorise(fit, state)
-        move(rng, fit, state, plan, (0, steps, 1), at.terms, at.chances)
+        move(rng, fit, state, plan, 0, at.terms, at.chances)
         _draw_coefficients(rng, data, fit, spike.parts, at)
         if spike.sd and rng.random() < plan.spike_visit:
             textbook_step(rng, spike, state, plan.free, beta, at.chances)
@@ -77,18 +76,21 @@ def _condition(
     rng: Generator, data: Data, fit: Regression, spiked: FloatArray, at: Position
 ) -> None:
     """Set up the weighted regression, given everything but the model and its coefficients."""
-    rows = len(data.response)
-    fit.noise[0] = math.exp(2 * at.values[LOG_SIGMA])
-    for column in range(len(data.ridge)):
+    rows, width = len(data.response), len(data.ridge)
+    if len(data.sigma_prior.points):
+        fit.noise[0] = math.exp(2 * at.values[width + 1])
+    for column in range(width):
         fit.posterior.ridge[column] = data.ridge[column] * (1.0 if data.scaled else fit.noise[0])
     if data.latent:
         for i in range(rows):
             at.weights[i] = polya_gamma(rng, data.trials[i], at.predictor[i])
             fit.posterior.weights[i] = at.weights[i] + data.coupling * data.trials[i]
-        fill_gram(fit.posterior.columns, fit.posterior.weights, fit.posterior.gram)
+        for i in range(len(fit.posterior.gram)):
+            for j in range(width):
+                fit.posterior.gram[i, j] = math.nan
     for i in range(rows):
         at.predictor[i] = data.offset[i] + spiked[i]
-    add_multiple(at.predictor, at.values[SHIFT], data.ones)
+    add_multiple(at.predictor, at.values[width], data.ones)
     changed = False
     for i in range(rows):
         target = data.response[i] - at.weights[i] * at.predictor[i]
@@ -121,14 +123,15 @@ def _draw_coefficients(
 def _draw_scalars(rng: Generator, data: Data, fit: Regression, at: Position) -> None:
     """Draw an intercept whose prior is not normal, and sigma; bring the predictor up to date."""
     residual, rows = fit.posterior.scratch, len(data.response)
+    shift, log_sigma = len(data.ridge), len(data.ridge) + 1
     if len(data.ones):
-        old, precision = at.values[SHIFT], 0.0
+        old, precision = at.values[shift], 0.0
         for i in range(rows):
             precision += at.weights[i] * data.ones[i] ** 2 / fit.noise[0]
         slope = dot(residual, data.ones, rows) / fit.noise[0] + precision * old
-        at.values[SHIFT] = draw_scalar(rng, data.shift_prior, old, slope, precision, 0.0)
+        at.values[shift] = draw_scalar(rng, data.shift_prior, old, slope, precision, 0.0)
         for i in range(rows):
-            residual[i] -= (at.values[SHIFT] - old) * at.weights[i] * data.ones[i]
+            residual[i] -= (at.values[shift] - old) * at.weights[i] * data.ones[i]
     for i in range(rows):
         if at.weights[i]:
             at.predictor[i] = (data.response[i] - residual[i]) / at.weights[i]
@@ -140,5 +143,5 @@ def _draw_scalars(rng: Generator, data: Data, fit: Regression, at: Position) -> 
                 squares += data.ridge[column] * at.values[column] ** 2
             for i in range(rows):
                 squares += data.coupling * (at.predictor[i] - data.offset[i]) ** 2
-        now = at.values[LOG_SIGMA]
-        at.values[LOG_SIGMA] = draw_scalar(rng, data.sigma_prior, now, -count, 0.0, squares)
+        now = at.values[log_sigma]
+        at.values[log_sigma] = draw_scalar(rng, data.sigma_prior, now, -count, 0.0, squares)

@@ -8,10 +8,9 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
 from bvs_stan.kernels.compiled import inner
 from bvs_stan.kernels.likelihood import project
-from bvs_stan.kernels.record import SHIFT
 from bvs_stan.kernels.slice_sampling import interpolate
 from bvs_stan.kernels.surrogate_state import (
-    GLIDES,
+    TRAJECTORIES,
     Point,
     Space,
     Surrogate,
@@ -24,13 +23,13 @@ from bvs_stan.kernels.surrogate_state import (
 )
 
 QUARTER_TURN = math.pi / 2
-# A glide lasts a quarter turn, doubled up to this many times with a chance of a half each time.
+# A trajectory lasts a quarter turn, doubled up to this many times with a chance of a half each.
 # Long ones cross the flat side of a coefficient that nearly separates the response.
 MOST_DOUBLINGS = 3
 
 
 @inner
-def glide(
+def hamiltonian_move(
     rng: Generator,
     surrogate: Surrogate,
     factor: Factor,
@@ -68,7 +67,7 @@ def glide(
             evaluate(surrogate, factor, new, space)
     gain -= (dot(position, position, count) + dot(momentum, momentum, count)) / 2
     chance = metropolis(gain + new.log_ratio[0] - now.log_ratio[0])
-    note(space, GLIDES, chance)
+    note(space, TRAJECTORIES, chance)
     if rng.random() < chance:
         copy(new, now)
 
@@ -90,7 +89,7 @@ def _kick(surrogate: Surrogate, factor: Factor, point: Point, space: Space, time
         surrogate.rows, point.slopes, space.used[: list_used(surrogate, factor, space)], gradient
     )
     if len(surrogate.shift_prior.points):
-        gradient[-1] += interpolate(surrogate.shift_prior, point.values[SHIFT])[1]
+        gradient[-1] += interpolate(surrogate.shift_prior, point.values[len(point.slab)])[1]
     for i in range(len(point.standing)):
         force[size + i] = dot(surrogate.spread[i], gradient, len(gradient))
     for i in range(len(point.standing)):

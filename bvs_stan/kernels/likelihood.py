@@ -1,9 +1,9 @@
-"""The likelihood of any family with a canonical link, as a ratio to its Gaussian surrogate.
+"""The likelihood of any family, as a ratio to its Gaussian surrogate.
 
-A row's log likelihood is y eta - trials b(eta). The kernel cannot call a family, so it is given
-the cumulant function b as a table of cubics, which agree with it to about eleven digits.
+A kernel cannot call a family, so it is given the log likelihood as a table of cubics.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,20 @@ import numpy as np
 from bvs_stan.arrays import FloatArray, IntArray, Singles
 from bvs_stan.kernels.compiled import inner
 
-# Beyond this the table is linear: a logit's is so to rounding, and no count is as large as e^40.
+# The table is linear beyond this: a logit's is so to rounding, and no count is as large as e^40.
 REACH = 40
-KNOTS_PER_UNIT = 128
+
+
+class Curves(NamedTuple):
+    """Two functions of u. A row's log likelihood is their sum, weighted by the row's `shares`.
+
+    u is the linear predictor. Or, if there is a `scale`, it is log(1 + |r| / scale) with the sign
+    of r, the predictor less the response: then no outlier is beyond the table's reach.
+    """
+
+    cubics: FloatArray  # for each interval, four coefficients of each function, the constant first
+    shares: FloatArray
+    scale: float
 
 
 class Likelihood(NamedTuple):
@@ -24,9 +35,8 @@ class Likelihood(NamedTuple):
     """
 
     design: Singles  # Z', and last the intercept's column if its prior is not normal
-    cubics: FloatArray  # four coefficients for each interval, the constant first
+    curves: Curves
     y: FloatArray
-    trials: FloatArray
     offset: FloatArray
     centre: FloatArray
     score: FloatArray
@@ -65,19 +75,26 @@ def project(rows: Likelihood, slopes: FloatArray, used: IntArray, gradient: Floa
 @inner
 def log_ratio(rows: Likelihood, eta: FloatArray, slopes: FloatArray) -> float:
     """The log of the likelihood over its surrogate, less a constant; `slopes` gets its slopes."""
-    total, cubics = 0.0, rows.cubics
+    total, (cubics, shares, scale) = 0.0, rows.curves
+    knots_per_unit = (len(cubics) - 2) / (2 * REACH)
     for i in range(len(eta)):
-        place = (eta[i] + REACH) * KNOTS_PER_UNIT + 1
+        u, stretch = eta[i], knots_per_unit
+        if scale:
+            distance = 1 + abs(eta[i] - rows.y[i]) / scale
+            u = math.copysign(math.log(distance), eta[i] - rows.y[i])
+            stretch /= scale * distance
+        place = (u + REACH) * knots_per_unit + 1
         # Written so that NaN, from a trajectory that diverged, falls in the first interval.
         knot = np.uint64(min(place, len(cubics) - 1.0) if place > 0 else 0.0)
-        t = place - knot
-        c0, c1, c2, c3 = cubics[knot, 0], cubics[knot, 1], cubics[knot, 2], cubics[knot, 3]
-        cumulant = c0 + t * (c1 + t * (c2 + t * c3))
-        mean = KNOTS_PER_UNIT * (c1 + t * (2 * c2 + 3 * t * c3))
+        t, a, b = place - knot, shares[0, i], shares[1, i]
+        c0 = a * cubics[knot, 0] + b * cubics[knot, 4]
+        c1 = a * cubics[knot, 1] + b * cubics[knot, 5]
+        c2 = a * cubics[knot, 2] + b * cubics[knot, 6]
+        c3 = a * cubics[knot, 3] + b * cubics[knot, 7]
         gap = eta[i] - rows.centre[i]
-        linear, bend = rows.y[i] - rows.score[i], rows.weight[i] * gap
-        total += (linear + bend / 2) * gap - rows.trials[i] * cumulant
-        slopes[i] = linear + bend - rows.trials[i] * mean
+        bend = rows.weight[i] * gap
+        total += c0 + t * (c1 + t * (c2 + t * c3)) - (rows.score[i] - bend / 2) * gap
+        slopes[i] = stretch * (c1 + t * (2 * c2 + 3 * t * c3)) - (rows.score[i] - bend)
     return total
 
 

@@ -34,8 +34,6 @@ class Plan(NamedTuple):
     visit: FloatArray  # the chance that a sweep tries a term that is out (column 0), or in
     sets: IntArray  # rows of terms that flip together, padded with -1
     set_visit: FloatArray  # the chance of trying a set that is wholly in or wholly out
-    pool: IntArray  # terms, repeated in proportion to their doubt, from which swaps are drawn
-    swaps: int
     spike_visit: float  # the chance that a sweep draws the spike parts anew
     corrected: bool  # whether the moves are only proposals, made under a surrogate
     ceiling: FloatArray  # if so, the most log odds in favour of each term that decide its flip
@@ -80,22 +78,23 @@ def move(
     fit: Regression,
     state: Indicators,
     plan: Plan,
-    order: tuple[int, int, int],
+    first: int,
     terms: IntArray,
     chances: FloatArray,
-) -> tuple[int, float]:
-    """Make the steps `range(*order)` of a sweep: single terms, then sets, then swaps.
+) -> tuple[int, int, float]:
+    """Make the steps of a sweep from `first` on: single terms, and then sets.
 
     A single term's step leaves an unbiased estimate of its inclusion in `chances`: its indicator,
     corrected by its probability of flipping given the rest, over the chance of the visit. If the
     flips are only proposals, that correction is given a mean of zero, and the caller adds what
     comes of them. `terms` is working space.
 
-    Returns the number of flips, and by how much their log odds exceed those that they were given.
+    A proposal ends the call. It returns the next step, how many of `terms` are proposed to flip,
+    and by how much their log odds exceed those that they were given.
     """
-    singles, sets, flips, excess = len(plan.free), len(plan.sets), 0, 0.0
+    singles, steps = len(plan.free), len(plan.free) + len(plan.sets)
     # One loop with one call, as every call site with this many arrays costs compile time.
-    for step in range(order[0], order[1], order[2]):
+    for step in range(first, steps):
         bias, credit, count = 0.0, 0.0, 0
         if step < singles:
             term = terms[0] = plan.free[step]
@@ -104,7 +103,7 @@ def move(
             if visit == 1 or rng.random() < visit:
                 bias, count = math.log(plan.visit[term, 1 - on] / visit), 1
                 credit = (1 - 2 * on) / visit
-        elif step < singles + sets:
+        else:
             row, included = plan.sets[step - singles], 0
             while count < len(row) and row[count] >= 0:
                 terms[count] = row[count]
@@ -112,17 +111,13 @@ def move(
                 count += 1
             if included % count == 0 and rng.random() > plan.set_visit[step - singles]:
                 count = 0
-        else:
-            for i in range(2):
-                terms[i] = plan.pool[int(rng.random() * len(plan.pool))]
-            count = 2 * (state.on[terms[0]] != state.on[terms[1]])
         if count:
             odds, given, flipped = _flip(rng, fit, state, plan, terms, count, bias)
-            if flipped:
-                flips, excess = flips + 1, excess + odds + bias - given
-                credit *= 1 - plan.corrected / _acceptance(given)
+            if flipped and plan.corrected:
+                chances[terms[0]] += credit * (1 - 1 / _acceptance(given)) * logistic(odds)
+                return step + 1, count, odds + bias - given
             chances[terms[0]] += credit * logistic(odds)
-    return flips, excess
+    return steps, 0, 0.0
 
 
 @inner

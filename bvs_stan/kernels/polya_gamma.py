@@ -12,13 +12,15 @@ LEVY_MASS = 2 * math.erfc(1 / math.sqrt(2 * CUT))
 # On either side the series' second term is under 0.6% of its first.
 SURELY_ACCEPTED = 0.994
 MOST_SUMMED_TRIALS = 16
+# With this share of their mean left to chance, the far terms have about their true skewness.
+RANDOM_SHARE = 0.6
 
 
 @inner
 def polya_gamma(rng: Generator, trials: float, tilt: float) -> float:
-    """A draw of PG(trials, tilt), for a whole number of trials."""
+    """A draw of PG(trials, tilt). Weights can make the trials any number from zero up."""
     z = abs(tilt) / 2
-    if trials > MOST_SUMMED_TRIALS:
+    if trials > MOST_SUMMED_TRIALS or trials != int(trials):
         return _gamma_series(rng, trials, z)
     total = 0.0
     for _ in range(int(trials)):
@@ -79,7 +81,7 @@ def _inverse_gaussian(rng: Generator, mean: float) -> float:
 def _gamma_series(rng: Generator, trials: float, z: float) -> float:
     """The defining sum of gammas, at a cost free of the trials.
 
-    One more gamma stands for the far terms, with their exact mean and variance.
+    One more gamma, shifted, stands for the far terms, with their exact mean and variance.
     """
     if z < 1e-2:
         mean, variance = (1 - z * z / 3 + 2 * z**4 / 15) / 4, 1 / 24 - z * z / 30 + 17 * z**4 / 840
@@ -91,15 +93,19 @@ def _gamma_series(rng: Generator, trials: float, z: float) -> float:
         weight = 1 / (2 * (math.pi * (term + 0.5)) ** 2 + 2 * z * z)
         total += weight * _gamma(rng, trials)
         mean, variance = mean - weight, variance - weight * weight
-    return total + variance / mean * _gamma(rng, trials * mean * mean / variance)
+    scale = variance / (RANDOM_SHARE * mean)
+    far = scale * _gamma(rng, trials * variance / scale**2)
+    return total + far + (1 - RANDOM_SHARE) * trials * mean
 
 
 @inner
 def _gamma(rng: Generator, shape: float) -> float:
-    """Marsaglia and Tsang's method, for a shape above 1. numba's own is slow to compile."""
-    d = shape - 1 / 3
+    """Marsaglia and Tsang's method. numba's own is slow to compile."""
+    d, factor = shape - 1 / 3, 1.0
+    if shape < 1:
+        d, factor = d + 1, math.exp(-rng.standard_exponential() / shape)
     while True:
         x = rng.standard_normal()
         v = (1 + x / math.sqrt(9 * d)) ** 3
         if v > 0 and -rng.standard_exponential() < x * x / 2 + d * (1 - v + math.log(v)):
-            return d * v
+            return factor * d * v

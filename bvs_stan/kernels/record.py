@@ -5,9 +5,6 @@ from typing import NamedTuple
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.kernels.compiled import inner
 
-# A draw holds the coefficients, then that of `ones`, then log sigma.
-SHIFT, LOG_SIGMA = -2, -1
-
 
 class Record(NamedTuple):
     """The draws that are kept, and sums over all the sweeps."""

@@ -3,14 +3,13 @@
 import math
 from typing import NamedTuple
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot
 from bvs_stan.kernels.compiled import inner
 from bvs_stan.kernels.likelihood import Likelihood, log_ratio, predict
-from bvs_stan.kernels.record import SHIFT
 from bvs_stan.kernels.slice_sampling import Table, interpolate
 
-JUMPS, GLIDES = 0, 1
+JUMPS, TRAJECTORIES = 0, 1
 
 
 class Surrogate(NamedTuple):
@@ -44,24 +43,23 @@ class Point(NamedTuple):
 class Space(NamedTuple):
     """A chain's working space."""
 
-    model: BoolArray  # as of the last correction
     chances: FloatArray
     terms: IntArray
     used: IntArray
     eta: FloatArray
     perturbed: FloatArray  # s + noise
     gradient: FloatArray
-    position: FloatArray  # in a glide, whitened: the included slab parts, then `standing`
+    position: FloatArray  # on a trajectory, whitened: the included slab parts, then `standing`
     momentum: FloatArray
     spare: FloatArray
-    accepted: FloatArray  # for JUMPS and GLIDES, the sum of the chances of acceptance, and a count
+    accepted: FloatArray  # for JUMPS and TRAJECTORIES: the summed chances, and a count
 
 
 @inner
 def evaluate(surrogate: Surrogate, factor: Factor, point: Point, space: Space) -> None:
     """Work out the rest of a point from its slab and standing parts."""
     width = len(point.slab)
-    point.values[SHIFT] = 0.0
+    point.values[width] = 0.0
     for column in range(width):
         point.values[column] = point.slab[column]
     for i in range(len(point.standing)):
@@ -72,7 +70,7 @@ def evaluate(surrogate: Surrogate, factor: Factor, point: Point, space: Space) -
     )
     point.log_ratio[0] = log_ratio(surrogate.rows, space.eta, point.slopes)
     if len(surrogate.shift_prior.points):
-        point.log_ratio[0] += interpolate(surrogate.shift_prior, point.values[SHIFT])[0]
+        point.log_ratio[0] += interpolate(surrogate.shift_prior, point.values[width])[0]
 
 
 @inner

@@ -3,17 +3,15 @@
 Under the surrogate, with precision A and scores s, the slab parts b of any model solve that
 model's block of A b = s + noise, where the noise is normal with covariance A. A jump between
 models keeps the noise. The linear predictor then moves only along the terms that flip, so little
-of the surrogate's error comes into the correction. Hamiltonian glides move b within a model.
+of the surrogate's error comes into the correction. Hamiltonian Monte Carlo moves b in a model.
 """
-
-from typing import NamedTuple
 
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
-from bvs_stan.kernels.hamiltonian import glide
+from bvs_stan.kernels.hamiltonian import hamiltonian_move
 from bvs_stan.kernels.indicators import Indicators, toggle
 from bvs_stan.kernels.moves import Plan, Regression, exclude, factorise, include, move
 from bvs_stan.kernels.record import Record, keep
@@ -30,14 +28,6 @@ from bvs_stan.kernels.surrogate_state import (
 )
 
 
-class Pace(NamedTuple):
-    """How far a sweep goes between corrections."""
-
-    stretch: int  # the steps of the plan in one jump
-    angle: float  # a glide's step, as a turn of the surrogate's Hamiltonian flow
-    glide: float  # the chance of a glide in a sweep that is not kept; the others all have one
-
-
 @entry
 def run_corrected(
     rng: Generator,
@@ -45,30 +35,26 @@ def run_corrected(
     fit: Regression,
     state: Indicators,
     plan: Plan,
-    pace: Pace,
+    angle: float,
     now: Point,
     new: Point,
     space: Space,
     record: Record,
 ) -> None:
     """Advance one chain by a sweep for each of the record's slots."""
-    singles, steps = len(plan.free), len(plan.free) + len(plan.sets) + plan.swaps
     factorise(fit, state)
     evaluate(surrogate, fit.posterior, now, space)
     for slot in record.slots:
         _perturb(rng, surrogate, fit, now, space)
-        first = 0
-        while first < steps:
-            last = min(first + pace.stretch, singles if first < singles else steps)
-            # Either order is as likely, which makes the stretch reversible.
-            order = (first, last, 1) if rng.random() < 0.5 else (last - 1, first - 1, -1)
-            flips, excess = move(rng, fit, state, plan, order, space.terms, space.chances)
-            if flips:
-                _jump(rng, surrogate, fit, state, now, new, space, excess, first < singles)
-            first = last
-        if slot >= 0 or rng.random() < pace.glide:
-            factorise(fit, state)  # so that rounding does not build up
-            glide(rng, surrogate, fit.posterior, pace.angle, now, new, space)
+        step = 0
+        while step < len(plan.free) + len(plan.sets):
+            step, count, excess = move(rng, fit, state, plan, step, space.terms, space.chances)
+            if count:
+                change = _jump(rng, surrogate, fit, state, now, new, space, count, excess)
+                if step <= len(plan.free):
+                    space.chances[space.terms[0]] += change
+        factorise(fit, state)  # so that rounding does not build up
+        hamiltonian_move(rng, surrogate, fit.posterior, angle, now, new, space)
         keep(record, slot, now.values, state.on, space.chances)
 
 
@@ -99,10 +85,10 @@ def _jump(
     now: Point,
     new: Point,
     space: Space,
+    count: int,
     excess: float,
-    credited: bool,
-) -> None:
-    """Accept the model that the surrogate has reached, or go back."""
+) -> float:
+    """Accept the flips of `count` terms, or undo them. Returns the first one's expected change."""
     _solve(fit.posterior, space.perturbed, space.spare)
     place(fit.posterior, space.spare, now.standing, new)
     evaluate(surrogate, fit.posterior, new, space)
@@ -110,21 +96,18 @@ def _jump(
     chance = metropolis(gain + excess)
     if excess > -1e-9:  # else it was made against the odds, and says little of the surrogate
         note(space, JUMPS, chance)
-    accepted = rng.random() < chance
-    if accepted:
+    change = chance if state.on[space.terms[0]] else -chance
+    if rng.random() < chance:
         copy(new, now)
-    for term in range(len(state.on)):
-        if state.on[term] != space.model[term]:
-            if credited:
-                space.chances[term] += chance if state.on[term] else -chance
-            if accepted:
-                space.model[term] = state.on[term]
-            else:
-                toggle(state, term)
-                if state.on[term]:
-                    include(fit, state.starts[term], state.starts[term + 1])
-                else:
-                    exclude(fit, state.starts[term], state.starts[term + 1])
+        return change
+    for i in range(count):
+        term = space.terms[i]
+        toggle(state, term)
+        if state.on[term]:
+            include(fit, state.starts[term], state.starts[term + 1])
+        else:
+            exclude(fit, state.starts[term], state.starts[term + 1])
+    return change
 
 
 @inner

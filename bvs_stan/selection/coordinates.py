@@ -12,8 +12,8 @@ from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
-from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.scalar_priors import log_sigma_scalar, shift_scalar
+from bvs_stan.selection.problem import Problem, Scalar
+from bvs_stan.selection.scalar_priors import shift_scalar
 
 # A flat intercept is taken as a normal one of this precision, in the response's units.
 FLAT_PRECISION = 1e-8
@@ -64,7 +64,7 @@ class Slab:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """A model's problem. The centred intercept is `origin + lift @ values`, all but log sigma."""
+    """A model's problem. The centred intercept is `origin + lift @ values`, auxiliaries aside."""
 
     model: Model
     slab: Slab
@@ -74,11 +74,6 @@ class Coordinates:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        if model.family.auxiliaries and not model.family.linear:
-            raise OptionError(
-                "select, ssvs and algorithm='gibbs' cannot integrate out the dispersion of the "
-                f"{model.family.name} family. Use stan_glm with lasso() or horseshoe()."
-            )
         slab, data, intercept = Slab.of(model), model.observations.reduced, model.priors.intercept
         if slab.prior.inclusion() @ np.diff(slab.starts) > MOST_INCLUDED:
             raise LimitError(TOO_MANY_INCLUDED)
@@ -106,7 +101,7 @@ class Coordinates:
             response, offset = np.append(data.y - offset, np.sqrt(data.removed_rss)), 0 * ones
         else:
             response = data.y
-        scaled, sigma = slab.conjugate and model.family.linear, model.priors.auxiliary.get("sigma")
+        scaled = slab.conjugate and model.family.linear
         ridge = np.full(len(columns), slab.ridge, dtype=float)
         if lead:
             coupled = slab.coupling * (weights @ ones**2)
@@ -128,7 +123,7 @@ class Coordinates:
             wide_spike=isinstance(model.priors.slopes, Ssvs) and model.priors.slopes.wide,
             scaled=scaled,
             # A flat intercept is not scaled by sigma, so its stand-in's 1 / sigma is undone.
-            log_sigma=log_sigma_scalar(sigma, unit, flat and scaled) if sigma else None,
+            auxiliaries=_auxiliaries(model, power=flat and scaled),
             ones=ones if first > lead else np.zeros(0),
             shift=shift_scalar(intercept, origin) if first > lead else None,
         )
@@ -138,11 +133,21 @@ class Coordinates:
         """The model's blocks, from draws of the problem's parameters by chain and draw."""
         first = int(self.model.design.intercept)
         lead = self.problem.starts[0] - self.slab.starts[0]
+        width = len(self.problem.columns)
         theta = np.empty((*values.shape[:2], first + len(self.slab.mean)))
         for chain, draws in zip(theta, values, strict=True):
             for rows in blocks(len(draws), draws.shape[1], 2**20):
-                chain[rows, first:] = self.slab.mean + draws[rows, lead:-2] @ self.slab.matrix.T
+                chain[rows, first:] = self.slab.mean + draws[rows, lead:width] @ self.slab.matrix.T
             if first:
-                chain[:, 0] = self.origin + draws[:, :-1] @ self.lift
-        sigma = {"sigma": np.exp(values[..., -1])} if self.problem.log_sigma else {}
-        return {"theta": theta, **sigma}
+                chain[:, 0] = self.origin + draws[:, : width + 1] @ self.lift
+        return {"theta": theta, **self.problem.aux(values)}
+
+
+def _auxiliaries(model: Model, power: int) -> dict[str, Scalar]:
+    unit, priors = model.observations.prior_scale[1], model.priors.auxiliary
+    return {
+        one.name: Scalar.of_auxiliary(
+            priors[one.name], one.nominal * (unit if one.scales_with_response else 1), power
+        )
+        for one in model.family.auxiliaries
+    }

@@ -15,9 +15,11 @@ from bvs_stan.selection.problem import Problem, Solution
 
 # The most models, and the most entries in all their matrices, beyond which a search is quicker.
 GAUSSIAN_LIMITS = 2**16, 2e8
-# Without sigma a model costs passes over the rows. Between the two numbers of models, as many are
+# Any other model costs passes over the rows. Between the two numbers of models, as many are
 # weighed as keep the models times the rows under the third.
 FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS, MOST_ENTRIES = 2**12, 2**13, 10**7, 1e7
+# Fitting auxiliaries takes about this many times the passes.
+AUXILIARY_PASSES = 8
 FEWEST_PROPOSALS, MOST_DOUBLINGS = 4000, 4
 LEAST_EFFICIENCY = 0.3
 
@@ -47,7 +49,8 @@ def summarise(
 
 def _laplace_limits(problem: Problem) -> tuple[int, float]:
     affordable = MOST_WEIGHED_ROWS // len(problem.response)
-    return min(max(affordable, FEWEST_WEIGHED), MOST_WEIGHED), MOST_ENTRIES
+    most = min(max(affordable, FEWEST_WEIGHED), MOST_WEIGHED)
+    return most // AUXILIARY_PASSES if problem.auxiliaries else most, MOST_ENTRIES
 
 
 def _exact(

@@ -1,4 +1,4 @@
-"""Evidence and draws without sigma: Laplace's approximation, corrected by importance sampling.
+"""Evidence and draws by Laplace's approximation, corrected by importance sampling.
 
 Proposals come from the mixture of all the models' approximations, so the correction is spent
 where the posterior's mass is.
@@ -11,52 +11,17 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.selection.model_stacks import Batch, batches, half_log_det
+from bvs_stan.selection.laplace import Normals
+from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
 
-NEWTON_STEPS = 100
-SETTLED = 1e-2
 # A few proposals from a t distribution keep the weights bounded.
 HEAVY_SHARE, HEAVY_DF = 0.05, 4
 
 
 @dataclass(frozen=True)
-class Normals:
-    """A batch of models' modes, and roots R of their covariances R R'."""
-
-    batch: Batch
-    mode: FloatArray
-    root: FloatArray
-    log_joint: FloatArray
-
-    @classmethod
-    def of(cls, problem: Problem, batch: Batch) -> Self:
-        """Find the modes by Newton's method, halving any step that goes downhill."""
-        columns = problem.columns[batch.columns]
-        mode = np.zeros(batch.columns.shape)
-        step, best = np.zeros_like(mode), np.full(len(mode), -np.inf)
-        hessian = np.empty_like(batch.precision)
-        todo = np.arange(len(mode))
-        for _ in range(NEWTON_STEPS):
-            z = columns if len(todo) == len(mode) else columns[todo]
-            height, slope, curve = _expand(
-                problem, z, batch.precision[todo], mode[todo] + step[todo]
-            )
-            rose = height >= best[todo]
-            up, down = todo[rose], todo[~rose]
-            mode[up], best[up], hessian[up] = mode[up] + step[up], height[rose], curve[rose]
-            step[up] = np.linalg.solve(curve[rose], slope[rose, :, None])[:, :, 0]
-            step[down] /= 2
-            todo = np.union1d(down, up[(step[up] * slope[rose]).sum(axis=1) > SETTLED])
-            if not len(todo):
-                break
-        root = np.linalg.inv(np.linalg.cholesky(hessian)).mT
-        return cls(batch, mode + step, root, best + _quadratic(hessian, step) / 2)
-
-
-@dataclass(frozen=True)
 class Proposals:
-    """Draws from the mixture: the model, its coefficients, and the log importance weight."""
+    """Draws from the mixture: the model, its parameters, and the log importance weight."""
 
     picks: IntArray
     values: FloatArray
@@ -75,6 +40,7 @@ class Mixture:
         self.problem = problem
         self.parts: list[Normals] = []
         self.log_laplace = problem.prior.log_probability(models) + problem.constant
+        self.log_laplace += len(problem.auxiliaries) * np.log(2 * np.pi) / 2
         for batch in batches(problem, models, lambda size: (size + 1) * len(problem.response)):
             part, prior = Normals.of(problem, batch), np.linalg.cholesky(batch.precision)
             volume = half_log_det(prior) + half_log_det(part.root)
@@ -87,13 +53,15 @@ class Mixture:
         picks = rng.choice(len(self.log_laplace), size, p=softmax(self.log_laplace))
         order = np.argsort(picks, kind="stable")
         edges = np.searchsorted(picks[order], np.arange(len(self.log_laplace) + 1))
-        values, log_weights = np.zeros((size, len(self.problem.columns) + 2)), np.empty(size)
+        width = len(self.problem.columns)
+        values, log_weights = np.zeros((size, width + len(self.problem.scalars))), np.empty(size)
         for part in self.parts:
             for index, model in enumerate(part.batch.places):
                 own = order[edges[model] : edges[model + 1]]
                 if len(own):
-                    beta, log_weights[own] = self._propose_within(rng, part, index, len(own))
+                    beta, logs, log_weights[own] = self._propose_within(rng, part, index, len(own))
                     values[own[:, None], part.batch.columns[index]] = beta
+                    values[own, width + 1 :] = logs
         return Proposals(picks, values, log_weights)
 
     def correct(self, proposals: Proposals) -> tuple[FloatArray, FloatArray]:
@@ -112,15 +80,14 @@ class Mixture:
 
     def _propose_within(
         self, rng: np.random.Generator, part: Normals, index: int, size: int
-    ) -> tuple[FloatArray, FloatArray]:
-        problem, width = self.problem, part.mode.shape[1]
-        noise, log_proposal = _standard_proposals(rng, size, width)
-        beta = part.mode[index] + noise @ part.root[index].T
-        columns = problem.columns[part.batch.columns[index]]
-        log_joint = -_quadratic(part.batch.precision[index], beta) / 2
-        for block in blocks(size, len(problem.response)):
-            log_joint[block] += _log_likelihood(problem, beta[block] @ columns + problem.offset)
-        return beta, log_joint - part.log_joint[index] - log_proposal
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        problem, columns = self.problem, self.problem.columns[part.batch.columns[index]]
+        noise, log_proposal = _standard_proposals(rng, size, part.mode.shape[1])
+        beta, logs = np.hsplit(part.mode[index] + noise @ part.root[index].T, [len(columns)])
+        log_joint = -quadratic(part.batch.precision[index], beta) / 2
+        for rows in blocks(size, len(problem.response)):
+            log_joint[rows] += problem.log_joint(beta[rows] @ columns + problem.offset, logs[rows])
+        return beta, logs, log_joint - part.log_joint[index] - log_proposal
 
 
 def efficiency(log_weights: FloatArray) -> float:
@@ -140,29 +107,3 @@ def _standard_proposals(
     constant = gammaln(power) - gammaln(HEAVY_DF / 2) - width / 2 * np.log(HEAVY_DF / 2)
     student = constant - power * np.log1p(squares / HEAVY_DF)
     return noise, np.logaddexp(np.log1p(-HEAVY_SHARE) - squares / 2, np.log(HEAVY_SHARE) + student)
-
-
-@np.errstate(over="ignore", invalid="ignore")  # a step that overflows is halved
-def _expand(
-    problem: Problem, columns: FloatArray, precision: FloatArray, beta: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Each model's log joint density at its `beta`, the gradient, and minus the Hessian."""
-    eta = (beta[:, None] @ columns)[:, 0] + problem.offset
-    score, weight = problem.family.score_and_curvature(
-        problem.response, problem.weights, eta, problem.family.nominal
-    )
-    slope = (columns @ score[:, :, None] - precision @ beta[:, :, None])[:, :, 0]
-    curve = (columns * weight[:, None]) @ columns.mT + precision
-    return _log_likelihood(problem, eta) - _quadratic(precision, beta) / 2, slope, curve
-
-
-@np.errstate(over="ignore")
-def _log_likelihood(problem: Problem, eta: FloatArray) -> FloatArray:
-    """For each row of linear predictors, which it overwrites: this is where the time goes."""
-    return problem.family.summed_kernel(
-        problem.response, problem.weights, eta.T, problem.family.nominal
-    )
-
-
-def _quadratic(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
-    return ((vectors[:, None] @ matrix)[:, 0] * vectors).sum(axis=1)

@@ -1,15 +1,16 @@
 """How exact a search must be, and how much it may spend.
 
 Work is counted from the sizes of the arrays and never from a clock, so that a seed repeats a run.
-One unit is about a nanosecond of a current processor.
+Its unit is roughly one multiplication.
 """
 
 from bvs_stan.model.priors.selection.models import ModelPrior
 
 FEW_TERMS = 30
-SEARCH_WORK = 1.2e11
+SEARCH_WORK = 2e11
 DRAWS_PER_BUDGET = 4000
-MOST_SURROGATE_COLUMNS = 1000
+# The most columns whose Gram matrix is kept. A surrogate needs one.
+MOST_GRAM_COLUMNS = 3000
 
 
 def tolerance(prior: ModelPrior) -> float:

@@ -1,4 +1,4 @@
-"""Which method a model gets, and the posterior that comes of it."""
+"""The methods of selection, and the cautions that go with their posteriors."""
 
 from dataclasses import replace
 
@@ -19,15 +19,18 @@ from bvs_stan.selection.stan_target import sample_with_stan
 SPLIT_R_HAT = 1.05
 
 
-def search(model: Model, settings: Settings) -> Posterior:
+def ssvs_by_nuts(model: Model, settings: Settings) -> Posterior:
+    """The posterior by ssvs.stan, if Stan alone samples it well."""
+    try:
+        posterior = sample_with_stan(model, settings)
+    except UnavailableError as error:
+        raise OptionError(f"algorithm='nuts' cannot be used. {error}") from None
+    return _judged(Coordinates.of(model).problem, posterior)
+
+
+def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
     """The posterior over models and coefficients, under SSVS or an exact-zero prior."""
     coordinates = Coordinates.of(model)
-    if settings.algorithm == "nuts":
-        try:
-            posterior = sample_with_stan(model, settings)
-        except UnavailableError as error:
-            raise OptionError(f"algorithm='nuts' cannot be used. {error}") from None
-        return _judged(coordinates.problem, posterior)
     solution = solve(coordinates, settings)
     posterior = Posterior(
         model.layout,

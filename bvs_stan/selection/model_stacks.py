@@ -59,3 +59,8 @@ def _gram_blocks(problem: Problem, columns: IntArray) -> FloatArray:
 def half_log_det(lower: np.ndarray) -> FloatArray:
     """Half the log determinant of each matrix, from its Cholesky factor."""
     return np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1)
+
+
+def quadratic(matrix: FloatArray, vectors: FloatArray) -> FloatArray:
+    """The quadratic form of each row of `vectors`, in one matrix or in its own."""
+    return ((vectors[:, None] @ matrix)[:, 0] * vectors).sum(axis=1)

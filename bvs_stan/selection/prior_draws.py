@@ -14,8 +14,8 @@ def draw_prior(problem: Problem, settings: Settings) -> Solution:
     """The draws, with the exact prior probabilities of inclusion."""
     rng, shape = settings.rng("prior"), (settings.chains, settings.kept)
     models = problem.prior.draw(rng, shape[0] * shape[1])
-    values = rng.standard_normal((len(models), len(problem.columns) + 2))
-    beta, included = values[:, :-2], problem.included(models)
+    beta = rng.standard_normal((len(models), len(problem.columns)))
+    included = problem.included(models)
     if problem.coupling:
         beta *= included
         for batch in batches(problem, models, lambda size: size * (size + len(problem.response))):
@@ -24,10 +24,10 @@ def draw_prior(problem: Problem, settings: Settings) -> Solution:
             beta[own] = np.linalg.solve(upper, beta[own][:, :, None])[:, :, 0]
     else:
         beta *= np.where(included, problem.ridge**-0.5, problem.spike)
-    values[:, -2] = _draw_scalar(problem.shift, rng, len(values))
-    values[:, -1] = _draw_scalar(problem.log_sigma, rng, len(values))
+    scalars = [_draw_scalar(prior, rng, len(models)) for prior in problem.scalars]
     if problem.scaled:
-        beta *= np.exp(values[:, -1:])
+        beta *= np.exp(scalars[-1])[:, None]
+    values = np.column_stack([beta, *scalars])
     pip = problem.prior.inclusion()
     selection = Selection("prior", pip, np.zeros(len(pip)), np.full(len(pip), np.nan), logit(pip))
     return Solution(values.reshape(*shape, -1), models.reshape(*shape, len(pip)), selection)

@@ -1,19 +1,24 @@
 """A selection problem as plain arrays, in the coordinates in which it is solved."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.model.families import Family
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families import AuxiliaryPrior, Family
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
 
 # Offsets from a density's centre, in scales: dense nearby, and reaching very far.
 TABLE_OFFSETS = np.sinh(np.linspace(-20, 20, 2**15 + 1))
 LEAST_LOG_DENSITY = -1e300
+# An auxiliary is sought from 1e-12 of its usual size to 1e12 times it.
+LOG_REACH = 28.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,17 @@ class Scalar:
     centre: float
     scale: float
     bounds: tuple[float, float] = (-np.inf, np.inf)
+    lower: float = 0.0
+
+    @classmethod
+    def of_auxiliary(cls, prior: AuxiliaryPrior, usual: float, power: int) -> Self:
+        """For the log of its excess over `lower`. The density is times the excess to this power."""
+
+        def log_density(logs: FloatArray) -> FloatArray:
+            return prior.log_density(prior.lower + np.exp(logs)) + (1 + power) * logs
+
+        centre = math.log(usual)
+        return cls(log_density, centre, 0.1, (centre - LOG_REACH, centre + LOG_REACH), prior.lower)
 
     def table(self) -> tuple[FloatArray, FloatArray]:
         """Points, and the log density at them, for linear interpolation."""
@@ -36,7 +52,7 @@ class Problem:
     """A regression on the columns of Z, whose included coefficients are normal with mean zero.
 
     Their precision is the included block of `coupling Z' diag(weights) Z + diag(ridge)`.
-    A parameter vector holds the coefficients, then that of `ones`, then log sigma.
+    A parameter vector holds the coefficients, then that of `ones`, then the auxiliaries' logs.
 
     Attributes
     ----------
@@ -49,15 +65,15 @@ class Problem:
     constant : float
         The part of the log likelihood that no parameter touches.
     starts : ndarray
-        Term t owns the columns `starts[t]:starts[t + 1]`. Any before them is the intercept's.
+        Term t owns the columns `starts[t]:starts[t + 1]`. Any before them are always in.
     spike : float
         The SD of a coefficient that is out. If it is not zero, the slab's precision is 1.
     wide_spike : bool
         Whether that is more than a standard error.
     scaled : bool
         Whether the prior's covariance is times sigma squared.
-    log_sigma : Scalar or None
-        None unless Gaussian.
+    auxiliaries : dict of Scalar
+        The priors of their logs, in the family's order.
     ones, shift : ndarray, and Scalar or None
         The intercept's column and prior, if that prior is not normal.
     """
@@ -76,7 +92,7 @@ class Problem:
     spike: float
     wide_spike: bool
     scaled: bool
-    log_sigma: Scalar | None
+    auxiliaries: dict[str, Scalar]
     ones: FloatArray
     shift: Scalar | None
 
@@ -91,13 +107,50 @@ class Problem:
         return np.vstack([self.columns, self.ones]) if self.shift else self.columns
 
     @property
+    def scalars(self) -> list[Scalar | None]:
+        """The priors of the parameters after the coefficients. Without one, a parameter is 0."""
+        return [self.shift, *self.auxiliaries.values()]
+
+    @property
+    def log_sigma(self) -> Scalar | None:
+        """Its prior, if the family is Gaussian."""
+        return self.auxiliaries["sigma"] if self.family.linear else None
+
+    @property
     def logistic(self) -> bool:
         """Whether Polya-Gamma weights make the likelihood Gaussian."""
         return self.family.has_events and self.family.link == "logit"
 
+    def predictor(self, values: FloatArray) -> FloatArray:
+        """The linear predictor of a parameter vector."""
+        used = np.flatnonzero(values[: len(self.design)])
+        return self.offset + values[used] @ self.design[used]
+
+    def aux(self, values: FloatArray) -> Blocks:
+        """The family's auxiliaries, from vectors that end in their logs."""
+        places = enumerate(self.auxiliaries.items(), -len(self.auxiliaries))
+        return {name: prior.lower + np.exp(values[..., i]) for i, (name, prior) in places}
+
+    def derivatives(self, eta: FloatArray, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Each row's score and curvature, with the auxiliaries that end `values`."""
+        aux = self.aux(values[..., None, :])
+        return self.family.score_and_curvature(self.response, self.weights, eta, aux)
+
+    @np.errstate(all="ignore")  # an auxiliary out of reach may overflow
+    def log_joint(self, eta: FloatArray, values: FloatArray) -> FloatArray:
+        """For each row of `eta` and `values`, the log likelihood and the auxiliaries' log prior.
+
+        This is where the time goes, so `eta` is overwritten.
+        """
+        total = self.family.summed_kernel(self.response, self.weights, eta.T, self.aux(values))
+        for i, prior in enumerate(self.auxiliaries.values(), -len(self.auxiliaries)):
+            within = np.abs(values[..., i] - prior.centre) < LOG_REACH
+            total = np.where(within, total + prior.log_density(values[..., i]), -np.inf)
+        return total
+
     def likely(self, pip: FloatArray) -> BoolArray:
         """Which parameters are more often in than out."""
-        return np.append(self.included(pip[None] > 0.5)[0], [True, True])
+        return np.append(self.included(pip[None] > 0.5)[0], [True] * len(self.scalars))
 
     def included(self, models: BoolArray) -> BoolArray:
         """For each row of indicators, which columns are in."""

@@ -175,8 +175,7 @@ def test_an_intercept_prior_that_is_not_normal():
 
 
 @pytest.mark.parametrize("spike", [0, 0.1])
-def test_more_columns_than_rows(options, spike, monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.limits.FEW_TERMS", 0)
+def test_more_columns_than_rows(options, spike):
     data = simulated(6, [3, -2], columns=8)
     covariances = [term_covariance(data[name].to_numpy()) for name in data.columns[:-1]]
     truth = gaussian_truth(

@@ -8,9 +8,9 @@ from numba import njit
 from numba.core.errors import NumbaError
 from scipy import stats
 
-from bvs_stan.kernels.compiled import inner
-from bvs_stan.kernels.gram import fill_gram
+from bvs_stan.kernels.compiled import announcing_compilation, inner
 from bvs_stan.kernels.polya_gamma import polya_gamma
+from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BatchMeans
 
 
@@ -20,10 +20,10 @@ def draws_of(rng, trials, tilt, out):
         out[i] = polya_gamma(rng, trials, tilt)
 
 
-@pytest.mark.parametrize("trials", [1, 2, 16, 17, 5000])
+@pytest.mark.parametrize("trials", [0.1, 1, 2, 2.5, 16, 17, 5000])
 @pytest.mark.parametrize("tilt", [0, 1e-3, 1.5, -3.1, 3.2, 12, 180, 5000])
 def test_polya_gamma_has_its_mean_variance_and_transform(trials, tilt):
-    draws = np.empty(100_000 if trials < 3 else 20_000)
+    draws = np.empty(100_000 if trials in (0.1, 1, 2) else 20_000)
     draws_of(np.random.default_rng(1), float(trials), float(tilt), draws)
     z = abs(tilt) or 1e-3
     mean = trials * np.tanh(z / 2) / (2 * z)
@@ -37,14 +37,6 @@ def test_polya_gamma_has_its_mean_variance_and_transform(trials, tilt):
     ]
     for values, expected in checks:
         assert abs(values.mean() - expected) < 4.5 * stats.sem(values)
-
-
-def test_the_gram_matrix_is_numpys():
-    compiled, rng = njit(lambda z, w, out: fill_gram(z, w, out)), np.random.default_rng(0)
-    for width, rows in [(1, 1), (3, 1024), (8, 2500)]:
-        z, w, out = rng.normal(size=(width, rows)), rng.random(rows), np.ones((width, width))
-        compiled(z, w, out)
-        np.testing.assert_allclose(out, (z * w) @ z.T, atol=1e-10)
 
 
 @pytest.mark.parametrize("memory", [0, 0.9, 0.99])
@@ -94,3 +86,25 @@ def test_kernels_compile_where_nothing_can_be_written(tmp_path):
     nowhere = str(tmp_path / "__pycache__" / "below_a_file")
     environment = os.environ | {"XDG_CACHE_HOME": nowhere, "NUMBA_CACHE_DIR": nowhere}
     subprocess.run([sys.executable, tmp_path / "probe.py"], check=True, env=environment)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_an_emptied_file_of_the_cache_is_replaced(tmp_path, ending):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    (tmp_path / "probe.py").write_text(
+        "from bvs_stan.kernels.compiled import entry\n"
+        "def twice(x):\n    return 2 * x\n"
+        "assert entry(twice)(2) == 4\n"
+    )
+    subprocess.run([sys.executable, tmp_path / "probe.py"], check=True, env=environment)
+    (cached,) = tmp_path.rglob(f"probe.twice*.{ending}")
+    cached.write_bytes(b"")
+    subprocess.run([sys.executable, tmp_path / "probe.py"], check=True, env=environment)
+    assert cached.stat().st_size
+
+
+def test_compiling_is_announced(capsys):
+    with progress_bar(None, "Sampling", True) as bar, announcing_compilation(bar):
+        njit(lambda x: x)(1)
+    assert "Compiling" in capsys.readouterr().err

@@ -3,6 +3,7 @@
 import _thread
 import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -57,6 +58,7 @@ def test_twins_share_their_inclusion_in_a_wide_table(method):
     fit = fit_by(method, "y ~ .", data, seed=1)
     table = fit.inclusion().loc[["x0", "twin", "triplet"]]
     assert (np.abs(table["pip"] - table["pip"].mean()) < 4 * table["mcse"]).all()
+    assert table["mcse"].max() < 0.01
     assert table["pip"].sum() == pytest.approx(1, abs=0.05)
     assert len(fit.median_model()) == 1
 
@@ -119,23 +121,20 @@ def interruptible():
     signal.signal(signal.SIGINT, before)
 
 
-def test_an_interrupt_ends_every_chain(monkeypatch, interruptible):
-    from bvs_stan.selection.searching.chain import Chain
+def test_an_interrupt_ends_every_chain(interruptible):
+    def searching():
+        return [one for one in threading.enumerate() if one.name.startswith("search")]
 
-    advance, calls = Chain.advance, []
+    def interrupt():
+        while not searching():
+            time.sleep(0.01)
+        _thread.interrupt_main()
 
-    def interrupted(*arguments):
-        calls.append(None)
-        if len(calls) == 20:
-            _thread.interrupt_main()
-        return advance(*arguments)
-
-    monkeypatch.setattr(Chain, "advance", interrupted)
-    monkeypatch.setattr("bvs_stan.selection.searching.chain_group.CALL_WORK", 1e6)
-    with pytest.raises(KeyboardInterrupt):
-        bvs.select("y ~ .", simulated(500, [1], 40, logit=True), seed=1, iter=20_000, warmup=100)
-    assert len(calls) < 1000
-    assert not [one for one in threading.enumerate() if one.name.startswith("search")]
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):  # Left alone, this warm-up would take hours.
+        data = simulated(500, [1], 40, logit=True)
+        bvs.select("y ~ .", data, seed=1, iter=10**7 + 100, warmup=10**7)
+    assert not searching()
 
 
 def test_a_prior_that_expects_thousands_of_columns_is_refused():
@@ -152,8 +151,8 @@ def test_two_seeds_agree_on_outside_data(outside_data, name, method):
     assert (np.abs(one["pip"] - two["pip"]) < 4 * np.hypot(one["mcse"], two["mcse"]) + 0.005).all()
 
 
-def test_the_full_credit_data_keeps_purpose(monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.limits.FEW_TERMS", 0)
+@pytest.mark.slow
+def test_the_full_credit_data_keeps_purpose():
     fit = bvs.select("default ~ .", bvs.datasets.german_credit(full=True), seed=1)
     assert fit.inclusion().at["purpose", "pip"] > 0.9
 
@@ -185,33 +184,30 @@ def test_terms_that_matter_only_together_are_found(method, rows, columns, member
     assert not fit.problems
 
 
-def test_a_doubtful_hidden_pair_gets_its_exact_weight(monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.limits.FEW_TERMS", 0)
+def test_a_doubtful_hidden_pair_gets_its_exact_weight():
     data = hidden(100, 14, 2)
     data["y"] += 1.2 * np.random.default_rng(2).normal(size=100)
     options = {"inclusion": 1e-5, "slab": bvs.g_prior(), "seed": 1}
     exact = bvs.select("y ~ .", data, **options).inclusion()["pip"]
     assert 0.05 < exact["x0"] < 0.95
-    table = bvs.select("y ~ .", data, algorithm="gibbs", **options).inclusion()
-    assert table["mcse"].max() < 0.01
-    assert (np.abs(table["pip"] - exact) < 4 * table["mcse"] + 0.002).all()
+    assert_inclusion(bvs.select("y ~ .", data, algorithm="gibbs", **options), exact)
 
 
 @pytest.fixture
 def late_find(monkeypatch):
     """Without scouting, one chain comes on the hidden terms as its draws begin to count."""
-    from bvs_stan.selection.searching.chain_group import Team
+    from bvs_stan.selection.searching.chain_group import ChainGroup
 
-    advance, done = Team.advance, []
+    advance, done = ChainGroup.advance, []
 
-    def finding(team, batches, length, keep):
+    def finding(group, batches, length, keep):
         if keep and not done:
             done.append(None)
-            team.chains[0].jump(np.arange(200) < 5)
-        return advance(team, batches, length, keep)
+            group.chains[0].jump(np.arange(200) < 5)
+        return advance(group, batches, length, keep)
 
-    monkeypatch.setattr(Team, "scout", lambda team: [])
-    monkeypatch.setattr(Team, "advance", finding)
+    monkeypatch.setattr(ChainGroup, "scout", lambda group: [])
+    monkeypatch.setattr(ChainGroup, "advance", finding)
     return hidden(300, 200, 5)
 
 
@@ -224,7 +220,7 @@ def test_the_other_chains_follow_one_that_finds_a_better_model(late_find):
 
 def test_chains_that_stay_apart_stop_early_and_say_so(late_find, monkeypatch):
     monkeypatch.setattr(
-        "bvs_stan.selection.searching.chain_group.Team.learn", lambda team, sets: []
+        "bvs_stan.selection.searching.chain_group.ChainGroup.learn", lambda group, sets: []
     )
     monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 2e9)
     with pytest.warns(SamplingWarning):

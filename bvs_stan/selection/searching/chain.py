@@ -1,5 +1,7 @@
 """One chain of a search: its state, and the two kinds of sweep that it can make."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -9,107 +11,129 @@ from bvs_stan.kernels.gibbs_sweep import Position, run_sweeps
 from bvs_stan.kernels.indicators import Indicators
 from bvs_stan.kernels.limits import MOST_INCLUDED
 from bvs_stan.kernels.moves import Plan, Regression
-from bvs_stan.kernels.record import SHIFT, Record
+from bvs_stan.kernels.record import Record
 from bvs_stan.kernels.spike import Spike
 from bvs_stan.kernels.surrogate_state import Point, Space, Surrogate
 from bvs_stan.kernels.surrogate_sweep import run_corrected
+from bvs_stan.selection.laplace import mode_of
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.searching.kept_draws import Store
-from bvs_stan.selection.searching.plan import Correction, Tuning
-from bvs_stan.selection.searching.working_regression import EMPTY, Common
+from bvs_stan.selection.searching.auxiliary_step import AuxiliaryStep
+from bvs_stan.selection.searching.kept_draws import KeptDraws
+from bvs_stan.selection.searching.plan import Turn
+from bvs_stan.selection.searching.working_regression import EMPTY, WorkingRegression
+
+# Up to this many columns, a logit's Gibbs sweep keeps the Gram entries that it has worked out.
+MOST_REMEMBERED_COLUMNS = 300
+SWEEPS_PER_AUXILIARY_STEP = 2
 
 
 class Chain:
-    """A chain that keeps `keep` draws. It makes Gibbs sweeps unless its plan has a correction."""
+    """A chain that keeps `keep` draws. `accepted` is of the first of its turns."""
 
     def __init__(
-        self, common: Common, model: BoolArray, rng: np.random.Generator, keep: int
+        self, shared: WorkingRegression, model: BoolArray, rng: np.random.Generator, keep: int
     ) -> None:
-        problem = common.problem
+        problem = shared.problem
         width, rows = problem.columns.shape
-        self.problem, self.data, self.rng = problem, common.data, rng
-        self.state, self.store = _indicators(problem, model), Store(keep, width + 2, len(model))
-        coupled = problem.coupling * problem.weights
+        self.problem, self.shared, self.rng = problem, shared, rng
+        self.state = _indicators(problem, model)
+        self.kept = KeptDraws(keep, len(shared.start), len(model))
+        coupled, (gram, prior_gram) = problem.coupling * problem.weights, shared.grams
+        if problem.logistic and width <= MOST_REMEMBERED_COLUMNS:
+            gram = np.empty((width, width))
         self.fit = Regression(
-            _factor(problem, common.weights + coupled, common.grams[0], common.data.ridge.copy()),
-            _factor(
-                problem, coupled if problem.coupling else EMPTY, common.grams[1], problem.ridge
-            ),
+            _factor(problem, shared.weights + coupled, gram, shared.data.ridge.copy()),
+            _factor(problem, coupled if problem.coupling else EMPTY, prior_gram, problem.ridge),
             np.full(rows, np.nan),
             np.empty(width),
             np.ones(1),
         )
-        axes, images = common.axes
+        axes, images = shared.axes
         along, parts, spiked = np.zeros(len(axes)), np.zeros(width), np.zeros(rows)
         self.spike = Spike(problem.spike, problem.wide_spike, axes, images, parts, along, spiked)
-        scalars = [prior.centre if prior else 0.0 for prior in (problem.shift, problem.log_sigma)]
         self.at = Position(
-            np.append(np.zeros(width), scalars),
+            shared.start.copy(),
             problem.offset.copy(),
-            common.weights.copy(),
+            shared.weights.copy(),
             problem.prior.forced.astype(float),
             np.zeros(len(model) + 2, dtype=np.int64),
         )
-        self.age, self.accepted = 0, np.zeros((2, 2))
+        self.age = 0
+        self.auxiliary_step: AuxiliaryStep | None = None
 
     def jump(self, model: BoolArray) -> None:
-        """Go on from this model, as only the opening sweeps may."""
+        """Go on from this model, as only warm-up may."""
         self.state = _indicators(self.problem, model)
 
-    def adopt(self, tuning: Tuning) -> None:
-        """Make the following sweeps by this plan."""
-        self.tuning, self.accepted = tuning, np.zeros((2, 2))
-        if self.data.latent:
-            width = len(self.data.ridge) if (tuning.guard or tuning).dense else 0
-            posterior = self.fit.posterior._replace(gram=np.empty((width, width)))
-            self.fit = self.fit._replace(posterior=posterior)
+    def go_to_mode(self) -> None:
+        """Go on from the mode of the present model, as only warm-up may."""
+        self.at.values[:], self.spike.parts[:] = mode_of(self.problem, self.state.on), 0
+        self.at.predictor[:] = self.problem.predictor(self.at.values)
+
+    def adopt(self, plan: Plan, turns: Sequence[Turn]) -> None:
+        """Make the following sweeps by this plan, in these turns."""
+        self.turns, self.plans = turns, [turn.adapt(plan) for turn in turns]
+        self.ends = np.cumsum([turn.sweeps for turn in turns])
+        self.accepted = np.zeros((2, 2))
+
+    def load_kernels(self) -> None:
+        """Call each turn's kernel for no sweeps, which compiles it if need be."""
+        sums = np.zeros((2, len(self.state.on)))
+        for turn in range(len(self.turns)):
+            self._sweep(turn, Record(np.full(0, -1), self.kept.values, self.kept.models, sums))
 
     def advance(self, sweeps: int, keep: bool) -> FloatArray:
         """Make sweeps; return the sums of their estimates of inclusion, and of the squares."""
-        store, sums = self.store, np.zeros((2, len(self.state.on)))
-        slots = store.slots(sweeps) if keep else np.full(sweeps, -1)
+        sums = np.zeros((2, len(self.state.on)))
+        slots = self.kept.slots(sweeps) if keep else np.full(sweeps, -1)
         while len(slots):
-            tuning, most = self.tuning.turn(self.age)
+            place = self.age % self.ends[-1]
+            turn = int(self.ends.searchsorted(place, side="right"))
+            most = self.ends[turn] - place
+            if self.auxiliary_step:
+                most = min(most, SWEEPS_PER_AUXILIARY_STEP)
+                self.auxiliary_step.move(self.rng, self.at.predictor, self.at.values)
             own, slots = slots[:most], slots[most:]
-            record = Record(own, store.values, store.models, sums)
-            if tuning.correction:
-                accepted = self._sweep_corrected(tuning.plan, tuning.correction, record)
-                self.accepted += accepted * (tuning is self.tuning)
-            else:
-                state = self.fit, self.state, self.spike
-                run_sweeps(self.rng, self.data, *state, tuning.plan, self.at, record)
+            self._sweep(turn, Record(own, self.kept.values, self.kept.models, sums))
             self.age += len(own)
         return sums
 
-    def _sweep_corrected(self, plan: Plan, correction: Correction, record: Record) -> FloatArray:
-        """Go on from the Gibbs sweeps' state, leave that up to date, and return the acceptance."""
-        surrogate, at, spike, problem = correction.surrogate, self.at, self.spike, self.problem
+    def _sweep(self, index: int, record: Record) -> None:
+        """Either kind of sweep goes on from the Gibbs sweeps' state, and leaves that up to date."""
+        turn, plan, problem = self.turns[index], self.plans[index], self.problem
+        surrogate, at, spike = turn.surrogate, self.at, self.spike
+        if surrogate is None:
+            run_sweeps(self.rng, self.shared.data, self.fit, self.state, spike, plan, at, record)
+            return
+        if problem.auxiliaries:
+            rows = surrogate.rows._replace(curves=self.shared.table.at(at.values))
+            surrogate = surrogate._replace(rows=rows)
         posterior = self.fit.posterior._replace(gram=surrogate.gram)
         fit = self.fit._replace(posterior=posterior, scores=surrogate.scores)
-        now, space = _point(surrogate, at, spike.parts), _space(surrogate, at, self.state.on)
-        points = now, Point(*map(np.zeros_like, now))
+        now, space = _point(surrogate, at, spike.parts), _space(surrogate, at)
+        new = Point(*map(np.copy, now))
         run_corrected(
-            self.rng, surrogate, fit, self.state, plan, correction.pace, *points, space, record
+            self.rng, surrogate, fit, self.state, plan, turn.angle, now, new, space, record
         )
-        at.predictor[:] = problem.offset + at.values[: len(problem.design)] @ problem.design
+        at.predictor[:] = problem.predictor(at.values)
         if problem.spike:
-            spike.parts[:] = at.values[:SHIFT] - now.slab
+            spike.parts[:] = at.values[: len(now.slab)] - now.slab
             spike.predictor[:] = spike.parts @ problem.columns
-        return space.accepted
+        if index == 0:
+            self.accepted += space.accepted
 
 
 def _point(surrogate: Surrogate, at: Position, parts: FloatArray) -> Point:
     """The position in the surrogate's terms. The two share their values."""
-    slab, rest = at.values[:SHIFT] - parts, np.append(parts, at.values[SHIFT])
+    slab, rest = at.values[: len(parts)] - parts, np.append(parts, at.values[len(parts)])
     standing = surrogate.gather @ rest[: len(surrogate.rows.design)]
     standing += surrogate.pull @ slab - surrogate.level
     return Point(slab, standing, at.values, np.empty_like(at.predictor), np.empty(1))
 
 
-def _space(surrogate: Surrogate, at: Position, model: BoolArray) -> Space:
+def _space(surrogate: Surrogate, at: Position) -> Space:
     width, rows = surrogate.rows.design.shape
     return Space(
-        model=model.copy(),
         chances=at.chances,
         terms=at.terms,
         used=np.zeros(width, dtype=np.int64),

@@ -1,5 +1,6 @@
 """The chains of a search, which advance together by a common plan."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from threading import Event
@@ -8,48 +9,56 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.kernels.record import LOG_SIGMA
+from bvs_stan.kernels.compiled import announcing_compilation
+from bvs_stan.kernels.moves import Plan
 from bvs_stan.selection.batch_means import BatchMeans, least_ess
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.searching import plan
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.joint_terms import Scout, Sets, crossings
-from bvs_stan.selection.searching.working_regression import Common
+from bvs_stan.selection.searching.plan import GIBBS_ONLY, Turn, tuned, work
+from bvs_stan.selection.searching.working_regression import WorkingRegression
 
 ESS_SOUGHT = 600
 # A kernel cannot be interrupted, so each call is kept to about this much work.
-CALL_WORK = 5e7
+CALL_WORK = 1e8
 LARGEST_START = 500
 
 
 @dataclass
-class Team:
+class ChainGroup:
     """Chains that advance together, each on its own stream, so the threads change nothing."""
 
-    common: Common
+    shared: WorkingRegression
     chains: list[Chain]
     pool: ThreadPoolExecutor
     bar: Any
     stop: Event
     work: float = 0.0
-    correction: plan.Correction | None = None
-    release: plan.Release | None = None
+    turns: Sequence[Turn] = GIBBS_ONLY
     found: Sets = field(default_factory=list)  # terms that flip together, whatever their inclusion
 
     @property
     def problem(self) -> Problem:
-        return self.common.problem
+        return self.shared.problem
 
-    def adopt(self, tuning: plan.Tuning) -> None:
-        """Make the following sweeps by this plan."""
-        self.work, self.correction = tuning.work, tuning.correction
+    @property
+    def positions(self) -> FloatArray:
+        """Each chain's parameter vector."""
+        return np.stack([chain.at.values for chain in self.chains])
+
+    def adopt(self, plan: Plan, pip: FloatArray) -> None:
+        """Make the following sweeps by this plan, in models of about this inclusion."""
+        self.work = work(self.problem, plan, pip, any(turn.surrogate for turn in self.turns))
         for chain in self.chains:
-            chain.adopt(tuning)
+            chain.adopt(plan, self.turns)
+        # In this thread, since only it hears Ctrl-C.
+        with announcing_compilation(self.bar):
+            self.chains[0].load_kernels()
 
-    def retune(self, tally: BatchMeans) -> None:
+    def retune(self, estimates: BatchMeans) -> None:
         """Plan from the estimates so far."""
-        self.learn(crossings(tally.lately))
-        self.adopt(plan.tuned(self.problem, tally.mean, self.found, self.correction, self.release))
+        self.learn(crossings(estimates.lately))
+        self.adopt(tuned(self.problem, estimates.mean, self.found), estimates.mean)
 
     def learn(self, sets: Sets) -> Sets:
         """Keep these sets for every later plan, and return those that are new."""
@@ -62,20 +71,20 @@ class Team:
         problem, first = self.problem, self.chains[0]
         if problem.prior.forced.all():
             return []
-        scout = Scout.at(problem, first.at.predictor, first.at.values[LOG_SIGMA])
-        teams, model = self.learn(scout.teams()), first.state.on | scout.leaders()
-        model[[term for terms in teams for term in terms]] = True
+        scout = Scout.at(problem, first.at.predictor, first.at.values)
+        sets, model = self.learn(scout.sets()), first.state.on | scout.leaders()
+        model[[term for terms in sets for term in terms]] = True
         for term in np.flatnonzero(model):
             model[list(problem.prior.parents[term])] = True
         if problem.included(model[None]).sum() <= LARGEST_START:
             self.chains[-1].jump(model)
-        return teams
+        return sets
 
     def mixed(self, pip: FloatArray, chains: int) -> bool:
         """Whether the likely coefficients have mixed: they can lag behind the indicators."""
         likely = self.problem.likely(pip)
-        stores = [chain.store for chain in self.chains[:chains]]
-        draws = np.stack([store.values[np.ix_(store.order(), likely)] for store in stores])
+        kept = [chain.kept for chain in self.chains[:chains]]
+        draws = np.stack([own.values[np.ix_(own.order(), likely)] for own in kept])
         return least_ess(draws) >= min(ESS_SOUGHT, chains * draws.shape[1] / 2)
 
     def advance(self, batches: int, length: int, keep: bool) -> BatchMeans:

@@ -35,17 +35,11 @@ class Scout:
     diagonal: Singles  # one, plus the prior's precision
 
     @classmethod
-    def at(cls, problem: Problem, predictor: FloatArray, log_sigma: float) -> Self:
-        """For a chain with this linear predictor and sigma."""
-        first, noise = problem.starts[0], np.exp(2 * log_sigma)
-        if problem.log_sigma:
-            weights, residual = problem.weights / noise, (problem.response - predictor) / noise
-        else:
-            residual, weights = problem.family.score_and_curvature(
-                problem.response, problem.weights, predictor, problem.family.nominal
-            )
+    def at(cls, problem: Problem, predictor: FloatArray, values: FloatArray) -> Self:
+        """For a chain with this linear predictor and parameter vector."""
+        first, (residual, weights) = problem.starts[0], problem.derivatives(predictor, values)
         ones = problem.columns[0] if first else problem.ones if problem.shift else 0 * weights
-        ridge = problem.ridge[first:] / (noise if problem.scaled else 1)
+        ridge = problem.ridge[first:] / (np.exp(2 * values[-1]) if problem.scaled else 1)
         columns = np.empty(problem.columns[first:].shape, dtype=np.float32)
         scores, diagonal = np.empty((2, len(columns)), dtype=np.float32)
         for block in blocks(len(columns), len(weights), BLOCK_VALUES):
@@ -57,7 +51,7 @@ class Scout:
             diagonal[block] = 1 + LEAST_RIDGE + ridge[block] / lengths**2
         return cls(problem, columns, scores, diagonal)
 
-    def teams(self) -> Sets:
+    def sets(self) -> Sets:
         """The pairs and triples of terms that explain far more together than apart."""
         pairs, closest, closeness = self._pairs()
         tightest = np.argsort(-closeness, kind="stable")[:MOST_TRIPLES]
@@ -118,8 +112,8 @@ class Scout:
             : min(MOST_SETS, (surplus > LEAST_SURPLUS).sum())
         ]
         forced = self.problem.prior.forced
-        teams = (np.unique(terms[~forced[terms]]) for terms in self._owners(sets[best]))
-        return [tuple(terms.tolist()) for terms in teams if len(terms) > 1]
+        owners = (np.unique(terms[~forced[terms]]) for terms in self._owners(sets[best]))
+        return [tuple(terms.tolist()) for terms in owners if len(terms) > 1]
 
     def _precisions(self, sets: IntArray) -> FloatArray:
         size = sets.shape[1]

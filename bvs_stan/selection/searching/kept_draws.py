@@ -5,7 +5,7 @@ import numpy as np
 from bvs_stan.arrays import IntArray
 
 
-class Store:
+class KeptDraws:
     """Rows of parameters and of indicators, which a kernel fills as `slots` tells it."""
 
     def __init__(self, keep: int, parameters: int, terms: int) -> None:

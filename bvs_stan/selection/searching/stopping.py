@@ -12,10 +12,10 @@ from bvs_stan.selection.batch_means import BATCHES, BatchMeans
 from bvs_stan.selection.limits import DRAWS_PER_BUDGET, SEARCH_WORK, tolerance
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.searching.chain import Chain
-from bvs_stan.selection.searching.chain_group import LARGEST_START, Team
+from bvs_stan.selection.searching.chain_group import LARGEST_START, ChainGroup
 from bvs_stan.selection.searching.joint_terms import crossings
 from bvs_stan.selection.searching.warmup import begin, explore
-from bvs_stan.selection.searching.working_regression import Common
+from bvs_stan.selection.searching.working_regression import WorkingRegression
 
 # One chain cannot tell that it is stuck, so there are always this many, however few are kept.
 FEWEST_CHAINS = 4
@@ -27,55 +27,63 @@ BATCHES_PER_CHECK = 8
 
 def sample(problem: Problem, settings: Settings) -> Solution:
     """Draws, and Rao-Blackwellised inclusion probabilities, by a search over models."""
-    common = Common(problem)
+    shared = WorkingRegression(problem)
     streams = settings.rng("search").spawn(max(settings.chains, FEWEST_CHAINS))
     if problem.prior.forced.all():
         streams = streams[: settings.chains]
     chains = [
-        Chain(common, _start(problem, index, rng), rng, settings.kept)
+        Chain(shared, _start(problem, index, rng), rng, settings.kept)
         for index, rng in enumerate(streams)
     ]
     with (
         progress_bar(None, "Sampling", settings.progress, " sweeps") as bar,
         ThreadPoolExecutor(min(settings.cores, len(chains)), "search") as pool,
     ):
-        team = Team(common, chains, pool, bar, Event())
+        group = ChainGroup(shared, chains, pool, bar, Event())
         try:
-            tally, budget = _run(team, settings)
+            estimates, budget = _run(group, settings)
         finally:
-            team.stop.set()
-    stores = [chain.store for chain in chains[: settings.chains]]
+            group.stop.set()
+    stores = [chain.kept for chain in chains[: settings.chains]]
     values = np.empty((len(stores), *stores[0].values.shape))
     for store, own in zip(stores, values, strict=True):
         own[:], store.values = store.values[store.order()], np.empty((0, 0))
     models = np.stack([store.models[store.order()] for store in stores])
-    return Solution(values, models, tally.selection("search", problem.prior.forced, budget))
+    return Solution(values, models, estimates.selection("search", problem.prior.forced, budget))
 
 
-def _run(team: Team, settings: Settings) -> tuple[BatchMeans, int]:
-    """The tally after warm-up, and the budget in sweeps."""
-    problem, chains = team.problem, len(team.chains)
-    tally = begin(team, explore(team), settings)
+def _run(group: ChainGroup, settings: Settings) -> tuple[BatchMeans, int]:
+    """The estimates after warm-up, and the budget in sweeps."""
+    problem, chains = group.problem, len(group.chains)
+    estimates = begin(group, explore(group), settings)
     share = max(1.0, settings.chains * settings.draws / DRAWS_PER_BUDGET)
-    budget = max(int(SEARCH_WORK * share / team.work), tally.sweeps)
+    budget = max(int(SEARCH_WORK * share / group.work), estimates.sweeps)
     goal, restarts = tolerance(problem.prior), 0
-    while tally.sweeps + chains * BATCHES_PER_CHECK * tally.length <= budget:
-        worst = tally.mcse[~problem.prior.forced].max(initial=0)
-        if worst < goal and (not settings.open_ended or team.mixed(tally.mean, settings.chains)):
+    while estimates.sweeps + chains * BATCHES_PER_CHECK * estimates.length <= budget:
+        errors = np.where(problem.prior.forced, 0, estimates.mcse)
+        if (errors >= goal).any():
+            name = problem.prior.names[errors.argmax()]
+            waiting = f"error of {name} {errors.max():.4f}, goal {goal}"
+        elif settings.open_ended and not group.mixed(estimates.mean, settings.chains):
+            waiting = "the coefficients are still mixing"
+        else:
             break
-        team.bar.set_postfix_str(f"largest error {worst:.4f}, goal {goal}", refresh=False)
-        if tally.sweeps > EARLY_SHARE * budget:
-            if crossings(tally.means.mean(axis=1)):
+        group.bar.set_postfix_str(waiting, refresh=False)
+        if estimates.sweeps > EARLY_SHARE * budget:
+            if crossings(estimates.means.mean(axis=1)):
                 break
-        elif restarts < MOST_RESTARTS and team.learn(crossings(tally.lately)):
+        elif restarts < MOST_RESTARTS and group.learn(crossings(estimates.lately)):
             # One chain found other models. Until the rest can follow it, this was all warm-up.
-            tally, restarts = begin(team, tally, settings), restarts + 1
+            group.bar.set_postfix_str("warming up again, as a chain found better models")
+            estimates, restarts = begin(group, estimates, settings), restarts + 1
             continue
         # Plans change only as the run doubles: ever more rarely, so the estimates stay consistent.
-        if tally.means.shape[1] == BATCHES:
-            team.retune(tally)
-        tally = tally.extended(team.advance(BATCHES_PER_CHECK, tally.length, keep=True))
-    return tally, budget
+        if estimates.means.shape[1] == BATCHES:
+            group.retune(estimates)
+        estimates = estimates.extended(
+            group.advance(BATCHES_PER_CHECK, estimates.length, keep=True)
+        )
+    return estimates, budget
 
 
 def _start(problem: Problem, chain: int, rng: np.random.Generator) -> BoolArray:

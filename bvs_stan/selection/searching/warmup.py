@@ -8,145 +8,147 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.hamiltonian import QUARTER_TURN
-from bvs_stan.kernels.surrogate_sweep import Pace
+from bvs_stan.kernels.surrogate_state import TRAJECTORIES, Surrogate
 from bvs_stan.model import Settings
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
-from bvs_stan.selection.limits import MOST_SURROGATE_COLUMNS
-from bvs_stan.selection.searching import plan
-from bvs_stan.selection.searching.chain_group import Team
+from bvs_stan.selection.searching.auxiliary_step import AuxiliaryStep
+from bvs_stan.selection.searching.chain_group import ChainGroup
 from bvs_stan.selection.searching.joint_terms import crossings
-from bvs_stan.selection.searching.rare_levels import remote
+from bvs_stan.selection.searching.plan import GIBBS_ONLY, USUAL_ANGLE, Turn, holding, opening
+from bvs_stan.selection.searching.rare_levels import rare_terms
 from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
 
 HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 3, 40, 160
 MOST_SCOUTINGS = 4
 # A surrogate is fitted in rounds, each to so many draws of a chain, so many sweeps apart.
 FEWEST_ROUNDS, MOST_ROUNDS, ROUND_DRAWS, DRAW_SPACING = 8, 16, 10, 3
-FIRST_PACE, GUARD_PACE = Pace(2, 0.8, glide=1.0), Pace(1, 0.8, glide=0.0)
-# A flip that is offered against the odds spoils its whole stretch, so a sweep has several.
-FEWEST_STRETCHES = 3
-# A guard has its turn once in this many sweeps; in the rounds, between every two draws.
-CYCLE = 64
 ACCEPTANCE_SOUGHT, LEAST_ACCEPTANCE, LEAST_ANGLE = 0.85, 0.4, 0.05
-# Gibbs sweeps of less work than this are too quick to be worth another kernel's loading.
-LEAST_WORK_SAVED = 2e4
+# A logit needs no surrogate, and gains by one only with enough rows and not too many columns.
+FEWEST_LOGIT_ROWS, MOST_LOGIT_COLUMNS = 300, 1000
+# The turns under the fitted surrogate and under its guard; and that of the rare terms, if any.
+FITTED_SWEEPS, GUARD_SWEEPS, RARE_SWEEPS = 60, 4, 8
 
 
-def explore(team: Team) -> BatchMeans:
+def explore(group: ChainGroup) -> BatchMeans:
     """The opening sweeps. Terms that enter together may uncover more, so they are sought again."""
-    problem = team.problem
-    team.adopt(plan.opening(problem, []))
-    team.advance(1, OPENING_SWEEPS // 4, keep=False)
+    problem = group.problem
+    pip = problem.prior.inclusion()
+    group.adopt(opening(problem, []), pip)
+    group.advance(1, OPENING_SWEEPS // 4, keep=False)
     for _ in range(MOST_SCOUTINGS):
-        before = team.chains[0].state.on.copy()
-        teams = team.scout()
-        team.adopt(plan.holding(problem))
-        team.advance(1, HOLDING_SWEEPS, keep=False)
-        team.adopt(plan.opening(problem, team.found))
-        tally = team.advance(2, OPENING_SWEEPS // 2, keep=False)
-        teams += team.learn(crossings(tally.lately))
-        gained = (tally.lately.max(axis=0) > 0.95) & ~before
-        if not any(gained[list(terms)].all() for terms in teams):
+        before = group.chains[0].state.on.copy()
+        sets = group.scout()
+        group.adopt(holding(problem), pip)
+        group.advance(1, HOLDING_SWEEPS, keep=False)
+        group.adopt(opening(problem, group.found), pip)
+        estimates = group.advance(2, OPENING_SWEEPS // 2, keep=False)
+        sets += group.learn(crossings(estimates.lately))
+        gained = (estimates.lately.max(axis=0) > 0.95) & ~before
+        if not any(gained[list(terms)].all() for terms in sets):
             break
-    return tally
+    return estimates
 
 
-def begin(team: Team, tally: BatchMeans, settings: Settings) -> BatchMeans:
-    """Warm up from this tally, and return that of the first draws that count."""
+def begin(group: ChainGroup, estimates: BatchMeans, settings: Settings) -> BatchMeans:
+    """Warm up from these estimates, and return those of the first draws that count."""
     warmup = LEAST_WARMUP if settings.open_ended else max(settings.stated_warmup, LEAST_WARMUP)
-    team.correction = team.release = None
-    if _surrogate_pays(team, tally):
-        tally = _fit_surrogate(team, tally)
+    if _needs_surrogate(group):
+        estimates = _fit_surrogate(group, estimates)
         warmup -= LEAST_WARMUP - OPENING_SWEEPS  # the rounds were warm-up too
-    team.release = _release(team)
-    team.retune(tally)
-    team.retune(team.advance(1, warmup, keep=False))
-    for chain in team.chains:
-        chain.store.forget()
-    return team.advance(BATCHES, math.ceil(settings.draws / BATCHES), keep=True)
+    _add_turn_of_rare_terms(group)
+    group.retune(estimates)
+    group.retune(group.advance(1, warmup, keep=False))
+    for chain in group.chains:
+        chain.kept.forget()
+    return group.advance(BATCHES, math.ceil(settings.draws / BATCHES), keep=True)
 
 
-def _surrogate_pays(team: Team, tally: BatchMeans) -> bool:
+def _needs_surrogate(group: ChainGroup) -> bool:
     """Whether to move under a surrogate, as any family must that has no exact Gibbs sweep.
 
     Polya-Gamma weights overstate the information where probabilities are near 0 or 1, and the
-    Gibbs sampler's steps are then so much the shorter.
+    Gibbs sampler's steps are then so much the shorter: it is as slow as with that many more rows.
     """
-    problem, first = team.problem, team.chains[0]
+    problem = group.problem
+    width, rows = problem.columns.shape
     if not problem.logistic:
         return not problem.log_sigma
-    if problem.prior.forced.all() or len(problem.columns) > MOST_SURROGATE_COLUMNS:
+    if problem.prior.forced.all() or width > MOST_LOGIT_COLUMNS:
         return False
-    information = Expansion.over(problem, _positions(team)).weight.sum()
-    gibbs = plan.tuned(problem, tally.mean, team.found, None, None).work
-    corrected = plan.corrected_work(problem, tally.mean)
-    return gibbs * first.at.weights.sum() > (corrected + LEAST_WORK_SAVED) * information
+    information = Expansion.over(problem, group.positions).weight.sum()
+    enough = FEWEST_LOGIT_ROWS + width * (4 if problem.spike else 1)
+    return rows * group.chains[0].at.weights.sum() > enough * information
 
 
-def _fit_surrogate(team: Team, tally: BatchMeans) -> BatchMeans:
-    """Move under a surrogate fitted to the latest draws, over and over, and find its pace."""
-    problem, draws, pace = team.problem, _positions(team), FIRST_PACE
-    guard = None if problem.logistic else _correction(team, team.common.expansion, GUARD_PACE)
+def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
+    """Move under a surrogate fitted to the latest draws, over and over, and find its angle.
+
+    One that was fitted to a few draws can misjudge a term so badly that it never flips. So a guard
+    takes turns with it that owes nothing to those draws: Gibbs sweeps, or the full model's mode.
+    """
+    problem, guard, angle = group.problem, None, USUAL_ANGLE
+    if not problem.logistic:
+        guard = _surrogate(group, group.shared.expansion)
+        # The opening sweeps were not exact, and may have left a chain far from its posterior.
+        for chain in group.chains:
+            chain.go_to_mode()
+    draws = group.positions
     for done in range(1, MOST_ROUNDS + 1):
-        fitted = replace(_correction(team, Expansion.over(problem, draws), pace), guard=guard)
-        team.correction = replace(fitted, cycle=DRAW_SPACING)
-        team.retune(tally)
-        tally, latest = _round(team)
+        if problem.auxiliaries:
+            step = AuxiliaryStep.suited_to(problem, draws.mean(axis=0))
+            for chain in group.chains:
+                chain.auxiliary_step = step
+        fitted = _surrogate(group, Expansion.over(problem, draws))
+        group.turns = Turn(DRAW_SPACING - 1, fitted, angle), Turn(1, guard)
+        group.retune(estimates)
+        estimates, latest = _round(group)
         draws = np.concatenate([draws[-len(latest) :], latest])
-        rates = _acceptance(team)
-        pace = _adapted(pace, rates.mean(axis=0), len(problem.prior.names))
+        rates = _acceptance(group)
+        angle *= math.exp(2 * (rates[:, TRAJECTORIES].mean() - ACCEPTANCE_SOUGHT))
+        angle = min(max(angle, LEAST_ANGLE), QUARTER_TURN)
         if done >= FEWEST_ROUNDS and rates.min() > LEAST_ACCEPTANCE:
             break
-    # Where long steps are accepted the coefficients are nearly normal, and mix with few glides.
-    pace = pace._replace(glide=min(1.0, 1.25 - pace.angle / QUARTER_TURN))
-    team.correction = replace(fitted, pace=pace, cycle=CYCLE)
+    group.turns = Turn(FITTED_SWEEPS, fitted, angle), Turn(GUARD_SWEEPS, guard)
     if problem.logistic and rates.mean(axis=0).min() < LEAST_ACCEPTANCE:
-        team.correction = None
-    return tally
+        group.turns = GIBBS_ONLY
+    return estimates
 
 
-def _release(team: Team) -> plan.Release | None:
-    """The turns that terms need if they have remote rows: no other sweep weighs them reliably."""
-    problem = team.problem
-    if problem.log_sigma or len(problem.columns) > MOST_SURROGATE_COLUMNS:
-        return None
-    terms, places = remote(problem, _positions(team).mean(axis=0))
-    if not terms.any():
-        return None
-    expansion = Expansion.over(problem, _round(team)[1]).moved(problem, places)
-    return plan.Release(_correction(team, expansion, GUARD_PACE), terms)
+def _add_turn_of_rare_terms(group: ChainGroup) -> None:
+    """Give half the sweeps to a surrogate fitted where rare terms take their rows, if any do.
+
+    Under it a term that separates rows enters with a draw from its prior, and leaves from anywhere.
+    """
+    problem, values = group.problem, group.positions.mean(axis=0)
+    if not problem.family.discrete or (
+        problem.logistic and len(problem.columns) > MOST_LOGIT_COLUMNS
+    ):
+        return
+    terms, places = rare_terms(problem, values)
+    if terms.any():
+        expansion = Expansion.over(problem, _round(group)[1]).moved(problem, places, values)
+        first, *guards = (turn for turn in group.turns if turn.rare is None)
+        group.turns = (
+            replace(first, sweeps=RARE_SWEEPS - len(guards)),
+            *(replace(guard, sweeps=1) for guard in guards),
+            Turn(RARE_SWEEPS, _surrogate(group, expansion), rare=terms),
+        )
 
 
-def _correction(team: Team, expansion: Expansion, pace: Pace) -> plan.Correction:
-    data = team.common.data
-    surrogate = surrogate_of(team.problem, expansion, data.ridge, data.shift_prior)
-    return plan.Correction(surrogate, pace)
+def _surrogate(group: ChainGroup, expansion: Expansion) -> Surrogate:
+    shared = group.shared
+    return surrogate_of(group.problem, expansion, shared.data, shared.table.at(shared.start))
 
 
-def _round(team: Team) -> tuple[BatchMeans, FloatArray]:
-    tallies, draws = [], []
+def _round(group: ChainGroup) -> tuple[BatchMeans, FloatArray]:
+    estimates, draws = [], []
     for _ in range(ROUND_DRAWS):
-        tallies.append(team.advance(1, DRAW_SPACING, keep=False))
-        draws.append(_positions(team))
-    return reduce(BatchMeans.extended, tallies), np.concatenate(draws)
+        estimates.append(group.advance(1, DRAW_SPACING, keep=False))
+        draws.append(group.positions)
+    return reduce(BatchMeans.extended, estimates), np.concatenate(draws)
 
 
-def _positions(team: Team) -> FloatArray:
-    return np.stack([chain.at.values for chain in team.chains])
-
-
-def _acceptance(team: Team) -> FloatArray:
-    """By chain, that of its jumps and of its glides; as sought, if there were none."""
-    sums = np.stack([chain.accepted for chain in team.chains])
+def _acceptance(group: ChainGroup) -> FloatArray:
+    """By chain, that of its jumps and of its trajectories; as sought, if there were none."""
+    sums = np.stack([chain.accepted for chain in group.chains])
     return (sums[..., 0] + ACCEPTANCE_SOUGHT) / (sums[..., 1] + 1)
-
-
-def _adapted(pace: Pace, rates: FloatArray, terms: int) -> Pace:
-    """A pace that is bolder where more was accepted than is sought, and more timid where less."""
-    jumps, glides = rates
-    stretch = round(pace.stretch * min((1 - ACCEPTANCE_SOUGHT) / (1 - jumps), 3) ** 2)
-    angle = pace.angle * math.exp(2 * (glides - ACCEPTANCE_SOUGHT))
-    return pace._replace(
-        stretch=max(min(stretch, terms // FEWEST_STRETCHES), 1),
-        angle=min(max(angle, LEAST_ANGLE), QUARTER_TURN),
-    )

@@ -1,4 +1,4 @@
-"""What all the chains of a problem read, computed once."""
+"""The regression that the Gibbs sweeps solve, with all else that the chains share."""
 
 from functools import cached_property
 
@@ -7,26 +7,34 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.gibbs_sweep import Data
 from bvs_stan.kernels.slice_sampling import Table
+from bvs_stan.selection.laplace import mode_of
+from bvs_stan.selection.limits import MOST_GRAM_COLUMNS
 from bvs_stan.selection.problem import Problem, Scalar
-from bvs_stan.selection.searching.costs import MOST_GRAM_COLUMNS
+from bvs_stan.selection.searching.likelihood_table import LikelihoodTable
 from bvs_stan.selection.searching.surrogate import Expansion
 
 EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
 
 
-class Common:
+class WorkingRegression:
     """The problem as the weighted Gaussian regression that the Gibbs sweeps solve.
 
-    That is exact for a Gaussian or a logit. For any other family it only serves the opening sweeps.
+    That is exact for a Gaussian or a logit. For any other family it is an expansion about the mode
+    of the model with every term, and only serves the opening sweeps.
     """
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.weights = problem, np.ones(len(problem.response))
+        self.start = np.append(
+            np.zeros(len(problem.columns)), [one.centre if one else 0 for one in problem.scalars]
+        )
         if problem.log_sigma:
             response = problem.response
         elif problem.logistic:
             response = problem.weights * (problem.response - 0.5)
         else:
+            self.start = mode_of(problem, np.ones_like(problem.prior.forced))
+            self.expansion = Expansion.over(problem, self.start[None])
             response, self.weights = self.expansion.response, self.expansion.weight
         ridge = problem.ridge.copy()
         ridge[problem.starts[0] :] /= 1 - problem.spike**2
@@ -46,9 +54,8 @@ class Common:
         )
 
     @cached_property
-    def expansion(self) -> Expansion:
-        """The likelihood about the mode of the model with every term."""
-        return Expansion.at_full_mode(self.problem)
+    def table(self) -> LikelihoodTable:
+        return LikelihoodTable(self.problem)
 
     @cached_property
     def grams(self) -> tuple[FloatArray, FloatArray]:

@@ -9,22 +9,30 @@ from bvs_stan.model.observations.variation import Variation
 
 FEWEST_RESIDUAL_DF = 10
 MOST_FORWARD_STEPS = 200
+# Where a family allows for outliers, they are pulled in to this many of the response's units.
+FARTHEST = 3.0
 
 
 def noise_sd(observations: Observations) -> float:
     """The noise of one observation, on the scale of the linear predictor.
 
-    If Gaussian it is the full model's residual SD or, where that model leaves too few degrees of
-    freedom, the residual SD after the columns that stand out.
+    For measurements it is a residual SD: the full model's if Gaussian, unless that leaves too few
+    degrees of freedom, and otherwise that after the columns that stand out.
     """
     data, family = observations.reduced, observations.family
-    if not family.linear:
-        eta = np.array([null_predictor(observations)])
-        _, weight = family.derivatives(family.mean(eta), eta, family.nominal)
-        return 1 / math.sqrt(weight[0])
-    if data.removed_rss and data.removed_rows >= min(FEWEST_RESIDUAL_DF, observations.n / 2):
+    if family.discrete:
+        return null_noise_sd(observations)
+    if data.removed_rss and data.removed_rows >= min(FEWEST_RESIDUAL_DF, observations.count / 2):
         return math.sqrt(data.removed_rss / data.removed_rows)
     return _noise_after_forward_selection(observations)
+
+
+def null_noise_sd(observations: Observations) -> float:
+    """The same in the model without predictors, with any auxiliaries at their nominal values."""
+    family, eta = observations.family, np.array([null_predictor(observations)])
+    if not family.discrete:
+        return observations.prior_scale[1]
+    return 1 / math.sqrt(family.derivatives(family.mean(eta), eta, family.nominal)[1][0])
 
 
 def null_predictor(observations: Observations) -> float:
@@ -49,13 +57,17 @@ def _noise_after_forward_selection(observations: Observations) -> float:
     The response's own SD would make the default spike as wide as real effects whenever one column
     explains most of it.
     """
-    n, x = observations.n, observations.x[:]
+    n, root = observations.count, np.sqrt(observations.frequency)
     residual = observations.y - observations.offset
-    residual = residual - residual.mean() * observations.design.intercept
-    sizes, free = np.einsum("ij,ij->j", x, x), n - observations.design.intercept
+    if not observations.family.linear:
+        origin, unit = observations.prior_scale
+        residual = residual.clip(origin - FARTHEST * unit, origin + FARTHEST * unit)
+    middle = np.average(residual, weights=root**2) * observations.design.intercept
+    x, residual = observations.x[:] * root[:, None], (residual - middle) * root
+    sizes, free = np.einsum("ij,ij->j", x, x), max(n - observations.design.intercept, n / 2)
     left, path = sizes.copy(), [float(residual @ residual)]
-    basis = np.zeros((n, 0))
-    for _ in range(min(n // 4, MOST_FORWARD_STEPS)):
+    basis = np.zeros((len(x), 0))
+    for _ in range(min(int(n / 4), MOST_FORWARD_STEPS)):
         gain = (residual @ x) ** 2 / np.where(left > 1e-9 * sizes, left, np.inf)
         if not 0 < gain.max() < path[-1] * (1 - 1e-12):
             break

@@ -11,7 +11,7 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Independent, Prior, Priors
 from bvs_stan.model.priors.selection.basis import scaled, slab_measure, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import ExactZero
-from bvs_stan.model.priors.selection.scales import as_observed, noise_sd, null_predictor
+from bvs_stan.model.priors.selection.scales import as_observed, null_noise_sd, null_predictor
 from bvs_stan.model.priors.selection.terms import Candidates
 
 DEFAULT_SLAB = 1.0
@@ -80,8 +80,8 @@ class Chipman(Slab):
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
         assert isinstance(priors.slopes, ExactZero)
-        linear = observations.family.linear
-        location = observations.prior_scale[0] if linear else null_predictor(observations)
+        events = observations.family.has_events
+        location = null_predictor(observations) if events else observations.prior_scale[0]
         size = len(priors.intercept.scale)
         return replace(
             priors, intercept=Independent.of("normal", size, location, priors.slopes.slab)
@@ -126,4 +126,4 @@ class Selecting(Prior):
 
 def _unit_slab(observations: Observations) -> float:
     """The SD that one observation's information gives; sigma, where there is one, comes later."""
-    return 1.0 if observations.family.linear else noise_sd(observations)
+    return 1.0 if observations.family.linear else null_noise_sd(observations)

@@ -1,0 +1,117 @@
+"""Normal approximations to the posteriors of models that are not Gaussian."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.newton import LONGEST_STEP, cautious_step, differences, maximise_many
+from bvs_stan.selection.model_stacks import Batch, batches, quadratic
+from bvs_stan.selection.problem import Problem
+
+# A step is too short to take if its squared length, in posterior SDs, is under this.
+SETTLED = 1e-2
+MOST_ALTERNATIONS = 20
+# However flat the posterior is at its mode, an auxiliary's log is given no larger SD than this.
+WIDEST_SD = 3.0
+
+
+@dataclass(frozen=True)
+class Normals:
+    """A batch of models' modes, and triangular roots R of their covariances R R'.
+
+    The coefficients come first and then the auxiliaries' logs, which are taken to be independent of
+    them. `log_joint` is the height of the mode, less the constant of the coefficients' prior.
+    """
+
+    batch: Batch
+    mode: FloatArray
+    root: FloatArray
+    log_joint: FloatArray
+
+    @classmethod
+    def of(cls, problem: Problem, batch: Batch) -> Self:
+        """Fit the coefficients and the auxiliaries in turn."""
+        columns, (count, size) = problem.columns[batch.columns], batch.columns.shape
+        logs = np.tile([prior.centre for prior in problem.auxiliaries.values()], (count, 1))
+        beta, root = np.zeros((count, size)), np.zeros((count, *[size + logs.shape[1]] * 2))
+        beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
+        for _ in range(MOST_ALTERNATIONS if problem.auxiliaries else 0):
+            spent = size - np.linalg.solve(hessian, batch.precision).trace(axis1=1, axis2=2)
+            before, eta = logs, _predictors(problem, columns, beta)
+            logs, root[:, size:, size:] = fit_auxiliaries(problem, eta, logs, spent)
+            if (logs == before).all():
+                break
+            beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
+        root[:, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
+        return cls(batch, np.hstack([beta, logs]), root, height)
+
+
+def mode_of(problem: Problem, model: BoolArray) -> FloatArray:
+    """One model's mode as a parameter vector, leaving out any spike and the shift's prior."""
+    (batch,) = batches(replace(problem, spike=0.0), model[None], lambda _: 1)
+    shift = np.arange(len(problem.columns), len(problem.design))
+    used = np.append(batch.columns, shift)
+    precision = np.pad(batch.precision[0], (0, len(shift)))
+    batch = Batch(batch.places, used[None], precision[None])
+    mode = Normals.of(replace(problem, columns=problem.design), batch).mode[0]
+    values = np.append(np.zeros(len(problem.columns) + 1), mode[len(used) :])
+    values[used] = mode[: len(used)]
+    return values
+
+
+def fit_auxiliaries(
+    problem: Problem, eta: FloatArray, logs: FloatArray, spent: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """For each row of linear predictors, the auxiliaries' logs and a root of their covariance.
+
+    A predictor that was fitted has `spent` some degrees of freedom. Allowing for them, as REML
+    does, keeps a scale from shrinking to nothing in a model that can fit most rows exactly.
+    """
+    family, roots = problem.family, np.empty((*logs.shape, logs.shape[1]))
+    typical = np.average(eta, axis=1, weights=problem.weights)
+
+    def heights_at(points: FloatArray, which: IntArray) -> FloatArray:
+        middle, aux = typical[which], problem.aux(points)
+        information = family.derivatives(family.mean(middle), middle, aux)[1]
+        return problem.log_joint(eta[which], points) - spent[which] * np.log(information) / 2
+
+    def steps_at(points: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
+        slope, curve = differences(
+            lambda stacks: np.array([heights_at(stack, which) for stack in stacks]), points
+        )
+        curve = np.nan_to_num(curve, posinf=0, neginf=0) + np.eye(logs.shape[1]) / WIDEST_SD**2
+        step = cautious_step(np.nan_to_num(slope, posinf=0, neginf=0), curve, LONGEST_STEP)
+        roots[which] = np.linalg.cholesky(step.details @ step.details.mT)
+        return step.move, np.asarray(step.length)
+
+    return maximise_many(heights_at, steps_at, logs, SETTLED)[0], roots
+
+
+def _fit_coefficients(
+    problem: Problem, columns: FloatArray, precision: FloatArray, beta: FloatArray, logs: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """From `beta` on: each model's mode given its auxiliaries, the height, and the curvature."""
+    hessian = np.empty_like(precision)
+
+    def own_columns(which: IntArray) -> FloatArray:
+        return columns if len(which) == len(columns) else columns[which]
+
+    def heights_at(points: FloatArray, which: IntArray) -> FloatArray:
+        eta = _predictors(problem, own_columns(which), points)
+        return problem.log_joint(eta, logs[which]) - quadratic(precision[which], points) / 2
+
+    def steps_at(points: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
+        z = own_columns(which)
+        score, weight = problem.derivatives(_predictors(problem, z, points), logs[which])
+        slope = z @ score[:, :, None] - precision[which] @ points[:, :, None]
+        hessian[which] = (z * weight[:, None]) @ z.mT + precision[which]
+        step = np.linalg.solve(hessian[which], slope)
+        return step[:, :, 0], (step * slope).sum(axis=(1, 2))
+
+    return *maximise_many(heights_at, steps_at, beta, SETTLED), hessian
+
+
+def _predictors(problem: Problem, columns: FloatArray, beta: FloatArray) -> FloatArray:
+    return (beta[:, None] @ columns)[:, 0] + problem.offset
