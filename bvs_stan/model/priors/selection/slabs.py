@@ -27,7 +27,7 @@ class Slab(Prior):
         """The resolved prior with these candidates."""
 
     def resolve(self, observations: Observations) -> ExactZero:
-        raise PriorError(f"{self!r} is a slab: give it to select(..., slab=).")
+        raise PriorError(f"{self!r} is a slab: give it to select, as slab=.")
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
         """The priors, with those of the intercept and sigma that this slab brings with it."""
