@@ -10,6 +10,8 @@ from bvs_stan.arrays import FloatArray, IntArray
 MOST_STEPS = 100
 # Parameters on a log scale are differenced over this much, and move no further than this at once.
 DIFFERENCE, LONGEST_STEP = 2e-3, 2.0
+# Near a peak, a step's length falls by more than this factor. If not, a leap of these SDs is tried.
+_CONVERGING, _LEAP = 10.0, 3.0
 
 
 class Step(NamedTuple):
@@ -64,10 +66,21 @@ def maximise_many(
     gives the Newton steps and their lengths, and its last call for a function is at the maximum.
     """
     points, climbing = starts.astype(float), np.arange(len(starts))
-    heights = heights_at(points, climbing)
+    heights, before = heights_at(points, climbing), np.full(len(starts), np.inf)
     for steps_left in range(MOST_STEPS, -1, -1):
         moves, lengths = steps_at(points[climbing], climbing)
         trying, moved = climbing, np.zeros(len(points), bool)
+        # While a row with a wild predictor saturates, its curvature keeps the steps so short that
+        # they seem settled, however far off the peak of the other rows is.
+        creeping = (lengths > before[climbing] / _CONVERGING) & (lengths <= settled)
+        before[climbing] = lengths
+        if steps_left and creeping.any():
+            slow = climbing[creeping]
+            offers = points[slow] + moves[creeping] * _LEAP / np.sqrt(lengths[creeping, None])
+            offered = heights_at(offers, slow)
+            rose = offered > heights[slow]
+            up = slow[rose]
+            points[up], heights[up], moved[up] = offers[rose], offered[rose], True
         while steps_left and (worthwhile := (lengths > settled) & (lengths < np.inf)).any():
             trying, moves, lengths = trying[worthwhile], moves[worthwhile], lengths[worthwhile]
             offers = points[trying] + moves

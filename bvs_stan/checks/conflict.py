@@ -106,7 +106,7 @@ def _loss(
         log_lik = family.total_log_lik(data, {"theta": points, **repeated})
         return 2 * (np.nanmax(log_lik) - log_lik[0]), 1.0
     # The fit's own sigma would have grown to absorb a conflict, so this is the F test.
-    before, after, spare = data.rss(theta), data.rss(theta + step), model.observations.n - free
+    before, after, spare = data.rss(theta), data.rss(theta + step), model.observations.count - free
     if spare < 1 or not 0 < after < before:
         return 0.0, math.inf
     chance = fdtrc(free, spare, (before / after - 1) * spare / free)

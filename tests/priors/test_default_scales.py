@@ -18,9 +18,9 @@ CALLS = {
 }
 
 
-def wild():
+def wild(size=1e4):
     rng = np.random.default_rng(0)
-    x = np.append(rng.normal(size=298), [2e4, 5e4])
+    x = np.append(rng.normal(size=298), [2 * size, 5 * size])
     return pd.DataFrame({"x": x, "u": rng.normal(size=300), "y": rng.binomial(1, expit(1.5 * x))})
 
 
@@ -28,6 +28,14 @@ def wild():
 def test_wild_values_do_not_hold_a_slope_back(name):
     best = bvs.mle("y ~ x + u", wild()).summary().loc["x"]
     assert abs(CALLS[name]("y ~ x + u", wild()).draws().x.mean() - best.estimate) < best.se
+
+
+@pytest.mark.parametrize("size", [1e5, 1e7, 1e9])
+def test_a_selection_sees_past_values_however_wild(size):
+    # The two rows are certain at any likely slope, so their size changes nothing.
+    near, far = (bvs.select("y ~ x + u", wild(one), **RUN).inclusion() for one in (1e3, size))
+    assert far.log_bf.x == pytest.approx(near.log_bf.x, abs=0.2)
+    assert far.pip.x > 0.99
 
 
 @pytest.mark.parametrize("name", CALLS)
