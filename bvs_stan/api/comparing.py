@@ -20,7 +20,7 @@ from bvs_stan.comparison.table import (
 from bvs_stan.display.comparison_text import comparison_page
 from bvs_stan.display.page import Printed
 from bvs_stan.errors import ComparisonError, OptionError
-from bvs_stan.formula.columns import is_table
+from bvs_stan.formula.columns import is_table, snapshot
 from bvs_stan.inference import check
 from bvs_stan.model.observations import observe_together
 
@@ -115,14 +115,20 @@ def _fitted(
         return ready
     if data is None:
         raise OptionError("compare needs data= to fit formulas.")
-    observed = observe_together(list(formulas.values()), data, **data_options)
+    frame = snapshot(data)
+    observed = observe_together(list(formulas.values()), frame, **data_options)
     observations = dict(zip(formulas, observed, strict=True))
     align({name: observations_of(model) for name, model in ready.items()} | observations)
     prior, designs = prior_options.pop("prior", None), [one.design for one in observed]
-    models = {
-        name: build_model(one, prior=prior_for(one.design, prior, designs), **prior_options)
+    priors = {
+        name: prior_options | {"prior": prior_for(one.design, prior, designs)}
         for name, one in observations.items()
     }
+    models = {name: build_model(one, **priors[name]) for name, one in observations.items()}
     for model in models.values():
         check(model, settings)
-    return {name: ready.get(name) or fit_model(models[name], settings) for name in entries}
+    return {
+        name: ready.get(name)
+        or fit_model(models[name], settings, data_options | priors[name], frame)
+        for name in entries
+    }

@@ -1,6 +1,6 @@
 """The fitted model that users hold, whose methods only delegate."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -23,6 +23,7 @@ from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, arviz_export, prediction
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit(Fitted):
     """A regression and its posterior draws, from `stan_glm`, `select` or `load`.
 
@@ -30,6 +31,9 @@ class Fit(Fitted):
     Methods that take `new` use the fitted rows without it; `unseen="nan"` gives NaN for a row
     with a level that the fit has not seen, in place of an error.
     """
+
+    # All the columns and rows that the call was given. They are not saved.
+    frame: pd.DataFrame | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -87,6 +91,16 @@ class Fit(Fitted):
         )
 
     # The model
+
+    def update(self, formula: str | None = None, **options: Any) -> "Fit":
+        """Fit again, with a change of formula, of `data`, or of any option of the first call.
+
+        In `formula` a dot stands for the old side, as in ``". ~ . + x"``. A loaded fit holds only
+        the rows and columns that it used, so for others give `data`.
+        """
+        from bvs_stan.api.updating import update
+
+        return update(self, formula, options)
 
     def prior_summary(self) -> pd.DataFrame:
         """Each parameter's prior in raw units. The intercept's applies with centred predictors."""
@@ -188,7 +202,8 @@ class Fit(Fitted):
         """The median model, fitted to the same rows and marked as post-selection."""
         refuse_unknown("refit has", settings, Settings.names())
         model = selection.submodel(self.model, self.posterior)
-        return fit_model(model, replace(self.settings, **{"algorithm": "auto", **settings}))
+        changed = replace(self.settings, **{"algorithm": "auto", **settings})
+        return fit_model(model, changed, frame=self.frame)
 
     # Output
 
@@ -205,9 +220,18 @@ class Fit(Fitted):
         save(self, path)
 
 
-def fit_model(model: Model, settings: Settings) -> Fit:
-    """Infer, and warn of whatever the reader of the numbers must know."""
-    fit = Fit(model, settings, inference.infer(model, settings))
+def fit_model(
+    model: Model,
+    settings: Settings,
+    options: dict[str, Any] | None = None,
+    frame: pd.DataFrame | None = None,
+) -> Fit:
+    """Infer, and warn of whatever the reader of the numbers must know.
+
+    `options` and `frame` are those of the user's call, which the fit remembers.
+    """
+    given = options and {name: value for name, value in options.items() if value is not None}
+    fit = Fit(model, settings, inference.infer(model, settings), options=given, frame=frame)
     for note in model_notes(model):
         warn(note, DataWarning)
     for problem in fit.problems:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bvs_stan.api.fit import Fit, fit_model
 from bvs_stan.arguments import flag, refuse_unknown
+from bvs_stan.formula.columns import snapshot
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import Prior, resolve_priors
@@ -99,7 +100,9 @@ def stan_glm(
     options = dict(locals())
     del options["formula"], options["data"], options["unknown"]
     data_options, prior_options, settings = split_options(options | unknown)
-    return fit_model(build_model(observe(formula, data, **data_options), **prior_options), settings)
+    frame = snapshot(data)
+    model = build_model(observe(formula, frame, **data_options), **prior_options)
+    return fit_model(model, settings, data_options | prior_options, frame)
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:

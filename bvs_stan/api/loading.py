@@ -17,4 +17,4 @@ def load(path: str | PathLike[str]) -> Fit:
         If the file is missing, damaged, not a saved fit, or from a later release.
     """
     saved = read_fit(path)
-    return Fit(saved.model, saved.settings, saved.posterior)
+    return Fit(saved.model, saved.settings, saved.posterior, options=saved.options)

@@ -11,6 +11,7 @@ from bvs_stan.api.fitting import build_model, split_options
 from bvs_stan.arguments import number
 from bvs_stan.checks import prior_sensitivity
 from bvs_stan.errors import OptionError, PriorError
+from bvs_stan.formula.columns import snapshot
 from bvs_stan.model.observations import observe
 from bvs_stan.model.priors.selection.slabs import Selecting, Slab
 from bvs_stan.model.priors.selection.terms import Beta, Inclusion
@@ -74,9 +75,11 @@ def select(
     prior = Selecting(as_slab(slab), candidates(inclusion, by, always, heredity))
     if prior.slab.has_intercept and priors.get("prior_intercept") is not None:
         raise PriorError(f"{slab!r} sets the intercept's prior itself: leave out prior_intercept.")
-    model = build_model(observe(formula, data, **data_options), prior=prior, **priors)
+    frame = snapshot(data)
+    model = build_model(observe(formula, frame, **data_options), prior=prior, **priors)
     whole = prior.slab.complete(model.observations, model.priors, bool(priors.get("prior_aux")))
-    return fit_model(replace(model, priors=whole), settings)
+    options = data_options | priors | vars(prior.candidates) | {"slab": slab}
+    return fit_model(replace(model, priors=whole), settings, options, frame)
 
 
 def sensitivity(

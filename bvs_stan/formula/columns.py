@@ -48,6 +48,13 @@ def as_frame(data: object) -> pd.DataFrame:
     return frame
 
 
+def snapshot(data: object) -> pd.DataFrame:
+    """`data` as a frame that the user's later edits do not reach."""
+    # From pandas 3, a frame's columns are copied only when they are written to.
+    shielded = isinstance(data, pd.DataFrame) and not pd.__version__.startswith("2.")
+    return as_frame(data).copy(deep=not shielded)
+
+
 def as_cases(new: object, inputs: Sequence[str]) -> pd.DataFrame:
     """New data as a frame, given the columns that a model reads. Single values are one case."""
     if isinstance(new, pd.Series):

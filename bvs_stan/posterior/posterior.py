@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -117,8 +117,12 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
-    """A model, how it was sampled, and its posterior. `Fit` is this with methods for users."""
+    """A model, how it was sampled, and its posterior. `Fit` is this with methods for users.
+
+    `options` are those of the user's call, as written, but for the settings; None if unknown.
+    """
 
     model: Model
     settings: Settings
     posterior: Posterior
+    options: dict[str, Any] | None = field(default=None, kw_only=True)

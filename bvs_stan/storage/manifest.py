@@ -20,7 +20,9 @@ BETA = "posterior/beta"
 
 def write_manifest(fit: Fitted, frames: FrameWriter) -> Node:
     """The manifest of a fit. Its arrays go into the writer's pool."""
-    return _Writer(fit, frames).node(Fitted(fit.model, fit.settings, fit.posterior))
+    return _Writer(fit, frames).node(
+        Fitted(fit.model, fit.settings, fit.posterior, options=fit.options)
+    )
 
 
 def read_manifest(node: Any, variables: Mapping[str, np.ndarray]) -> Any:

@@ -8,13 +8,16 @@ from bvs_stan.model import Layout, Model, Settings
 from bvs_stan.model.families import FAMILIES, AuxiliaryPrior, Binomial
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import OnPredictions
+from bvs_stan.model.priors.fixed import Distribution, MultiNormal, OnPositive
 from bvs_stan.model.priors.resolved import Correlated, Independent, Priors
 from bvs_stan.model.priors.selection.basis import Basis
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
-from bvs_stan.model.priors.selection.terms import Terms
+from bvs_stan.model.priors.selection.slabs import Chipman, GPrior
+from bvs_stan.model.priors.selection.terms import Beta, Candidates, Terms
+from bvs_stan.model.priors.selection.written import SpikeAndSlab
 from bvs_stan.model.priors.shear import Shear
-from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
+from bvs_stan.model.priors.shrinkage import Horseshoe, HorseshoePrior, Lasso, LassoPrior
 from bvs_stan.posterior import Fitted, Posterior, Selection
 from bvs_stan.storage.records import Record
 
@@ -23,7 +26,7 @@ VERSION = 2
 _SPIKE_AND_SLAB = "terms basis slab spike centred conjugate rows shrinkage label"
 
 _RECORDS = {
-    "fit": Record(Fitted, "model settings posterior"),
+    "fit": Record(Fitted, "model settings posterior", added={"options": None}),
     "settings": Record(
         Settings,
         "chains iter warmup thin cores seed adapt_delta max_treedepth progress engine algorithm",
@@ -52,6 +55,17 @@ _RECORDS = {
         Horseshoe, "expected global_scale slab_df slab_scale unit units", added={"shear": None}
     ),
     "shear": Record(Shear, "lower upper shares"),
+    # Priors as written, among a fit's options
+    "written_distribution": Record(Distribution, "kind location scale df shape autoscale"),
+    "written_multi_normal": Record(MultiNormal, "mean cov labels"),
+    "written_positive": Record(OnPositive, "prior autoscale"),
+    "written_lasso": Record(LassoPrior, "shape rate autoscale"),
+    "written_horseshoe": Record(HorseshoePrior, "expected autoscale"),
+    "written_ssvs": Record(SpikeAndSlab, "spike slab candidates autoscale"),
+    "written_candidates": Record(Candidates, "inclusion by always heredity"),
+    "written_beta": Record(Beta, "a b"),
+    "written_chipman": Record(Chipman, "kappa shrinkage center"),
+    "written_g_prior": Record(GPrior, "g"),
     # Priors that select
     "exact_zero_prior": Record(ExactZero, _SPIKE_AND_SLAB),
     "ssvs_prior": Record(Ssvs, f"{_SPIKE_AND_SLAB} wide"),

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 
 import pandas as pd
 import pytest
@@ -11,7 +11,8 @@ from storage.write_fixtures import FIXTURES, criteria, numbers, typed_data
 import bvs_stan as bvs
 from bvs_stan.errors import StorageError
 from bvs_stan.model.families import Family
-from bvs_stan.model.priors.resolved import CoefficientPrior
+from bvs_stan.model.priors.resolved import CoefficientPrior, Prior
+from bvs_stan.model.priors.selection.slabs import NormalSlab, Selecting
 from bvs_stan.storage import migrations, schema
 from bvs_stan.storage.records import Record
 
@@ -57,7 +58,7 @@ def test_every_older_version_has_its_migration():
     assert set(migrations.MIGRATIONS) == set(VERSIONS[:-1])
 
 
-def test_every_family_and_resolved_prior_has_a_tag():
+def test_every_family_and_prior_has_a_tag():
     def concrete(base):
         below = {kind for child in base.__subclasses__() for kind in concrete(child)}
         ours = base.__module__.startswith("bvs_stan") and not inspect.isabstract(base)
@@ -67,6 +68,8 @@ def test_every_family_and_resolved_prior_has_a_tag():
         getattr(bvs, name)  # so that every subclass has been defined
     tagged = {record.kind for record in schema.records().values()}
     assert concrete(Family) | concrete(CoefficientPrior) <= tagged
+    # What users write is saved too, for `update`. `select` makes these two from its options.
+    assert set(filter(is_dataclass, concrete(Prior))) - tagged == {NormalSlab, Selecting}
 
 
 @dataclass

@@ -52,7 +52,8 @@ def assert_same(a, b):
         assert (a.count, a.by_column) == (b.count, b.by_column)
     elif is_dataclass(a):
         for field in fields(a):
-            assert_same(getattr(a, field.name), getattr(b, field.name))
+            if field.name != "frame":  # The columns that a model does not use are never saved.
+                assert_same(getattr(a, field.name), getattr(b, field.name))
     elif isinstance(a, pd.DataFrame):
         pd.testing.assert_frame_equal(a, b, check_exact=True)
     elif isinstance(a, pd.Series):

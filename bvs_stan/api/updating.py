@@ -1,0 +1,74 @@
+"""Fitting a model again with a change of formula, data or options."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from bvs_stan.api.fit import Fit, fit_model
+from bvs_stan.api.fitting import stan_glm
+from bvs_stan.api.selection import select
+from bvs_stan.errors import FormulaError, OptionError, UnavailableError
+from bvs_stan.formula.revision import revised
+from bvs_stan.model import Settings
+
+_CHOOSE_ROWS = ("subset", "missing", "weights")
+
+
+def update(fit: Fit, formula: str | None, changes: dict[str, Any]) -> Fit:
+    """The call that made this fit, repeated with these changes."""
+    settings = asdict(fit.settings)
+    if formula is None and changes.keys() <= settings.keys():
+        return fit_model(fit.model, Settings.of(**settings | changes), fit.options, fit.frame)
+    if fit.model.selected_from is not None:
+        raise UnavailableError(
+            "A refit's model was chosen by a selection, so only its sampler's options can change. "
+            "Update the selection and refit that, or give the formula to stan_glm."
+        )
+    call = select if fit.model.structure == "select" else stan_glm
+    options = (
+        (_unrecorded(fit, changes) if fit.options is None else fit.options) | settings | changes
+    )
+    data, design = options.pop("data", None), fit.model.design
+    if data is None and fit.frame is None:
+        return _from_saved_rows(fit, call, revised(design, formula or ". ~ ."), options, changes)
+    formula = design.formula if formula is None else revised(design, formula)
+    return call(formula, fit.frame if data is None else data, **options)
+
+
+def _from_saved_rows(
+    fit: Fit, call: Any, formula: str, options: dict[str, Any], changes: dict[str, Any]
+) -> Fit:
+    """After `load`, only the rows and columns that the fit used are at hand."""
+    old = fit.model.design
+    chosen = old.subset or old.dropped.count or old.weights is not None
+    if chosen and (asked := [name for name in _CHOOSE_ROWS if name in changes]):
+        raise OptionError(f"A loaded fit holds only the rows it used, so {asked[0]}= needs data=.")
+    try:
+        new = call(formula, old.data, **options | ({"subset": None} if old.subset else {}))
+    except FormulaError as error:
+        raise FormulaError(
+            f"{error} A loaded fit holds only the columns it used: for others, give data=."
+        ) from None
+    design = new.model.design
+    design = replace(
+        design, subset=options.get("subset"), positions=old.positions[design.positions]
+    )
+    model = replace(new.model, observations=replace(new.model.observations, design=design))
+    return replace(new, model=model, options=new.options | {"subset": design.subset}, frame=None)
+
+
+def _unrecorded(fit: Fit, changes: dict[str, Any]) -> dict[str, Any]:
+    """The options of a fit saved in format 1, which holds its priors only as numbers."""
+    if (needed := "slab" if fit.model.structure == "select" else "prior") not in changes:
+        raise OptionError(
+            f"This fit's file does not say how its priors were written. Give {needed}= again, and "
+            "any other prior that was not the default; None asks for the default."
+        )
+    design, family = fit.model.design, fit.model.family
+    return {
+        "family": family.name,
+        "event": getattr(family, "event", None),
+        "trials": design.trials_name,
+        "offset": design.offset_name,
+        "missing": design.missing,
+        "prior_only": fit.model.prior_only,
+    }
