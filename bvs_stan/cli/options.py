@@ -105,7 +105,7 @@ SLOPES = Group(
 SELECTION = Group(
     "selection",
     {
-        "slab": _value("PRIOR", 'an SD (1 by default), chipman or "g_prior(100)"'),
+        "slab": _value("PRIOR", 'an SD (about 1 by default), chipman or "g_prior(100)"'),
         "inclusion": _value("PRIOR", 'a probability, "beta(1, 1)" or "{months: 0.9}"'),
         "always": _list("TERM", "terms that are in every model"),
         "by": _choice("term column", "whether a factor enters whole (default) or by column"),

@@ -8,6 +8,7 @@ already, and stay as they are.
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class Clipped:
         """
         variable = self.design.coding.variables[i]
         if variable.levels is not None:
-            return i, self._factor(i)
+            return i, self._coded[i][self._values(i, self.design.x)]
         source: Hashable = i if variable.indicator else variable.expression.root
         values = self._values(i, self.design.x)[:, 0]
         if i in self._derived and len(atoms := self._derived[i][1].found) == 1:
@@ -113,13 +114,15 @@ class Clipped:
         variable = self.design.coding.variables[i]
         return variable.values(*self._inputs(variable))
 
-    def _factor(self, i: int) -> IntArray:
-        """Each row's level. Those that no column tells apart, as in a submodel, count as one."""
-        coding = self.design.coding
-        coded = np.zeros(coding.variables[i].size, np.int64)
-        parts = [abs(part) for cell in coding.cells for owner, part in cell if owner == i]
-        coded[parts] = np.add(parts, 1)
-        return coded[self._values(i, self.design.x)]
+    @cached_property
+    def _coded(self) -> dict[int, IntArray]:
+        """A number for each level of each factor. Those that a submodel merges share the 0."""
+        variables = self.design.coding.variables
+        coded = {i: np.zeros(v.size, np.int64) for i, v in enumerate(variables) if v.levels}
+        for i, part in chain.from_iterable(self.design.coding.cells):
+            if i in coded:
+                coded[i][abs(part)] = abs(part) + 1
+        return coded
 
     def _inputs(self, variable: Variable) -> tuple[dict[str, Any], dict[str, BoolArray]]:
         data, names = self.design.data, list(variable.expression.columns)

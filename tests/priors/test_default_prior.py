@@ -94,6 +94,18 @@ def test_trials_count_as_repeated_rows(seed):
     assert_alike(predictions(formula, data, trials="m"), long)
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson", "student_t"])
+@pytest.mark.parametrize("prior", [None, bvs.lasso(), bvs.horseshoe(), bvs.ssvs()], ids=range(4))
+def test_weights_count_as_repeated_rows(family, prior):
+    data = awkward(0, "binomial" if family in ("binomial", "poisson") else "gaussian")
+    data["k"] = np.random.default_rng(0).integers(0, 4, 80)
+    repeated, formula = data.loc[data.index.repeat(data.k)], "y ~ x * h + z"
+    short = build_model(observe(formula, data, family=family, weights="k"), prior=prior)
+    long = build_model(observe(formula, repeated, family=family), prior=prior)
+    pd.testing.assert_frame_equal(*(pd.DataFrame(m.priors.slopes.table()) for m in (short, long)))
+    assert np.allclose(short.observations.centre, long.observations.centre)
+
+
 def test_levels_in_place_of_an_intercept_have_its_prior():
     data = awkward(0, "gaussian").eval("y = y + 1000")
     # The constant's variance is divided by n in one, and by n - 1 in the other.

@@ -119,8 +119,7 @@ class Variation:
             return
         owners, crossed = self.copy.design.coding.owners, {}
         for owner in dict.fromkeys(owners[j] for j in columns):
-            for i in set(owner) - self._levels.keys():
-                self._levels[i] = self.copy.levels(i)
+            self._levels.update({i: self.copy.levels(i) for i in owner if i not in self._levels})
             if len(found := [own for i in owner if (own := self._levels[i])]) == len(owner):
                 crossed[frozenset(dict(found))] = dict(found).values()
         coarser = {

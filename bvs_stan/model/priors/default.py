@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import FloatArray, distinct_rows
+from bvs_stan.arrays import FloatArray, distinct_rows, triangular_factor
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.fixed import DEFAULT_SCALE
 from bvs_stan.model.priors.resolved import Correlated, Independent
@@ -47,10 +47,10 @@ def default_slopes(observations: Observations) -> tuple[OnPredictions | Independ
     mean = np.zeros(len(centre))
     if design.intercept:
         # Completing the square leaves an intercept that is independent of the slopes.
-        root = np.linalg.qr(root, mode="r")
+        root = triangular_factor([root])
         centre, root = centre + root[0, 1:] / root[0, 0], root[1:, 1:]
     # With the columns reversed, the factor's inverse is the covariance's lower Cholesky factor.
-    lower = np.linalg.qr(root[:, ::-1], mode="r")[::-1, ::-1]
+    lower = triangular_factor([root[:, ::-1]])[::-1, ::-1]
     lower = lower * np.sign(np.diag(lower))[:, None]
     cholesky = solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)
     if not design.intercept and (constant := _constant(observations, cholesky)) is not None:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import FloatArray, IntArray, triangular_factor
 from bvs_stan.formula import Design
 from bvs_stan.model.observations import Observations
 
@@ -36,7 +36,7 @@ class Shear:
         for columns, lower_ones in _hierarchy(observations.design):
             rows = observations.variation.rows(columns)
             norms = np.linalg.norm(rows, axis=0)
-            unit = np.linalg.qr(rows / np.where(norms > 0, norms, 1), mode="r")
+            unit = triangular_factor([rows / np.where(norms > 0, norms, 1)])
             for own, lower in lower_ones.items():
                 lower = [k for k in lower if norms[k]]
                 overlap = np.linalg.lstsq(unit[:, lower], unit[:, own], rcond=_NOTHING_LEFT)[0]
