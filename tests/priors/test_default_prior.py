@@ -143,7 +143,7 @@ def hard_cases():
         "u + copy": ({"u": u, "copy": u + v / 1000}, v),
         "size": ({"size": size}, size - 1),
         "wild": ({"wild": wild}, np.clip(1.5 * wild, -30, 30)),
-        "x + I(x == 999)": ({"x": np.where(coded, 999, u)}, np.where(coded, 0, 1.5 * u)),
+        "x + I(x == 870)": ({"x": np.where(coded, 870, u)}, np.where(coded, 0, 1.5 * u)),
     }
 
 
