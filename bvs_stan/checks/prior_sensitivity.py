@@ -15,7 +15,7 @@ from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.selection.terms import Beta
 from bvs_stan.posterior import Fitted
 from bvs_stan.progress import progress_bar
-from bvs_stan.selection.results import found
+from bvs_stan.selection.results import terms_and_selection
 
 AS_FITTED = "as fitted"
 SCALES = (0.25, 0.5, 2.0, 4.0)
@@ -67,7 +67,7 @@ def sensitivity(
     inclusions: Iterable[float | Beta] | None,
 ) -> Sensitivity:
     """Refit with the slab's SD times each scale, and then with each prior of inclusion."""
-    terms, _ = found(fit.model, fit.posterior)
+    terms, _ = terms_and_selection(fit.model, fit.posterior)
     slopes = fit.model.priors.slopes
     assert isinstance(slopes, ExactZero)
     if scales is None:

@@ -11,7 +11,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
-from bvs_stan.selection.results import found
+from bvs_stan.selection.results import terms_and_selection
 
 SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
 
@@ -83,7 +83,7 @@ def inclusion_by_parameter(fit: Fitted, prior: bool = False) -> FloatArray:
     """The inclusion probability of each parameter's term; NaN where that is not in question."""
     by_parameter = np.full(len(fit.posterior.labels), np.nan)
     if fit.model.selects:
-        terms, result = found(fit.model, fit.posterior)
+        terms, result = terms_and_selection(fit.model, fit.posterior)
         by_term = terms.prior.inclusion() if prior else result.pip
         first = int(fit.model.design.intercept)
         by_parameter[first : first + len(terms.owners)] = by_term[terms.owners]

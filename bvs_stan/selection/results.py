@@ -20,7 +20,7 @@ from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.enumeration import summarise
 
 
-def found(model: Model, posterior: Posterior) -> tuple[Terms, Selection]:
+def terms_and_selection(model: Model, posterior: Posterior) -> tuple[Terms, Selection]:
     """The terms and what was found of them, if the model selects at all."""
     slopes = model.priors.slopes
     if not isinstance(slopes, ExactZero) or posterior.selection is None:
@@ -38,7 +38,7 @@ def inclusion(model: Model, posterior: Posterior, groups: Any = None) -> pd.Data
     A group's row takes the place of its members' rows, and is for at least one of them being in.
     `groups` is a dict or a list of lists of terms, or True for the near-copies that were found.
     """
-    terms, selection = found(model, posterior)
+    terms, selection = terms_and_selection(model, posterior)
     table = _table(terms.prior.names, selection, terms.prior.inclusion())
     members = _members(model, terms, selection, groups)
     if not members:
@@ -66,7 +66,7 @@ def any_included(posterior: Posterior, groups: list[list[int]], certain: BoolArr
 
 def top_models(model: Model, posterior: Posterior, n: int = 10) -> pd.DataFrame:
     """The most probable models, best first: `terms`, `size`, `probability`, `mcse` and `prior`."""
-    terms, selection = found(model, posterior)
+    terms, selection = terms_and_selection(model, posterior)
     n = whole_number("n", n)
     if len(selection.models):
         best = np.argsort(-selection.log_joint, kind="stable")[:n]
@@ -96,7 +96,7 @@ def top_models(model: Model, posterior: Posterior, n: int = 10) -> pd.DataFrame:
 
 def given_inclusion(model: Model, posterior: Posterior) -> BoolArray:
     """By pooled draw and slope: whether the slope's term is in."""
-    terms, _ = found(model, posterior)
+    terms, _ = terms_and_selection(model, posterior)
     return np.concatenate(posterior.extras[INCLUDED])[:, terms.owners]
 
 

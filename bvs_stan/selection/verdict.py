@@ -14,14 +14,14 @@ from bvs_stan.model.priors import resolve_priors
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Posterior
 from bvs_stan.selection.limits import tolerance
-from bvs_stan.selection.results import any_included, found
+from bvs_stan.selection.results import any_included, terms_and_selection
 
 MOST_GROUPS_SHOWN = 5
 
 
 def median_model(model: Model, posterior: Posterior) -> list[str]:
     """The terms more likely in than out, and one of any near-copies that are so as a group."""
-    names = found(model, posterior)[0].prior.names
+    names = terms_and_selection(model, posterior)[0].prior.names
     chosen, remarks = _median(model, posterior)
     for remark in remarks:
         warn(remark, DataWarning)
@@ -42,7 +42,7 @@ def submodel(model: Model, posterior: Posterior) -> Model:
 
 def describe(model: Model, posterior: Posterior) -> list[str]:
     """How the models were explored, how exactly, and which terms stand in for each other."""
-    terms, selection = found(model, posterior)
+    terms, selection = terms_and_selection(model, posterior)
     error = f"largest error of inclusion {selection.mcse.max():.2g} (goal {tolerance(terms.prior)})"
     count, effort = len(selection.models), selection.effort
     how = {
@@ -90,7 +90,7 @@ def _copies(posterior: Posterior) -> list[tuple[list[int], float]]:
 
 
 def _median(model: Model, posterior: Posterior) -> tuple[BoolArray, list[str]]:
-    terms, selection = found(model, posterior)
+    terms, selection = terms_and_selection(model, posterior)
     # Rounding must not decide for a term of which the data say nothing, at prior odds of one.
     prior, chosen, remarks = terms.prior, selection.pip > 0.5 + 1e-9, []
     assert isinstance(model.priors.slopes, ExactZero)

@@ -10,7 +10,7 @@ from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.errors import OptionError
 from bvs_stan.formula.names import find_name
 from bvs_stan.posterior import Fitted
-from bvs_stan.selection.results import found
+from bvs_stan.selection.results import terms_and_selection
 
 # How many rows or panels a figure has by default, and at most when the user names them.
 ROWS, PANELS = (30, 250), (12, 60)
@@ -61,7 +61,7 @@ def choose_parameters(
 
 def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
     """The places of the terms that `pars` names or else, likeliest first, of the likeliest."""
-    terms, selection = found(fit.model, fit.posterior)
+    terms, selection = terms_and_selection(fit.model, fit.posterior)
     design, owners = fit.model.design, terms.owners.tolist()
     names = {label: [owner] for label, owner in zip(design.columns, owners, strict=True)}
     names |= {term.name: [owners[j] for j in term.columns] for term in design.terms}

@@ -122,11 +122,12 @@ def _dense(mixtures: Sequence[Mixture], sizes: FloatArray) -> _Block:
 def _whitened(span: Span, spread: Variation) -> _Block:
     """The mixtures of a span's directions that are orthogonal to its lower ones and each other."""
     count = len(span.own)
+    # Wide data has thousands of terms that are one column and nothing more.
+    if count == 1 == len(span.own[0]) and not span.lower and spread.sizes[j := min(span.own[0])]:
+        return [j], np.array([[1 / spread.sizes[j]]])
     columns, matrix = _dense(span.own + span.lower, spread.sizes)
     if not matrix[:, :count].any():
         return [], np.zeros((0, 0))
-    if matrix.size == 1:
-        return columns, 1 / spread.sizes[columns, None]
     matrix /= np.where(matrix.any(axis=0), spread.sizes[columns] @ np.abs(matrix), 1)
     own, lower = np.hsplit(spread.rows(columns, count) @ matrix, [count])
     overlap = np.linalg.lstsq(lower, own, rcond=RANK_TOLERANCE)[0]
