@@ -3,6 +3,7 @@
 from bvs_stan.formula.build import build_designs
 from bvs_stan.formula.coding import INTERCEPT, Term
 from bvs_stan.formula.design import Design, restore_design
+from bvs_stan.formula.grouping import GroupRows
 from bvs_stan.formula.missing import Dropped
 from bvs_stan.formula.rows import NewRows, Rows
 
@@ -10,6 +11,7 @@ __all__ = [
     "INTERCEPT",
     "Design",
     "Dropped",
+    "GroupRows",
     "NewRows",
     "Rows",
     "Term",

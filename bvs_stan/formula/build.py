@@ -11,7 +11,8 @@ from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.columns import as_frame
 from bvs_stan.formula.contrasts import term_cells
 from bvs_stan.formula.design import Design
-from bvs_stan.formula.expressions import column_expression
+from bvs_stan.formula.expressions import Expression, column_expression
+from bvs_stan.formula.grouping import Grouping, GroupTerm, check_group_size, learn_grouping
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import Dropped, blanks_as_missing, find_gaps, rows_to_keep
 from bvs_stan.formula.missing_codes import check_no_codes
@@ -72,7 +73,7 @@ def build_designs(
     common = frame.take(np.flatnonzero(keep)) if gaps else frame.copy()
     columns = dict(common.items())
     _check_identifiers(parsed, frame if gaps else columns)
-    check_no_codes((e for one in parsed for e in (one.response, *one.variables)), columns)
+    check_no_codes((e for one in parsed for e in (one.response, *one.predictors)), columns)
     lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
     counts = None if weights is None else checked_weights(columns[weights])
@@ -131,12 +132,16 @@ def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> 
 
 
 def _learn(
-    formula: Formula, columns: Columns, gaps: dict[str, BoolArray], repeats: Repeats
+    formula: Formula,
+    columns: Columns,
+    gaps: dict[str, BoolArray],
+    repeats: Repeats,
+    mark_gaps: bool = True,
 ) -> tuple[Coding, list[np.ndarray]]:
     """The coding that suits these rows, and the values of its variables in them."""
     response = learn_response(formula.response, columns, repeats)
     learnt = [learn_variable(one, columns, gaps, repeats) for one in formula.variables]
-    numeric = (v.expression for v, _ in learnt if v.levels is None)
+    numeric = (v.expression for v, _ in learnt if v.levels is None and mark_gaps)
     marked = dict.fromkeys(name for one in numeric for name in one.needs if name in gaps)
     terms = [*formula.terms, *((len(learnt) + k,) for k in range(len(marked)))]
     terms.sort(key=len)
@@ -155,6 +160,20 @@ def _learn(
         offsets=tuple(learn_number(offset, columns, repeats) for offset in formula.offsets),
         weights=formula.weights,
         filled=tuple(gaps),
+        groups=_learn_groups(formula, columns, gaps, repeats),
     )
     coding.check_names()
     return coding, [values for _, values in learnt]
+
+
+def _learn_groups(
+    formula: Formula, columns: Columns, gaps: dict[str, BoolArray], repeats: Repeats
+) -> tuple[Grouping, ...]:
+    """The group terms, gathered by factor. a:b and b:a are one factor."""
+    factors: dict[frozenset[str], tuple[tuple[Expression, ...], list[GroupTerm]]] = {}
+    for by, own, correlated in formula.groups:
+        term = GroupTerm(_learn(own, columns, gaps, repeats, mark_gaps=False)[0], correlated)
+        factors.setdefault(frozenset(one.columns[0] for one in by), (by, []))[1].append(term)
+    groupings = [learn_grouping(by, terms, columns) for by, terms in factors.values()]
+    check_group_size(groupings)
+    return tuple(sorted(groupings, key=lambda one: one.size))

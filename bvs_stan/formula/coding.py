@@ -14,6 +14,7 @@ from bvs_stan.errors import FormulaError
 from bvs_stan.formula.columns import check_finite
 from bvs_stan.formula.contrasts import Cell
 from bvs_stan.formula.expressions import Expression
+from bvs_stan.formula.grouping import Grouping
 from bvs_stan.formula.powers import lower_products, multiplied, powers_of
 from bvs_stan.formula.variables import Variable
 
@@ -42,6 +43,7 @@ class Coding:
     offsets: tuple[Variable, ...]
     weights: str | None
     filled: tuple[str, ...]  # the data's columns whose missing values are filled
+    groups: tuple[Grouping, ...] = ()  # fewest effects first
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -82,7 +84,8 @@ class Coding:
         """All that is computed from a row."""
         counts = [self.trials] if trials and self.trials else []
         variables = (*[self.response] * response, *self.variables, *self.offsets, *counts)
-        return [variable.expression for variable in variables]
+        grouped = (expression for one in self.groups for expression in one.expressions)
+        return [*(variable.expression for variable in variables), *grouped]
 
     def inputs(self, *, response: bool, trials: bool) -> list[str]:
         """The data's columns that the coding reads, but for the weights."""
@@ -141,7 +144,7 @@ class Coding:
                 )
             else:
                 pieces += [self.labels[j] for j in term.columns if j in kept]
-        pieces = pieces or ["1"]
+        pieces = (pieces or ["1"]) + [one.describe() for one in self.groups]
         return " + ".join([*pieces, *(f"offset({v.expression.source})" for v in self.offsets)])
 
 

@@ -16,10 +16,11 @@ from bvs_stan.formula.coding import Coding, Term
 from bvs_stan.formula.columns import as_cases, as_frame
 from bvs_stan.formula.components import submodel_coding
 from bvs_stan.formula.extrapolation import warn_if_far_out
+from bvs_stan.formula.grouping import GroupRows
 from bvs_stan.formula.missing import POLICIES, Dropped, blank_labels, blanks_as_missing
 from bvs_stan.formula.notes import describe_columns
 from bvs_stan.formula.recipe import VERSION, read_coding, typed, write_coding
-from bvs_stan.formula.rows import Rows, code_rows
+from bvs_stan.formula.rows import Rows, code_rows, group_rows
 from bvs_stan.formula.tokens import left_of
 
 
@@ -101,6 +102,11 @@ class Design:
         return " + ".join(offset.label for offset in self.coding.offsets) or None
 
     @cached_property
+    def groups(self) -> tuple[GroupRows, ...]:
+        """Each grouping factor's part of the rows; none without group terms."""
+        return group_rows(self.coding, self.data)
+
+    @cached_property
     def notes(self) -> tuple[str, ...]:
         """Sentences on constant columns, empty cells and filled values."""
         return describe_columns(self.coding, self.x, self.data)
@@ -131,6 +137,11 @@ class Design:
         coding = submodel_coding(self.coding, terms)
         x = code_rows(coding, self.data, allow_unseen=False, with_response=False)[0].x
         return self._recoded(coding, x, coding.describe(range(len(coding.cells))))
+
+    def without_groups(self) -> "Design":
+        """The submodel with no group terms."""
+        coding = replace(self.coding, groups=())
+        return self._recoded(coding, self.x, coding.describe(range(len(coding.cells))))
 
     def _recoded(self, coding: Coding, x: FloatArray, right: str) -> "Design":
         formula = f"{left_of(self.formula)} ~ {right}"

@@ -2,15 +2,25 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bvs_stan.arguments import suggestion
 from bvs_stan.errors import FormulaError, OptionError
 from bvs_stan.formula.algebra import Atom, Symbol, expand
 from bvs_stan.formula.expressions import Expression, Node, column_expression, parse_expression
 from bvs_stan.formula.functions import BASES, WHOLE_TERM
+from bvs_stan.formula.group_syntax import FORM, WrittenGroupTerm, split_group_terms
 from bvs_stan.formula.tokens import Token, spell, split_at, tokenize
 
 _OPERATORS = {"+": "+", "-": "-", "*": "*", "/": "/", ":": ":", "^": "^", "**": "^"}
+
+
+class Varying(NamedTuple):
+    """A group term: the coefficients of `columns` vary by the combinations of `by`."""
+
+    by: tuple[Expression, ...]
+    columns: "Formula"
+    correlated: bool
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,16 @@ class Formula:
     offsets: tuple[Expression, ...]
     weights: str | None
     implied: tuple[str, ...]  # the columns that only `.` brought in
+    groups: tuple[Varying, ...] = ()
+
+    @property
+    def predictors(self) -> list[Expression]:
+        """The variables of all the terms, the group terms' included."""
+        return [*self.variables, *(v for one in self.groups for v in one.columns.variables)]
+
+    @property
+    def _factors(self) -> list[Expression]:
+        return [factor for one in self.groups for factor in one.by]
 
     @property
     def _fixed(self) -> list[Expression]:
@@ -38,12 +58,13 @@ class Formula:
     @property
     def needs(self) -> set[str]:
         """The columns whose missing values make a row incomplete."""
-        return self.essential.union(*(variable.needs for variable in self.variables))
+        return self.essential.union(*(one.needs for one in (*self.predictors, *self._factors)))
 
     @property
     def columns(self) -> set[str]:
         """Every column in use."""
-        read = {name for one in (*self._fixed, *self.variables) for name in one.columns}
+        expressions = (*self._fixed, *self.predictors, *self._factors)
+        read = {name for one in expressions for name in one.columns}
         return read if self.weights is None else read | {self.weights}
 
 
@@ -57,6 +78,8 @@ def parse_formula(
     """Read `text`, given the names of the frame's columns."""
     left, right = sides(text)
     response, total = _left_side(left)
+    right, written = split_group_terms(right)
+    groups = tuple(one for term in written for one in _varying(response, term, names))
     atoms, symbols = _skeleton(right)
     named = [atom for atom in atoms if isinstance(atom, Expression)]
     known = dict.fromkeys(names)
@@ -69,7 +92,7 @@ def parse_formula(
         weights
     ):
         raise OptionError(f"weights={weights!r} is not a column. Compute it as one of the data.")
-    fixed = (response, *filter(None, [total]), *offsets)
+    fixed = (response, *filter(None, [total]), *offsets, *(f for one in groups for f in one.by))
     reserved = {weights, *(name for one in fixed for name in one.columns)}
     dot = [column_expression(n) for n in names if n not in reserved] if "." in atoms else []
     terms, intercept = expand(symbols, atoms, dot)
@@ -80,9 +103,20 @@ def parse_formula(
         raise FormulaError("The formula has neither a term nor an intercept: nothing to estimate.")
     implied = (numbers.keys() & dot) - set(named)
     in_order = tuple(variable.label for variable in dot if variable in implied)
-    return Formula(
-        response, tuple(numbers), tuple(numbered), intercept, total, offsets, weights, in_order
+    parts = tuple(numbers), tuple(numbered), intercept
+    return Formula(response, *parts, total, offsets, weights, in_order, groups)
+
+
+def _varying(response: Expression, term: WrittenGroupTerm, names: Sequence[str]) -> list[Varying]:
+    """One for each factor on the right of the bar: a/b stands for a and a:b."""
+    columns, factors = (
+        parse_formula(f"{response.source} ~ {spell(side)}", names)
+        for side in (term.columns, term.factors)
     )
+    if columns.groups or factors.groups or not factors.terms:
+        raise FormulaError(f"A group term has one bar, and a column to the right of it, {FORM}.")
+    crossed = (tuple(factors.variables[i] for i in product) for product in factors.terms)
+    return [Varying(by, columns, term.correlated) for by in crossed]
 
 
 def parse_response(tokens: Sequence[Token]) -> Expression:
@@ -198,7 +232,7 @@ def _atom(piece: Sequence[Token]) -> Atom:
 
 def _misplaced(piece: Sequence[Token]) -> FormulaError:
     if piece[0].source == "|":
-        return FormulaError("Group-level terms such as (1 | g) are not supported. Use C(g).")
+        return FormulaError(f"A group term stands in parentheses and is added to the rest, {FORM}.")
     return FormulaError(
         f"The formula has {spell(piece)!r} out of place. Join terms with +, put arithmetic and "
         "comparisons inside I(), and put backticks around a name such as `loan amount`."

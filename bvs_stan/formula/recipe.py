@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.expressions import column_expression, parse_expression
+from bvs_stan.formula.grouping import Grouping, GroupTerm, check_group_size
 from bvs_stan.formula.limits import MAX_COLUMNS, MAX_EXPRESSION_TOKENS, MAX_ORDER
 from bvs_stan.formula.parsing import parse_response
 from bvs_stan.formula.tokens import tokenize
@@ -26,6 +27,7 @@ def write_coding(coding: Coding) -> dict[str, Any]:
         "offsets": [_write_variable(offset) for offset in coding.offsets],
         "weights": coding.weights,
         "filled": list(coding.filled),
+        "groups": [_write_grouping(grouping) for grouping in coding.groups],
     }
 
 
@@ -58,7 +60,9 @@ def read_coding(saved: dict[str, Any]) -> Coding:
         offsets=tuple(map(_read_number, typed(offsets, list))),
         weights=None if saved.get("weights") is None else typed(saved["weights"], str),
         filled=_items(saved["filled"], str),
+        groups=tuple(map(_read_grouping, _items(saved.get("groups", []), dict))),
     )
+    check_group_size(coding.groups)
     coding.check_names()
     return coding
 
@@ -72,6 +76,28 @@ def typed(value: object, kind: type[T]) -> T:
 
 def _has_part(variable: Variable, part: int) -> bool:
     return (part if variable.levels is None else abs(part)) in range(variable.size)
+
+
+def _write_grouping(grouping: Grouping) -> dict[str, Any]:
+    return {
+        "by": [_write_variable(Variable(one)) for one in grouping.by],
+        "levels": [list(level) for level in grouping.levels],
+        "terms": [
+            {"columns": write_coding(term.columns), "correlated": term.correlated}
+            for term in grouping.terms
+        ],
+    }
+
+
+def _read_grouping(saved: dict[str, Any]) -> Grouping:
+    return Grouping(
+        tuple(_read_variable(one).expression for one in _items(saved["by"], dict, MAX_ORDER)),
+        tuple(_items(level, str) for level in _items(saved["levels"], list)),
+        tuple(
+            GroupTerm(read_coding(term["columns"]), typed(term["correlated"], bool))
+            for term in _items(saved["terms"], dict)
+        ),
+    )
 
 
 def _write_variable(variable: Variable) -> dict[str, Any]:

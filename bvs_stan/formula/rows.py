@@ -11,6 +11,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.coding import Coding
+from bvs_stan.formula.grouping import GroupRows
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import describe_gaps, find_gaps, without_gaps
 from bvs_stan.formula.subset import checked_weights
@@ -35,6 +36,7 @@ class Rows:
     complete: BoolArray
     index: pd.Index
     weights: FloatArray | None = None
+    groups: tuple[GroupRows, ...] = ()
 
 
 def code_rows(
@@ -59,7 +61,9 @@ def code_rows(
     complete = without_gaps(unfilled.values(), len(frame))
     reasons = [f"missing values ({describe_gaps(unfilled)})"] if unfilled else []
     values = [variable.values(columns, gaps) for variable in coding.variables]
-    for variable, codes in zip(coding.variables, values, strict=True):
+    varying = [v for one in coding.groups for term in one.terms for v in term.columns.variables]
+    checked = dict(zip(coding.variables, values, strict=True))
+    for variable, codes in (checked | {v: v.values(columns, gaps) for v in varying}).items():
         if variable.levels is not None and (unseen := _unseen(variable, codes, gaps)).any():
             reasons.append(_unseen_reason(variable, columns, unseen, allow_unseen))
             complete &= ~unseen
@@ -71,8 +75,23 @@ def code_rows(
         complete=complete,
         index=frame.index,
         weights=weights,
+        groups=group_rows(coding, frame, complete),
     )
     return rows, reasons
+
+
+def group_rows(
+    coding: Coding, frame: pd.DataFrame, complete: BoolArray | None = None
+) -> tuple[GroupRows, ...]:
+    """Each grouping factor's part of the rows."""
+    if not coding.groups:
+        return ()
+    columns, gaps = dict(frame.items()), find_gaps(frame)
+
+    def matrix(term: Coding) -> FloatArray:
+        return term.matrix([v.values(columns, gaps) for v in term.variables], frame.index, complete)
+
+    return tuple(one.rows(columns, [matrix(t.columns) for t in one.terms]) for one in coding.groups)
 
 
 def summed(variables: Sequence[Variable | None], columns: Columns) -> FloatArray | None:

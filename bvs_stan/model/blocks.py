@@ -2,7 +2,8 @@
 
 "theta" is the coefficients: the intercept with the predictors centred, if there is one, and then
 the slopes in raw units. A family's auxiliary parameters, such as "sigma", and a prior's own, such
-as "lambda", go by their labels. The first axis of every block is the draws.
+as "lambda", go by their labels. `groups.py` describes the blocks of group terms. The first axis of
+every block is the draws.
 """
 
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,8 @@ from typing import Protocol
 import numpy as np
 
 from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, blocks
+from bvs_stan.formula import GroupRows
+from bvs_stan.model.groups import add_group_effects
 
 Blocks = Mapping[str, np.ndarray]
 
@@ -24,6 +27,9 @@ class Predictors(Protocol):
     @property
     def offset(self) -> FloatArray: ...
 
+    @property
+    def groups(self) -> tuple[GroupRows, ...]: ...
+
 
 def linear_predictors(
     rows: Predictors, parameters: Blocks, values: int = BLOCK_VALUES
@@ -35,6 +41,8 @@ def linear_predictors(
         eta = rows.x[part] @ coefficients
         if shifted:
             eta += rows.offset[part, None]
+        if rows.groups:
+            add_group_effects(eta, rows.groups, part, parameters)
         yield part, eta
 
 

@@ -79,7 +79,9 @@ class Model:
         if not self.prior_only:
             return self.observations.reduced
         nothing = np.zeros(0)
-        return Reduced(np.zeros((0, len(self.observations.labels))), nothing, nothing, nothing, 0.0)
+        x = np.zeros((0, len(self.observations.labels)))
+        groups = tuple(one.take(slice(0)) for one in self.observations.groups)
+        return Reduced(x, nothing, nothing, nothing, 0.0, groups=groups)
 
     @property
     def layout(self) -> Layout:

@@ -9,7 +9,7 @@ import pandas as pd
 from bvs_stan.arguments import one_of
 from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray
 from bvs_stan.errors import DataError, LimitError
-from bvs_stan.formula import NewRows
+from bvs_stan.formula import GroupRows, NewRows
 from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
 from bvs_stan.model.families import per_trial
 from bvs_stan.model.observations import Observations
@@ -33,6 +33,7 @@ class Cases:
     y: FloatArray | None
     index: pd.Index
     power: FloatArray | None = None
+    groups: tuple[GroupRows, ...] = ()
 
     def __len__(self) -> int:
         return len(self.index)
@@ -41,7 +42,8 @@ class Cases:
         parts = self.trials, self.y, self.power
         trials, y, power = (None if values is None else values[rows] for values in parts)
         x = replace(self.x, raw=self.x.raw[rows])
-        return Cases(x, self.offset[rows], trials, y, self.index[rows], power)
+        groups = tuple(one.take(rows) for one in self.groups)
+        return Cases(x, self.offset[rows], trials, y, self.index[rows], power, groups)
 
 
 def cases_of(
@@ -56,13 +58,14 @@ def cases_of(
     if new is None:
         own = observations.offset, observations.trials, observations.y
         power = observations.weights if observations.pseudo else None
-        return Cases(observations.x, *own, design.response.index, power)
+        return Cases(observations.x, *own, design.response.index, power, observations.groups)
     rows = design.encode(new, unseen=unseen, with_response=with_response)
     size = len(rows.index)
     offset = np.where(rows.complete, 0.0 if rows.offset is None else rows.offset, np.nan)
     trials = np.ones(size) if design.trials is None else rows.trials
     y = observations.family.encode(rows.response, rows.trials) if with_response else None
-    return Cases(replace(observations.x, raw=rows.x), offset, trials, y, rows.index)
+    x = replace(observations.x, raw=rows.x)
+    return Cases(x, offset, trials, y, rows.index, groups=rows.groups)
 
 
 def block_values(theta: FloatArray) -> int:
@@ -134,7 +137,7 @@ def mean_ppd(fit: Fitted) -> FloatArray:
     observations, parameters = fit.model.observations, fit.posterior.pooled
     family, rng, copies = observations.family, fit.settings.rng("mean_ppd"), observations.copies
     shares = observations.weights / observations.weights.sum()
-    if family.linear:
+    if family.linear and not observations.groups:
         # A mean of normal responses is itself normal.
         x = replace(observations.x, raw=(shares @ observations.design.x)[None])
         eta = parameters["theta"] @ x[:][0] + shares @ observations.offset

@@ -42,7 +42,7 @@ from bvs_stan.formula import restore_design
         ("y ~ cut(x, 3, labels=c(1, 2))", "each of the 3"),
         ("y ~ log(ns(x, 2))", "inside another"),
         ("y ~ x:offset(z)", "only be added"),
-        ("y ~ x + (1 | g)", "Group-level"),
+        ("y ~ x + 1 | g", "stands in parentheses"),
         ("y ~ loan amount", "backticks"),
         ("y ~ log(poly(x, 2))", "inside another"),
         ("y ~ poly(x, 1e9)", "from 1 to 20"),

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import CentredRows, FloatArray, distinct_rows
+from bvs_stan.formula import GroupRows
 
 _EXACT_FIT = 1e-13
 
@@ -27,6 +28,7 @@ class Reduced:
     constant: float
     removed_rows: float = 0.0
     removed_rss: float = 0.0
+    groups: tuple[GroupRows, ...] = ()
 
     @classmethod
     def pooled(

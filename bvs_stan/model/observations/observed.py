@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import CentredRows, FloatArray, IntArray, distinct_rows
-from bvs_stan.formula import INTERCEPT, Design, build_designs
+from bvs_stan.errors import FormulaError
+from bvs_stan.formula import INTERCEPT, Design, GroupRows, build_designs
 from bvs_stan.model.families import Family, Reduced, choose_family, per_trial
+from bvs_stan.model.observations.grouped import check_replicated, reduce_grouped
 from bvs_stan.model.observations.response_checks import check_lost_classes, check_stray_codes
 from bvs_stan.model.observations.separation import separating_columns
 from bvs_stan.model.observations.variation import Variation, column_moments
@@ -40,6 +42,9 @@ def observe_together(
         chosen = choose_family(family, design.response, design.trials is not None, event, link)
         observations = Observations.of(design, chosen)
         chosen.check_variation(str(design.response.name), observations.rate, observations.frequency)
+        if design.groups:
+            raise FormulaError("Group terms such as (1 | g) are not supported. Use C(g).")
+        check_replicated(design, chosen, observations.copies)
         if family is None and not chosen.has_events:
             check_stray_codes(design.response, observations.y)
         if missing is None:
@@ -121,6 +126,17 @@ class Observations:
         return np.zeros(self.n) if self.design.offset is None else self.design.offset
 
     @property
+    def groups(self) -> tuple[GroupRows, ...]:
+        """Each grouping factor's part of the rows."""
+        return self.design.groups
+
+    @cached_property
+    def group_moments(self) -> tuple[FloatArray, FloatArray]:
+        """The mean of each column whose coefficient varies by group, and its SD or else 1."""
+        mean, sd = column_moments(np.hstack([one.x for one in self.groups]), self.frequency)
+        return mean, np.where(sd > 0, sd, 1.0)
+
+    @property
     def x(self) -> CentredRows:
         """The matrix that multiplies `theta`; `x[:]` is all of it."""
         return CentredRows(self.design.x, self.centre, self.design.intercept)
@@ -129,12 +145,18 @@ class Observations:
     def reduced(self) -> Reduced:
         """The data in the fewest rows that give the same likelihood."""
         constant = float((self.weights * self.family.log_constant(self.y, self.trials)).sum())
-        return self.family.reduce(self.x, self.rate, self.frequency, self.offset, constant)
+        rest = self.rate, self.frequency, self.offset, constant
+        if self.groups:
+            return reduce_grouped(self.family, self.x, self.groups, *rest)
+        return self.family.reduce(self.x, *rest)
 
     @cached_property
     def distinct(self) -> tuple[IntArray, IntArray]:
         """Rows that are equal, response included: each group's first row, and each row's group."""
-        return distinct_rows(self.design.x, self.y, self.trials, self.offset, self.weights)
+        grouped = (part for one in self.groups for part in (one.level, one.x))
+        return distinct_rows(
+            self.design.x, *grouped, self.y, self.trials, self.offset, self.weights
+        )
 
     @cached_property
     def prior_scale(self) -> tuple[float, float]:
@@ -187,6 +209,10 @@ class Observations:
         if copies is not None and (copies != self.copies[rows]).any():
             design = replace(design, weights=copies.astype(float))
         return replace(self, design=design, y=self.y[rows])
+
+    def without_groups(self) -> Self:
+        """The submodel with no group terms."""
+        return replace(self, design=self.design.without_groups()) if self.groups else self
 
     def keep_columns(self, columns: IntArray) -> Self:
         """The submodel with these columns of the design."""

@@ -1,0 +1,108 @@
+"""Group terms in formulas: what they mean, and what is refused."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bvs_stan.errors import DataError, DataWarning, FormulaError, LimitError
+from bvs_stan.formula import build_designs, restore_design
+from bvs_stan.model.groups import Covariances
+
+FRAME = pd.DataFrame(
+    {
+        "y": np.arange(12.0) ** 1.5,
+        "x": np.linspace(-1, 2, 12),
+        "a": list("pqr") * 4,
+        "b": [1, 1, 1, 2, 2, 2] * 2,
+        "f": list("uuuuvvvvwwww"),
+    }
+)
+
+
+def design_of(formula, frame=FRAME, **options):
+    return build_designs([formula], frame, **options)[0]
+
+
+@pytest.mark.parametrize(
+    ("right", "columns", "labels"),
+    [
+        ("(1 | a)", (), ["sd(1 | a)"]),
+        ("(x | a) + x", ("x",), ["sd(1 | a)", "sd(x | a)", "cor(1, x | a)"]),
+        ("x + (1 + x || a)", ("x",), ["sd(1 | a)", "sd(x | a)"]),
+        ("(1 | a) + (0 + x | a)", (), ["sd(1 | a)", "sd(x | a)"]),
+        ("(1 | a/b)", (), ["sd(1 | a)", "sd(1 | a:b)"]),
+        ("(1 | a:b) + (0 + x | b:a)", (), ["sd(1 | a:b)", "sd(x | a:b)"]),
+        ("(1 | a) + (1 | b) + x - 1", ("x",), ["sd(1 | b)", "sd(1 | a)"]),
+        (". - f + (1 | a/b)", ("x",), ["sd(1 | a)", "sd(1 | a:b)"]),
+        ("I((x > 1) | (x < 0)) + (1 | C(x))", ("I((x > 1) | (x < 0))",), ["sd(1 | x)"]),
+    ],
+)
+def test_the_parameters_that_a_formula_has(right, columns, labels):
+    design = design_of(f"y ~ {right}")
+    covariances = Covariances(design.coding.groups)
+    assert design.columns == columns
+    assert covariances.sd_labels + covariances.cor_labels == labels
+    assert design.intercept == ("- 1" not in right)
+
+
+def test_rows_have_their_levels_and_columns():
+    design = design_of("y ~ (x + f | a:b)")
+    (grouping,), (rows,) = design.coding.groups, design.groups
+    assert grouping.labels == ("1", "x", "f[v]", "f[w]")
+    assert [grouping.levels[k] for k in rows.level] == [
+        *zip(FRAME.a, map(str, FRAME.b), strict=True)
+    ]
+    expected = np.column_stack([np.ones(12), FRAME.x, FRAME.f == "v", FRAME.f == "w"])
+    np.testing.assert_array_equal(rows.x, expected)
+
+
+def test_new_rows_match_levels_by_label_and_number_the_unseen():
+    design = design_of("y ~ (1 | b)")
+    (rows,) = design.encode({"b": ["2", "7", "1", "7", "9"]}).groups
+    assert rows.level.tolist() == [1, 2, 0, 2, 3]
+    assert design.encode({"b": [9.0]}).groups[0].seeds == rows.seeds[1:]
+
+
+def test_a_saved_coding_gives_the_same_rows():
+    design = design_of("y ~ x + (scale(x) || a) + (0 + f | b)")
+    restored = restore_design(design.recipe(), design.data, design.positions)
+    assert restored.coding == design.coding
+    assert design.keep_terms([]).formula == "y ~ 1 + (scale(x) || a) + (0 + f | b)"
+
+
+def test_missing_groups_follow_the_rules_for_missing_values():
+    frame = FRAME.assign(a=[None, *FRAME.a[1:]])
+    with pytest.warns(DataWarning, match="1 in 'a'"):
+        assert len(design_of("y ~ (1 | a)", frame).x) == 11
+    kept = design_of("y ~ (1 | a)", frame, missing="indicator")
+    assert kept.coding.groups[0].levels[kept.groups[0].level[0]] == ("(missing)",)
+    with pytest.warns(DataWarning, match="1 in 'a'"):
+        assert design_of("y ~ (1 | a)").encode(frame).complete.tolist() == [False] + [True] * 11
+
+
+@pytest.mark.parametrize(
+    ("right", "error", "words"),
+    [
+        ("(1 | x)", DataError, "looks like a measurement"),
+        ("(1 | one)", DataError, "only one level, 'k'"),
+        ("(1 | typo)", FormulaError, "no column 'typo'"),
+        ("(1 | a) + (x | a)", FormulaError, "the effect '1' twice"),
+        ("x * (1 | a)", FormulaError, "is added to the rest"),
+        ("x - (1 | a)", FormulaError, "is added to the rest"),
+        ("(1 | )", FormulaError, "is not a group term"),
+        ("(1 | a | b)", FormulaError, "is not a group term"),
+        ("(1 | 1)", FormulaError, "a column to the right"),
+        ("(1 | log(b))", FormulaError, "named by a column"),
+        ("(y | a)", FormulaError, "also among the predictors"),
+        ("(C(x) | a)", LimitError, "12 coefficients vary by a"),
+    ],
+)
+def test_bad_group_terms_are_refused(right, error, words):
+    with pytest.raises(error, match=words):
+        design_of(f"y ~ {right}", FRAME.assign(one="k"))
+
+
+def test_the_limit_on_levels():
+    frame = pd.DataFrame({"y": np.arange(20_001.0), "g": np.arange(20_001)})
+    with pytest.raises(LimitError, match="20,001 effects"):
+        design_of("y ~ (1 | g)", frame)
