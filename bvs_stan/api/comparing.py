@@ -120,7 +120,7 @@ def _fitted(
     observations = dict(zip(formulas, observed, strict=True))
     align({name: observations_of(model) for name, model in ready.items()} | observations)
     prior, designs = prior_options.pop("prior", None), [one.design for one in observed]
-    priors = {
+    priors: dict[str, dict[str, Any]] = {
         name: prior_options | {"prior": prior_for(one.design, prior, designs)}
         for name, one in observations.items()
     }

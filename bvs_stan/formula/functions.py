@@ -113,8 +113,9 @@ def _finite(value: object) -> bool:
 
 
 def _increasing(values: object) -> bool:
-    numeric = isinstance(values, tuple) and all(isinstance(value, float) for value in values)
-    return numeric and all(a < b for a, b in pairwise(values))  # type: ignore[arg-type]
+    if not isinstance(values, tuple) or not all(isinstance(value, float) for value in values):
+        return False
+    return all(a < b for a, b in pairwise(values))
 
 
 def _whole(least: int, most: int) -> tuple[Callable[[Any], bool], str]:
