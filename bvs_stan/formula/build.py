@@ -156,7 +156,7 @@ def _learn(
         cells=tuple(cell for own in cells for cell in own),
         owners=tuple(term for term, own in zip(terms, cells, strict=True) for _ in own),
         intercept=formula.intercept,
-        trials=formula.trials and learn_number(formula.trials, columns, repeats),
+        trials=None if formula.trials is None else learn_number(formula.trials, columns, repeats),
         offsets=tuple(learn_number(offset, columns, repeats) for offset in formula.offsets),
         weights=formula.weights,
         filled=tuple(gaps),

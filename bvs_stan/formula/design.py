@@ -94,7 +94,7 @@ class Design:
     @property
     def trials_name(self) -> str | None:
         """The column or expression that gives the trials."""
-        return self.coding.trials and self.coding.trials.label
+        return None if self.coding.trials is None else self.coding.trials.label
 
     @property
     def offset_name(self) -> str | None:

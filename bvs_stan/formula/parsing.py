@@ -88,9 +88,7 @@ def parse_formula(
         raise OptionError("cbind() gives the trials already: leave out trials=.")
     total = total if trials is None else parse_option("trials", trials, known)
     offsets = _offsets(response, named, offset, known)
-    if weights is not None and parse_option("weights", weights, known) != column_expression(
-        weights
-    ):
+    if weights is not None and parse_option("weights", weights, known).root.value != weights:
         raise OptionError(f"weights={weights!r} is not a column. Compute it as one of the data.")
     fixed = (response, *filter(None, [total]), *offsets, *(f for one in groups for f in one.by))
     reserved = {weights, *(name for one in fixed for name in one.columns)}
