@@ -15,8 +15,9 @@ from bvs_stan.selection.laplace import Normals
 from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
 
-# A few proposals from a t distribution keep the weights bounded.
-HEAVY_SHARE, HEAVY_DF = 0.05, 4
+# A few proposals from a t distribution keep the weights bounded. Auxiliaries are skewed, and need
+# more.
+HEAVY_SHARE, SKEWED_SHARE, HEAVY_DF = 0.05, 0.5, 4
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ class Mixture:
         self, rng: np.random.Generator, part: Normals, index: int, size: int
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         problem, columns = self.problem, self.problem.columns[part.batch.columns[index]]
-        noise, log_proposal = _standard_proposals(rng, size, part.mode.shape[1])
+        noise, log_proposal = _standard_proposals(rng, size, len(columns), HEAVY_SHARE)
+        for _ in problem.auxiliaries:
+            more, log_density = _standard_proposals(rng, size, 1, SKEWED_SHARE)
+            noise, log_proposal = np.hstack([noise, more]), log_proposal + log_density
         beta, logs = np.hsplit(part.mode[index] + noise @ part.root[index].T, [len(columns)])
         log_joint = -quadratic(part.batch.precision[index], beta) / 2
         for rows in blocks(size, len(problem.response)):
@@ -97,13 +101,13 @@ def efficiency(log_weights: FloatArray) -> float:
 
 
 def _standard_proposals(
-    rng: np.random.Generator, size: int, width: int
+    rng: np.random.Generator, size: int, width: int, share: float
 ) -> tuple[FloatArray, FloatArray]:
-    """Mostly standard normal draws, and their log density, with the normal's constant left out."""
-    heavy = rng.random(size) < HEAVY_SHARE
+    """Normal draws with a share of t ones, and their log density less the normal's constant."""
+    heavy = rng.random(size) < share
     stretch = np.where(heavy, np.sqrt(HEAVY_DF / rng.chisquare(HEAVY_DF, size)), 1)
     noise = rng.standard_normal((size, width)) * stretch[:, None]
     squares, power = (noise**2).sum(axis=1), (HEAVY_DF + width) / 2
     constant = gammaln(power) - gammaln(HEAVY_DF / 2) - width / 2 * np.log(HEAVY_DF / 2)
     student = constant - power * np.log1p(squares / HEAVY_DF)
-    return noise, np.logaddexp(np.log1p(-HEAVY_SHARE) - squares / 2, np.log(HEAVY_SHARE) + student)
+    return noise, np.logaddexp(np.log1p(-share) - squares / 2, np.log(share) + student)

@@ -7,6 +7,7 @@ import numpy as np
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.kernels.moves import Plan
 from bvs_stan.kernels.surrogate_state import Surrogate
+from bvs_stan.selection.limits import MOST_GRAM_COLUMNS
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.searching.joint_terms import Sets
 from bvs_stan.selection.similar_terms import similar_terms
@@ -14,7 +15,7 @@ from bvs_stan.selection.similar_terms import similar_terms
 VISITS_PER_CHANCE = 30
 # However settled the terms look, a sweep tries this many that are out, and this share of each side.
 UNLIKELY_VISITS, RAREST_VISITS = 20, (0.02, 0.2)
-PAIRED_CHANCE, PAIRED_CORRELATION, MOST_PAIRED, PARTNERS = 0.02, 0.7, 100, 4
+PAIRED_CHANCE, PAIRED_CORRELATION, MOST_PAIRED, PARTNERS = 0.02, 0.5, 100, 8
 JOINT_VISITS = 3
 # A narrow spike's parts barely touch the model, so in a wide table they need not keep pace.
 SPIKE_VISITS, RAREST_SPIKE = 50, 0.2
@@ -78,9 +79,13 @@ def work(problem: Problem, plan: Plan, pip: FloatArray, corrected: bool) -> floa
     (width, rows), widths = problem.columns.shape, np.diff(problem.starts)
     size = 10 + problem.starts[0] + np.clip(pip, 0, 1) @ widths
     tried = size + plan.visit[:, 0] @ widths
-    passes = 1 if problem.log_sigma else 10
-    total = passes * rows * size + tried * size**2
-    total += width**2 * corrected + width * (rows + width) * bool(problem.spike)
+    if corrected:
+        total = 10 * rows * size + width**2 * (5 if problem.spike else 1)
+    else:
+        has_gram = problem.log_sigma and width <= MOST_GRAM_COLUMNS
+        total = rows * size * (1 if has_gram else tried)
+        total += bool(problem.spike) * min(plan.spike_visit, 1) * (rows + width) * min(rows, width)
+    total += tried * size**2
     return float(max(total, LEAST_WORK * (10 if corrected and problem.auxiliaries else 1)))
 
 
