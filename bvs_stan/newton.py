@@ -10,6 +10,8 @@ from bvs_stan.arrays import FloatArray, IntArray
 MOST_STEPS = 100
 # Parameters on a log scale are differenced over this much, and move no further than this at once.
 DIFFERENCE, LONGEST_STEP = 2e-3, 2.0
+# Their curvature counts as at least this, which is that of an SD of about 3.
+_FLATTEST = 0.1
 # Near a peak, a step's length falls by more than this factor. If not, a leap of these SDs is tried.
 _CONVERGING, _LEAP = 10.0, 3.0
 
@@ -106,7 +108,7 @@ def maximise_by_differences(
     """
     return maximise(
         lambda point: heights_at(point[None])[0],
-        lambda point: cautious_step(*differences(heights_at, point), LONGEST_STEP),
+        lambda point: cautious_step(*differences(heights_at, point), LONGEST_STEP, _FLATTEST),
         start,
         settled,
     )
@@ -131,7 +133,9 @@ def differences(
     return (ahead - behind)[..., :size] / (2 * DIFFERENCE), curvature
 
 
-def cautious_step(gradient: FloatArray, curvature: FloatArray, longest: float) -> Step:
+def cautious_step(
+    gradient: FloatArray, curvature: FloatArray, longest: float, flattest: float = 1e-12
+) -> Step:
     """A step uphill, at most `longest` along each axis of a curvature that need not be positive.
 
     Its details are a root of the inverse of the curvature that was used. Given stacks, it makes
@@ -139,6 +143,6 @@ def cautious_step(gradient: FloatArray, curvature: FloatArray, longest: float) -
     """
     bends, axes = np.linalg.eigh(curvature)
     slopes = (gradient[..., None] * axes).sum(axis=-2)
-    bends = np.maximum(np.maximum(np.abs(bends), np.abs(slopes) / longest), 1e-12)
+    bends = np.maximum(np.maximum(np.abs(bends), np.abs(slopes) / longest), flattest)
     move = (axes * (slopes / bends)[..., None, :]).sum(axis=-1)
     return Step(move, (slopes**2 / bends).sum(axis=-1), axes / np.sqrt(bends)[..., None, :])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from truth import regression
+from truth import FAMILIES, regression
 
 import bvs_stan as bvs
 from bvs_stan import engines
@@ -27,6 +27,7 @@ SIGMAS = {
     "inv_gamma": (bvs.inv_gamma(3, 1), lambda s: stats.invgamma(3).logpdf(s**2) + np.log(2 * s)),
     "flat": (bvs.flat(), np.zeros_like),
 }
+NU = stats.gamma(2, scale=10)
 _EITHER_FAMILY = [
     *({"intercept": name} for name in [*INTERCEPTS, None]),
     {"p": 1},
@@ -43,6 +44,8 @@ each_case = pytest.mark.parametrize(
     [
         *({"family": name, **case} for name in ("gaussian", "binomial") for case in _EITHER_FAMILY),
         *({"family": "gaussian", "sigma": name} for name in list(SIGMAS)[1:]),
+        *({"family": name, "offset": True} for name in list(FAMILIES)[2:]),
+        {"family": "student_t", "n": 6, "p": 30},
         {"family": "binomial", "trials": True, "offset": True},
     ],
     ids=lambda case: "-".join(f"{key}={value}" for key, value in case.items()),
@@ -62,11 +65,12 @@ def check_density(case, engine, prior, log_prior):
     data["m"] = data.y + rng.integers(1, 4, len(data)) if case.get("trials") else 1
     data["o"] = rng.normal(size=len(data)) * case.get("offset", 0)
     intercept = INTERCEPTS.get(case.get("intercept", "normal"))
-    sigma_prior = SIGMAS[case.get("sigma", "exponential")] if family == "gaussian" else None
+    has_aux = family in ("gaussian", "student_t", "negative_binomial")
+    sigma_prior = SIGMAS[case.get("sigma", "exponential")] if has_aux else None
     observations = observe(
         f"y ~ {int(bool(intercept))} + {' + '.join(x)}",
         data,
-        family=family,
+        **FAMILIES[family][0],
         trials="m" if case.get("trials") else None,
         offset="o" if case.get("offset") else None,
     )
@@ -86,18 +90,18 @@ def check_density(case, engine, prior, log_prior):
         if intercept:
             total += intercept[1](at["alpha"] + each_trial.mean() @ at["beta"]).sum()
         if sigma_prior:
-            total += sigma_prior[1](at["sigma"]).sum()
-            log_lik = stats.norm.logpdf(data.y, eta, at["sigma"])
-        else:
-            log_lik = np.log(special.comb(data.m, data.y)) + data.y * eta
-            log_lik += data.m * special.log_expit(-eta)
+            total += sigma_prior[1](at["aux"][0])
+        if family == "student_t":
+            total += NU.logpdf(at["aux"][1]) - NU.logsf(1)
+        log_lik = FAMILIES[family][1](data.y, data.m, eta, *at["aux"])
         return total + (0 if case.get("prior_only") else log_lik.sum())
 
     def expected(z):
         points = np.vstack([z, z + 1e-6 * np.eye(len(z)), z - 1e-6 * np.eye(len(z))])
-        values = target.density.constrain(points, ["alpha", "beta", "sigma", *target.extras])
+        values = target.density.constrain(points, ["alpha", "beta", "aux", *target.extras])
         above, below = np.split(np.column_stack(list(values.values()))[1:], 2)
         at = {name: rows[0] for name, rows in values.items()}
+        at |= target.density.constrain([z], ["sigma"]) | {"prior": model.priors.slopes}
         return log_posterior(at) + np.linalg.slogdet((above - below) / 2e-6)[1]
 
     run = engines.NutsRun(1, 5, 3, 1, 1, 1, 0.8, 4, "unit", 0.1, False)

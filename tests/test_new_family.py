@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from poisson_family import Poisson
+from gamma_family import STAN_BRANCH, STAN_FUNCTION, Gamma
 from scipy import special, stats
 from truth import assert_within_errors
 
@@ -14,63 +14,76 @@ from bvs_stan.engines import stan_files as programs
 from bvs_stan.errors import EngineError
 from bvs_stan.model.families import FAMILIES
 
-KERNEL = """
-real poisson_kernel(vector theta, data matrix X, data vector y, data vector weights,
-                    data vector offsets) {
-  if (rows(X) == 0) {
-    return 0;
-  } else {
-    vector[rows(X)] eta = offsets + X * theta;
-    return dot_product(weights .* y, eta) - dot_product(weights, exp(eta));
-  }
-}
-"""
-BRANCH = "} else if (family == 3) { return poisson_kernel(theta, X, y, weights, offsets);"
 X = np.linspace(-1, 1, 60)
-DATA = pd.DataFrame({"x": X, "y": np.random.default_rng(0).poisson(np.exp(0.5 + 0.8 * X))})
-OPTIONS = {"family": "poisson", "engine": "embedded", "seed": 1}
+DATA = pd.DataFrame({"x": X, "y": np.random.default_rng(0).gamma(3, np.exp(0.5 + 0.8 * X) / 3)})
+OPTIONS = {"family": "gamma", "engine": "embedded", "seed": 1}
 
 
 @pytest.fixture
 def in_python(monkeypatch):
-    monkeypatch.setitem(FAMILIES, "poisson", Poisson)
+    monkeypatch.setitem(FAMILIES, "gamma", Gamma)
 
 
 @pytest.fixture
 def registered(in_python, monkeypatch, tmp_path):
     folder = shutil.copytree(programs.program_path("glm").parent, tmp_path / "stan")
     functions, last = folder / "likelihood.stanfunctions", "} else if (family == 2)"
-    functions.write_text(KERNEL + functions.read_text().replace(last, BRANCH + last))
+    functions.write_text(STAN_FUNCTION + functions.read_text().replace(last, STAN_BRANCH + last))
     shipped = {path.stem: path for path in folder.glob("*.stan")}
     monkeypatch.setattr(programs, "shipped_programs", lambda: shipped)
 
 
-def quadrature():
-    """The log evidence, posterior mean and exact leave-one-out ELPD under the default priors."""
-    axis = np.linspace(-0.5, 2, 126)
-    theta = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    log_lik = stats.poisson.logpmf(DATA.y, np.exp(theta[:, :1] + theta[:, 1:] * X))
-    log_prior = stats.norm.logpdf(theta, 0, [2.5, 2.5 / DATA.x.std()]).sum(axis=1)
-    log_density = log_lik.sum(axis=1) + log_prior
+def log_likelihood(intercept, slope, shape):
+    return stats.gamma.logpdf(DATA.y, shape, scale=np.exp(intercept + slope * X) / shape)
+
+
+def quadrature(slope_prior):
+    """The log evidence, posterior means and exact leave-one-out ELPD."""
+    axes = np.linspace(0, 1, 21), np.linspace(-0.1, 1.7, 25), np.linspace(0.6, 8, 30)
+    points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+    intercept, slope, shape = points.T
+    log_lik = log_likelihood(*points.T[..., None])
+    log_density = log_lik.sum(axis=1) + stats.norm.logpdf(intercept, 0, 2.5) + slope_prior(slope)
+    log_density += stats.expon.logpdf(shape, 0.5, 5)
     total = special.logsumexp(log_density)
     elpd = (total - special.logsumexp(log_density[:, None] - log_lik, axis=0)).sum()
-    return total + 2 * np.log(axis[1] - axis[0]), special.softmax(log_density) @ theta, elpd
+    cell = np.prod([axis[1] - axis[0] for axis in axes])
+    return total + np.log(cell), special.softmax(log_density) @ points, elpd
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "nuts", "hmc"])
-def test_its_fit_and_criteria_match_quadrature(registered, algorithm):
-    log_ml, mean, elpd = quadrature()
-    fit = bvs.stan_glm("y ~ x", DATA, algorithm=algorithm, **OPTIONS)
-    evidence, loo = bvs.bridge_sampler(fit), bvs.loo(fit)
-    assert_within_errors(fit.summary(), mean)
-    assert evidence.log_ml == pytest.approx(log_ml, abs=4 * evidence.mcse)
-    assert loo.elpd == pytest.approx(elpd, abs=4 * loo.mcse)
+def lasso_density(slope):
+    """That of lasso(2, 3, autoscale=False), with lambda integrated out."""
+    scales = 1 / np.sqrt(2 * stats.gamma(2, scale=1 / 3).ppf(np.arange(0.001, 1, 0.002)))
+    values, which = np.unique(slope, return_inverse=True)
+    return np.log(stats.laplace.pdf(values[:, None], 0, scales).mean(axis=1))[which]
 
 
-@pytest.mark.parametrize("prior", [bvs.lasso(), bvs.horseshoe()], ids=repr)
-def test_shrinkage_pulls_its_slope_a_little_towards_zero(registered, prior):
-    slope = bvs.stan_glm("y ~ x", DATA, prior=prior, **OPTIONS).summary().loc["x", "mean"]
-    estimate = bvs.mle("y ~ x", DATA, family="poisson").summary().loc["x"]
+def ssvs_density(slope):
+    sds = np.array([0.1, 1]) / DATA.x.std()
+    return np.log(stats.norm.pdf(slope[:, None], 0, sds).mean(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("prior", "density", "algorithm"),
+    [
+        (None, stats.norm(0, 2.5 / DATA.x.std()).logpdf, "auto"),
+        (None, stats.norm(0, 2.5 / DATA.x.std()).logpdf, "nuts"),
+        (bvs.lasso(2, 3, autoscale=False), lasso_density, "auto"),
+        (bvs.ssvs(0.1, 1, 0.5), ssvs_density, "auto"),
+        (bvs.ssvs(0.1, 1, 0.5), ssvs_density, "nuts"),
+    ],
+)
+def test_its_fit_and_criteria_match_quadrature(registered, prior, density, algorithm):
+    log_ml, mean, elpd = quadrature(density)
+    fit = bvs.stan_glm("y ~ x", DATA, prior=prior, algorithm=algorithm, **OPTIONS)
+    assert_within_errors(fit.summary().loc[["(Intercept)", "x", "shape"]], mean)
+    assert bvs.bridge_sampler(fit).log_ml == pytest.approx(log_ml, abs=0.05)
+    assert bvs.loo(fit).elpd == pytest.approx(elpd, abs=0.2)
+
+
+def test_the_horseshoe_pulls_its_slope_a_little_towards_zero(registered):
+    slope = bvs.stan_glm("y ~ x", DATA, prior=bvs.horseshoe(), **OPTIONS).summary().loc["x", "mean"]
+    estimate = bvs.mle("y ~ x", DATA, family="gamma").summary().loc["x"]
     assert estimate["estimate"] - estimate["se"] < slope < estimate["estimate"]
 
 
@@ -78,9 +91,9 @@ def test_it_is_saved_printed_and_reported(registered, tmp_path):
     fit = bvs.stan_glm("y ~ x", DATA, **OPTIONS)
     fit.save(tmp_path / "fit.nc")
     loaded = bvs.load(tmp_path / "fit.nc")
-    assert loaded.predict(DATA).equals(fit.predict(DATA)) and "poisson (log link)" in str(loaded)
+    assert loaded.predict(DATA).equals(fit.predict(DATA)) and "gamma (log link)" in str(loaded)
     bvs.report(loaded, tmp_path / "fit.html")
-    assert "poisson (log link)" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+    assert "gamma (log link)" in (tmp_path / "fit.html").read_text(encoding="utf-8")
 
 
 def test_stan_refuses_a_family_that_it_was_not_told_of(in_python):

@@ -4,13 +4,45 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, special, stats
 
+# Each family's options, and SciPy's log likelihood of y among m trials.
+FAMILIES = {
+    "gaussian": ({"family": "gaussian"}, lambda y, m, eta, sigma: stats.norm.logpdf(y, eta, sigma)),
+    "binomial": ({"family": "binomial"}, lambda *rows: _binomial(*rows, stats.logistic)),
+    "probit": (
+        {"family": "binomial", "link": "probit"},
+        lambda *rows: _binomial(*rows, stats.norm),
+    ),
+    "cloglog": (
+        {"family": "binomial", "link": "cloglog"},
+        lambda *rows: _binomial(*rows, stats.gumbel_l),
+    ),
+    "poisson": ({"family": "poisson"}, lambda y, m, eta: stats.poisson.logpmf(y, np.exp(eta))),
+    "negative_binomial": (
+        {"family": "negative_binomial"},
+        lambda y, m, eta, phi: stats.nbinom.logpmf(y, phi, phi / (phi + np.exp(eta))),
+    ),
+    "student_t": (
+        {"family": "student_t"},
+        lambda y, m, eta, sigma, nu: stats.t.logpdf(y, nu, eta, sigma),
+    ),
+}
+
+
+def _binomial(y, m, eta, latent):
+    return np.log(special.comb(m, y)) + y * latent.logcdf(eta) + (m - y) * latent.logsf(eta)
+
 
 def regression(family, n=40, p=2, seed=0, effect=0.7):
     """Predictors x0, x1, ... on unequal scales and origins, and a response y."""
     rng = np.random.default_rng(seed)
     u = rng.normal(size=(n, p))
     eta = 0.3 + effect * u[:, :2].sum(axis=1)
-    y = eta + rng.normal(size=n) if family == "gaussian" else rng.binomial(1, special.expit(eta))
+    y = {
+        "gaussian": lambda: eta + rng.normal(size=n),
+        "student_t": lambda: eta + rng.standard_t(3, n),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "negative_binomial": lambda: rng.poisson(np.exp(eta) * rng.exponential(size=n)),
+    }.get(family, lambda: rng.binomial(1, special.expit(eta)))()
     x = u * (1 + np.arange(p) % 3) + np.arange(p) % 4
     return pd.DataFrame(x, columns=[f"x{j}" for j in range(p)]).assign(y=y)
 

@@ -1,6 +1,7 @@
 """The embedded engine: Stan programs run in this process by stanli, with no compiler."""
 
 import io
+import re
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,7 @@ from bvs_stan.engines.nuts_run import NutsRun, StanDraws, sampling_progress
 from bvs_stan.engines.stan_files import program_text, stan_errors
 from bvs_stan.errors import EngineError
 
+JACOBIAN_STATEMENT = re.compile(r"\bjacobian\s*\+=")
 BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
 
 
@@ -94,7 +96,20 @@ def _library() -> str:
 
 @lru_cache(maxsize=32)
 def _translate(text: str) -> str:
-    return stanli.stan_to_mir(text)
+    return stanli.stan_to_mir(_jacobians_as_target(text))
+
+
+def _jacobians_as_target(text: str) -> str:
+    """The program with its `_jacobian` functions as `_lp` functions that add to `target`.
+
+    stanli lacks `jacobian +=`, and CmdStan is dropping the older form. As stanli always counts
+    Jacobians, they mean the same. A program that has a variable called `jacobian` is left alone.
+    """
+    if re.search(r"\bjacobian\s*[;=,)\[]", text) or not JACOBIAN_STATEMENT.search(text):
+        return text
+    for name in set(re.findall(r"\b(\w+_jacobian)\s*\([^()]*\)\s*\{", text)):
+        text = re.sub(rf"\b{name}\b", f"{name}_lp", text)
+    return JACOBIAN_STATEMENT.sub("target +=", text)
 
 
 class _Listener(io.StringIO):

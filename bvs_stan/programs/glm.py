@@ -10,9 +10,9 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.posterior import Posterior
-from bvs_stan.programs.modes import find_modes, penalty_of, position
+from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
 from bvs_stan.programs.shared_data import COEFFICIENT_KINDS, common_data, prior_settings
-from bvs_stan.programs.target import Target
+from bvs_stan.programs.target import Target, once_per_model
 from bvs_stan.programs.whitening import Whitening
 
 
@@ -21,7 +21,7 @@ class GlmTarget(Target):
 
     @cached_property
     def modes(self) -> list[Whitening]:
-        return find_modes(self.model)
+        return once_per_model(self.model, lambda: find_modes(self.model))
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -49,32 +49,36 @@ class GlmTarget(Target):
         """A t prior's tail, where the data leaves it open, needs the long paths of NUTS."""
         model = self.model
         bounded = model.examinable and not model.separated
-        return self._affine and len(self.modes) == 1 and (bounded or penalty_of(model).log_concave)
+        light_tailed = bounded or log_posterior_of(model).prior.log_concave
+        return self._affine and len(self.modes) == 1 and light_tailed
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
-        linear = self.model.family.linear
-        centres = [position(self.modes[0], mode, linear) for mode in self.modes]
+        centres = [self.modes[0].position_of(mode) for mode in self.modes]
         spread = rng.uniform(-2, 2, (chains, len(centres[0])))
         return spread + [centres[chain % len(centres)] for chain in range(chains)]
 
     def coordinates(self, posterior: Posterior) -> FloatArray:
         pooled = posterior.pooled
-        z = self.modes[0].whiten(pooled["theta"], pooled.get("sigma"))
+        z = self.modes[0].whiten(pooled["theta"], self.log_scale.logs(pooled))
         return z.reshape(*posterior.shape, -1)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
-        if not self._affine:
-            return super().variables_at(z)
-        return {"theta": self.modes[0].mode + z @ self.modes[0].basis.vectors.T}
+        if self._affine:
+            theta = self.modes[0].mode + z @ self.modes[0].basis.vectors.T
+            return {"theta": theta, "aux": z[:, :0]}
+        return (self._prior if self._in_batches else self.density).constrain(z, self.variables)
 
     def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         """Stan takes one point at a time. For many, the likelihood is several times faster as
         one matrix product, so Stan gives only the prior and the Jacobian."""
-        if not self._affine:
+        if not self._in_batches:
             return super().log_densities(z, cores)
+        total = self._prior.log_density(z)
+        possible = np.isfinite(total)
+        parameters = self.blocks(self.variables_at(z[possible]))
         data = self.model.conditioning_data
-        log_lik = self.model.family.total_log_lik(data, self.variables_at(z), cores)
-        return self._prior.log_density(z) + log_lik
+        total[possible] += self.model.family.total_log_lik(data, parameters, cores)
+        return total
 
     def gradients(self, z: FloatArray) -> FloatArray:
         if not self._affine:
@@ -85,9 +89,14 @@ class GlmTarget(Target):
         return from_prior + from_data @ self.modes[0].basis.vectors
 
     @property
-    def _affine(self) -> bool:
-        """Whether theta is just the mode plus the basis times z."""
+    def _in_batches(self) -> bool:
+        """Whether the likelihood is most of the density's cost."""
         return self.modes[0].basis.dense and not self.model.family.linear
+
+    @property
+    def _affine(self) -> bool:
+        """Whether z is no more than the coefficients: the mode plus the basis times z."""
+        return self.modes[0].basis.dense and not self.model.family.auxiliaries
 
     @cached_property
     def _prior(self) -> Density:
@@ -97,6 +106,8 @@ class GlmTarget(Target):
     def cautions(self) -> tuple[str, ...]:
         if len(self.modes) == 1:
             return ()
+        if not self.model.family.log_concave and log_posterior_of(self.model).prior.log_concave:
+            return (ROWS_DISAGREE,)
         return (
             "The prior contradicts the data, so the posterior has separate modes, which the chains "
             "cannot be trusted to weigh. Check the prior's location and units, or use "

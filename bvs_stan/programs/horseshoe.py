@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, blocks
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.programs.pilot import Pilot
-from bvs_stan.programs.shrinkage import MOST_BEND, ShrinkageTarget, log_gamma_settings
+from bvs_stan.programs.shrinkage import MOST_BEND, TURN, ShrinkageTarget, log_gamma_settings
 
 # A Cholesky factor in every gradient always pays up to the first size, and never past the second.
 FEW_SLOPES, MOST_DENSE_SLOPES = 20, 150
@@ -38,13 +39,13 @@ class HorseshoeTarget(ShrinkageTarget):
         if slopes <= FEW_SLOPES or slopes > min(rows, MOST_DENSE_SLOPES):
             return slopes <= FEW_SLOPES
         # A slope can wander as far as other columns can make up for it, and as its own size.
-        reach = np.minimum(self.first_pilot.sd, np.abs(self.pilot.b))
+        reach = np.minimum(self.modes[0].first.sd, np.abs(self.pilot.b))
         ridge = reach * np.linalg.norm(self.quadratic.root, axis=0) / self.pilot.noise
         cheap_beside_likelihood = slopes**2 < 2 * rows
         return cheap_beside_likelihood or bool(ridge.max() > _LONGEST_RIDGE)
 
     @property
-    def ample(self) -> float:
+    def large_slope(self) -> float:
         return self.prior.slab_scale
 
     def next_variance(self, pilot: Pilot) -> FloatArray:
@@ -56,10 +57,11 @@ class HorseshoeTarget(ShrinkageTarget):
         pinned, prior = self._pinned, self.prior
         size = np.log(self.pilot.variance) / 2 + 1
         width = _LOG_CAUCHY_SD + (1.2 - _LOG_CAUCHY_SD) * pinned
-        local = np.column_stack([pinned * size, width, pinned * MOST_BEND])
+        local = np.column_stack(
+            [pinned * size, width, pinned * MOST_BEND, np.full(len(size), TURN)]
+        )
         slab = log_gamma_settings(math.log(self._slab(self.pilot)), prior.slab_df / 2, power=-0.5)
-        noise = [math.log(self.pilot.noise), self.pilot.log_noise_sd, 0]
-        return np.vstack([local, [0, 1, 0], slab, noise])
+        return np.vstack([local, [0, 1, 0, TURN], slab])
 
     def own_data(self) -> dict[str, Any]:
         information, score = self._normal
@@ -73,10 +75,8 @@ class HorseshoeTarget(ShrinkageTarget):
             "pinned": self._pinned,
         }
 
-    def undo(
-        self, b: FloatArray, noise: FloatArray, extras: dict[str, FloatArray]
-    ) -> tuple[FloatArray, FloatArray]:
-        tau, slab, local = (extras[name] for name in self.extras)
+    def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:
+        tau, slab, local = (scales[name] for name in self.extras)
         information, score = self._normal
         from_prior = noise**2 * ((tau * local) ** -2 + slab**-2)
         if self.dense:
@@ -90,8 +90,12 @@ class HorseshoeTarget(ShrinkageTarget):
         else:
             root = np.sqrt(information.T + from_prior)
             free = b * root - score / root
-        scales = [local * tau**self._pinned, tau / (self.prior.global_scale * noise), slab, noise]
-        return free / noise, np.log(np.hstack(scales))
+        return free / noise
+
+    def log_scales(self, noise: FloatArray, scales: Blocks) -> FloatArray:
+        tau, slab, local = (scales[name] for name in self.extras)
+        relative_tau = tau / (self.prior.global_scale * noise)
+        return np.log(np.hstack([local * tau**self._pinned, relative_tau, slab]))
 
     def _slab(self, pilot: Pilot) -> float:
         """The prior's scale for the slab, unless the slopes push it wider."""
@@ -113,5 +117,5 @@ class HorseshoeTarget(ShrinkageTarget):
     @cached_property
     def _pinned(self) -> FloatArray:
         """Near 1 for a slope that no other can stand in for, and that is clearly not zero."""
-        t = self.first_pilot.b / self.first_pilot.sd
+        t = self.modes[0].first.b / self.modes[0].first.sd
         return t**4 / (t**4 + _PINNING_T**4)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.shrinkage import Lasso
 from bvs_stan.programs.pilot import Pilot
 from bvs_stan.programs.shrinkage import ShrinkageTarget, log_gamma_settings
@@ -37,7 +38,7 @@ class LassoTarget(ShrinkageTarget):
         return informed and few and len(self.modes) == 1 and not self.model.separated
 
     @property
-    def ample(self) -> float:
+    def large_slope(self) -> float:
         noise = self.model.observations.prior_scale[1]
         return noise * math.sqrt(self.prior.rate / self.prior.shape)
 
@@ -45,12 +46,8 @@ class LassoTarget(ShrinkageTarget):
         return np.full(len(pilot.b), pilot.noise**2 / self._penalty(pilot))
 
     def scale_settings(self) -> FloatArray:
-        pilot, penalty = self.pilot, self._penalty(self.pilot)
-        shape = self.prior.shape + (pilot.share**2).sum() / 3
-        noise = pilot.noise / math.sqrt(self._unexplained(np.array([[penalty]])).item())
-        return np.array(
-            [log_gamma_settings(math.log(penalty), shape), [math.log(noise), pilot.log_noise_sd, 0]]
-        )
+        shape = self.prior.shape + (self.pilot.share**2).sum() / 3
+        return np.array([log_gamma_settings(math.log(self._penalty(self.pilot)), shape)])
 
     def own_data(self) -> dict[str, Any]:
         directions, information, response = self._spectrum
@@ -64,14 +61,14 @@ class LassoTarget(ShrinkageTarget):
             "least_rss": self._least_rss,
             "pilot_penalty": self._penalty(self.pilot),
             "saturating_penalty": self._saturating_penalty,
+            "growing_penalty": _GROWTH * self._saturating_penalty,
+            "most_slowing": _MOST_SLOWING,
             "rounding_penalty": self._rounding_penalty,
         }
 
-    def undo(
-        self, b: FloatArray, noise: FloatArray, extras: dict[str, FloatArray]
-    ) -> tuple[FloatArray, FloatArray]:
+    def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:
         directions, information, response = self._spectrum
-        penalty = extras["lambda"]
+        penalty = scales["lambda"]
         slowing = _MOST_SLOWING / np.sqrt(1 + self._rounding_penalty / penalty)
         b = _before_slowing(b, slowing, noise / np.sqrt(2 * penalty))
         fading, growth = self._saturation(penalty), self._saturation(penalty, _GROWTH)
@@ -80,11 +77,19 @@ class LassoTarget(ShrinkageTarget):
         free = (along - ridge) * np.sqrt(precision)
         if len(response) < len(directions):
             free = np.sqrt(penalty) * b + (free - np.sqrt(penalty) * along) @ directions.T
-        scales = [penalty, noise / np.sqrt(self._unexplained(penalty))]
-        return free / noise, np.log(np.hstack(scales))
+        return free / noise
 
-    def intercept_noise(self, noise: FloatArray, extras: dict[str, FloatArray]) -> FloatArray:
-        return noise * np.sqrt(self._saturation(extras["lambda"]))
+    def log_scales(self, noise: FloatArray, scales: Blocks) -> FloatArray:
+        return np.log(scales["lambda"])
+
+    def auxiliaries_shift(self, scales: Blocks) -> FloatArray:
+        family, at_pilot = self.model.family, np.array([[self._penalty(self.pilot)]])
+        is_sigma = family.has_sigma * np.eye(1, len(family.auxiliaries))
+        ratio = self._unexplained(scales["lambda"]) / self._unexplained(at_pilot)
+        return is_sigma * np.log(ratio) / 2
+
+    def intercept_noise(self, noise: FloatArray, scales: Blocks) -> FloatArray:
+        return noise * np.sqrt(self._saturation(scales["lambda"]))
 
     def _penalty(self, pilot: Pilot) -> float:
         squares = pilot.b @ pilot.b / pilot.noise**2
@@ -120,8 +125,10 @@ class LassoTarget(ShrinkageTarget):
 
     @property
     def _least_rss(self) -> float:
+        data, squared = self.model.conditioning_data, self.pilot.noise**2
+        left_over = max(data.weights.sum() - len(self.pilot.theta), 0) * squared
         # One row's worth of noise keeps this above zero when no row is left over.
-        return self.model.conditioning_data.removed_rss + self.pilot.noise**2
+        return (data.removed_rss if self.model.family.linear else left_over) + squared
 
     @property
     def _rounding_penalty(self) -> float:

@@ -1,87 +1,117 @@
 """The modes of a posterior under fixed priors, each with the whitening that suits it.
 
 When the prior contradicts the data, there can be modes in which the data wins and modes in which
-the prior does, with a heavy tail or a large sigma to absorb the conflict. Chains that all start in
-a lesser one would agree on a wrong answer, so the search starts from both ends, and then tries
-each doubtful coefficient on its other side.
+the prior does, with a heavy tail or a large sigma to absorb the conflict. Under heavy-tailed
+errors, rows can contradict each other in the same way. Chains that all start in a lesser mode would
+agree on a wrong answer, so the search starts from each side of every conflict that it can see.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
+from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Correlated, Independent
-from bvs_stan.programs.log_posterior import Peak, Surface
-from bvs_stan.programs.penalties import Penalty
+from bvs_stan.model.priors.smooth import SmoothPrior
+from bvs_stan.programs.log_posterior import LogPosterior, Peak
 from bvs_stan.programs.whitening import Whitening
+
+Mode = TypeVar("Mode")
 
 # Another mode counts if it is this many SDs away, and has this share of the first one's mass.
 _APART, _SMALLEST_SHARE = 3.0, 0.01
+# The prior is in conflict with a mode that costs it this much log density.
+_CONFLICT = 2.0
+# A row is tried on its other side if it is this many sigmas out, and the fit there is so loosely
+# held that its variance is this share of sigma's square. The loosest few are tried.
+_OUTLYING, _LOOSELY_HELD, _MOST_ROWS_TRIED = 6.0, 0.2, 10
+
+ROWS_DISAGREE = (
+    "The posterior has separate modes, which take different rows for the outliers, and the chains "
+    "cannot be trusted to weigh them. Look at the residuals of rows with extreme predictors, and "
+    "of levels with few rows."
+)
 
 
 def find_modes(model: Model) -> list[Whitening]:
     """The mode with the most mass, and after it any rivals."""
-    penalty = penalty_of(model)
-    surface = Surface(
-        model.family, model.conditioning_data, penalty, model.priors.auxiliary.get("sigma")
-    )
-    unit = model.observations.prior_scale[1]
+    posterior, (origin, unit) = log_posterior_of(model), model.observations.prior_scale
+    prior, logs = posterior.prior, posterior.scale.start(unit)
     if model.prior_only:
-        return [surface.climb(penalty.location, unit).whitening]
+        return [posterior.climb(prior.location, logs).whitening]
 
-    peaks = [_from_the_data(surface, unit)]
-    if model.family.linear or not penalty.log_concave:
-        rms = math.sqrt(surface.data.rss(penalty.location) / model.observations.n)
-        peaks.append(surface.climb(penalty.location, rms or unit))
-    if not penalty.log_concave:
-        peaks += [better for peak in peaks for better in _improvements(surface, peak)]
+    theta = np.zeros(len(prior.location))
+    theta[: int(model.design.intercept)] = origin
+    peaks = [_from_the_data(posterior, theta, logs, unit)]
+    cost = prior.at(prior.location)[0] - prior.at(peaks[0].whitening.mode)[0]
+    if not prior.log_concave or (len(logs) and cost > _CONFLICT):
+        peaks.append(posterior.climb_from(prior.location, logs))
+    if not (model.family.log_concave or model.observations.count <= 2 * len(theta)):
+        peaks.append(_from_the_central_rows(posterior, peaks[0].whitening))
+    if not (prior.log_concave and model.family.log_concave):
+        peaks += [better for peak in peaks for better in _improvements(posterior, peak)]
+    return leading_modes(peaks, Whitening.distance_to)
 
-    peaks.sort(key=lambda peak: -peak.log_mass)
-    modes = [peaks[0].whitening]
-    for rival, log_mass in peaks[1:]:
-        distances = (np.linalg.norm(position(mode, rival, model.family.linear)) for mode in modes)
-        if log_mass > peaks[0].log_mass + math.log(_SMALLEST_SHARE) and min(distances) > _APART:
+
+def leading_modes(
+    peaks: Iterable[tuple[Mode, float]], distance: Callable[[Mode, Mode], float]
+) -> list[Mode]:
+    """Of modes with their log masses, the largest and then its rivals. `distance` is in SDs."""
+    (best, most), *others = sorted(peaks, key=lambda peak: -peak[1])
+    modes = [best]
+    for rival, log_mass in others:
+        apart = min(distance(mode, rival) for mode in modes) > _APART
+        if apart and log_mass > most + math.log(_SMALLEST_SHARE):
             modes.append(rival)
     return modes
 
 
-def penalty_of(model: Model) -> Penalty:
-    """The stand-in for a model's fixed priors."""
-    slopes = model.priors.slopes
-    assert isinstance(slopes, Independent | Correlated)
-    return Penalty(model.priors.intercept, slopes)
+def log_posterior_of(model: Model) -> LogPosterior:
+    """That of a model with fixed priors."""
+    priors = model.priors
+    assert isinstance(priors.slopes, Independent | Correlated)
+    prior = SmoothPrior(priors.intercept, priors.slopes)
+    return LogPosterior(model.conditioning_data, prior, LogScale(model.family, priors.auxiliary))
 
 
-def position(whitening: Whitening, other: Whitening, linear: bool) -> FloatArray:
-    """Where another mode lies in this whitening's coordinates."""
-    sigma = np.array([other.sigma_mode]) if linear else None
-    return whitening.whiten(other.mode[None], sigma)[0]
-
-
-def _from_the_data(surface: Surface, unit: float) -> Peak:
-    data, penalty = surface.data, surface.penalty
-    theta = np.zeros(data.x.shape[1])
-    sigma = math.sqrt(data.removed_rss / data.removed_rows) if data.removed_rss else 0.1 * unit
-    if not penalty.log_concave:
+def _from_the_data(
+    posterior: LogPosterior, theta: FloatArray, logs: FloatArray, unit: float
+) -> Peak:
+    data, prior = posterior.data, posterior.prior
+    if posterior.family.linear:
+        sigma = math.sqrt(data.removed_rss / data.removed_rows) if data.removed_rss else 0.1 * unit
+        logs = np.log([sigma])
+    if not prior.log_concave:
         # A very wide normal lets the data speak, however narrow the real prior is.
-        width = len(theta) - len(penalty.intercept.scale)
+        width = len(theta) - len(prior.intercept.scale)
         reach = 100 * unit * math.sqrt(len(data.y) + data.removed_rows)
         norms = np.linalg.norm(data.x[:, len(theta) - width :], axis=0)
         slopes = Independent.of("normal", width, 0, reach / np.where(norms > 0, norms, 1))
-        loose = Penalty(replace(penalty.intercept, kind="flat"), slopes)
-        theta = replace(surface, penalty=loose).step(theta, sigma, 8)
-    return surface.climb(theta, sigma)
+        loose = replace(posterior, prior=SmoothPrior(replace(prior.intercept, kind="flat"), slopes))
+        theta = loose.best_coefficients(theta, logs, settled=1).point
+    return posterior.climb(theta, logs)
 
 
-def _improvements(surface: Surface, peak: Peak) -> Iterator[Peak]:
-    """The peaks met by moving one coefficient at a time, for as long as that gains mass."""
-    while True:
+def _from_the_central_rows(posterior: LogPosterior, at: Whitening) -> Peak:
+    """The peak nearest to a fit that the rows with extreme predictors had no say in."""
+    data, leverage = posterior.data, _fit_variance(posterior, at)
+    weights = data.weights * np.where(leverage > np.median(leverage), 1e-9, 1)
+    central = replace(posterior, data=replace(data, weights=weights))
+    mode = central.climb(at.mode, at.auxiliaries.mode).whitening
+    return posterior.climb_from(mode.mode, mode.auxiliaries.mode)
+
+
+def _improvements(posterior: LogPosterior, peak: Peak) -> Iterator[Peak]:
+    """The peaks met by turning one conflict round at a time, for as long as that gains mass."""
+    while peak.whitening.basis.dense:
         at = peak.whitening
-        neighbours = [surface.climb(start, at.sigma_mode) for start in _flips(surface.penalty, at)]
+        starts = [*_flipped_coefficients(posterior.prior, at), *_flipped_rows(posterior, at)]
+        neighbours = [posterior.climb(start, at.auxiliaries.mode) for start in starts]
         yield from neighbours
         best = max(neighbours, key=lambda neighbour: neighbour.log_mass, default=peak)
         if best.log_mass < peak.log_mass + 0.5:
@@ -89,15 +119,13 @@ def _improvements(surface: Surface, peak: Peak) -> Iterator[Peak]:
         peak = best
 
 
-def _flips(penalty: Penalty, at: Whitening) -> Iterator[FloatArray]:
+def _flipped_coefficients(prior: SmoothPrior, at: Whitening) -> Iterator[FloatArray]:
     """Starts with one coefficient moved from its prior's peak to the data's, or back."""
-    if not at.basis.dense:
-        return
-    _, gradient, root = penalty.at(at.mode)
+    _, gradient, root = prior.at(at.mode)
     covariance = at.basis.vectors @ at.basis.vectors.T
     variance = np.diag(covariance)
     precision = 1 / variance - (root**2 if root.ndim == 1 else (root**2).sum(axis=0))
-    for j, prior_peak, df, scale in penalty.heavy_tailed():
+    for j, prior_peak, df, scale in prior.heavy_tailed():
         # A t prior and a normal likelihood have two peaks only if the likelihood is the flatter
         # somewhere, and lies far enough away.
         if not 0 < precision[j] < (df + 1) / (4 * df * scale**2):
@@ -106,3 +134,21 @@ def _flips(penalty: Penalty, at: Whitening) -> Iterator[FloatArray]:
         if precision[j] * (data_peak - prior_peak) ** 2 > 2 * (df + 1):
             other = max(prior_peak, data_peak, key=lambda value: abs(value - at.mode[j]))
             yield at.mode + covariance[j] / variance[j] * (other - at.mode[j])
+
+
+def _flipped_rows(posterior: LogPosterior, at: Whitening) -> Iterator[FloatArray]:
+    """Starts that pass through one outlier, where few other rows stand against it."""
+    if posterior.family.log_concave or not at.has_sigma:
+        return
+    data, root = posterior.data, at.basis.vectors
+    residual, variance = data.y - data.offset - data.x @ at.mode, _fit_variance(posterior, at)
+    outlying = np.abs(residual) > _OUTLYING * at.noise
+    rows = np.flatnonzero(outlying & (variance > _LOOSELY_HELD * at.noise**2))
+    for row in rows[np.argsort(-variance[rows])][:_MOST_ROWS_TRIED]:
+        yield at.mode + root @ (data.x[row] @ root) * residual[row] / variance[row]
+
+
+def _fit_variance(posterior: LogPosterior, at: Whitening) -> FloatArray:
+    """The posterior variance of each row's linear predictor."""
+    basis = at.basis
+    return np.square((posterior.data.x * basis.unit) @ basis.vectors * basis.shrink).sum(axis=1)

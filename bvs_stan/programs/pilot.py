@@ -8,37 +8,54 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
+from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Independent
-from bvs_stan.programs.modes import find_modes
-from bvs_stan.programs.penalties import Penalty
+from bvs_stan.model.priors.smooth import SmoothPrior
+from bvs_stan.programs.modes import find_modes, log_posterior_of
+from bvs_stan.programs.whitening import AuxiliaryWhitening, Whitening
 
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """The fit under a normal prior of this `variance` on b, the slopes in the prior's units.
-
-    `noise` is sigma, or 1 in a family without one.
-    """
+    """The fit under a normal prior of this `variance` on b, the slopes in the prior's units."""
 
     variance: FloatArray
-    theta: FloatArray
+    modes: list[Whitening]
     b: FloatArray
     sd: FloatArray
-    noise: float
-    log_noise_sd: float
 
     @classmethod
-    def of(cls, model: Model, unit: FloatArray, variance: FloatArray) -> Self:
+    def of(
+        cls, model: Model, unit: FloatArray, variance: FloatArray, near: Self | None = None
+    ) -> Self:
+        """At the highest mode, or else at the one that an earlier pilot leads to."""
         prior = Independent.of("normal", len(unit), 0, unit * np.sqrt(variance))
-        mode = find_modes(model.with_priors(slopes=prior))[0]
+        model = model.with_priors(slopes=prior)
+        if near is None:
+            modes = find_modes(model)
+        else:
+            modes = [log_posterior_of(model).climb(near.theta, near.auxiliaries.mode).whitening]
+        mode = modes[0]
         basis, slopes = mode.basis, slice(-len(unit), None)
         squares = basis.vectors[slopes] ** 2
         if basis.dense:
             sd = np.sqrt(squares.sum(axis=1)) / unit
         else:
             sd = np.sqrt(variance * np.maximum(1 - squares @ basis.data_share, 1e-16))
-        b = mode.mode[slopes] / unit
-        return cls(variance, mode.mode, b, sd, mode.sigma_mode, mode.log_sigma_sd)
+        return cls(variance, modes, mode.mode[slopes] / unit, sd)
+
+    @property
+    def theta(self) -> FloatArray:
+        return self.modes[0].mode
+
+    @property
+    def auxiliaries(self) -> AuxiliaryWhitening:
+        return self.modes[0].auxiliaries
+
+    @property
+    def noise(self) -> float:
+        """Sigma, or 1 in a family without it."""
+        return self.modes[0].noise
 
     @property
     def share(self) -> FloatArray:
@@ -62,16 +79,15 @@ class Quadratic:
     def of(cls, model: Model, unit: FloatArray, pilot: Pilot) -> Self:
         data, first = model.conditioning_data, int(model.design.intercept)
         eta = data.offset + data.x @ pilot.theta
-        score, weight = model.family.score_and_curvature(
-            data.y, data.weights, eta, model.family.nominal
-        )
-        scale = np.sqrt(np.maximum(weight, 1e-12))
+        aux = LogScale(model.family, model.priors.auxiliary).blocks(pilot.auxiliaries.mode)
+        score, weight = model.family.score_and_curvature(data.y, data.weights, eta, aux)
+        scale = np.sqrt(np.maximum(weight * pilot.noise**2, 1e-12))
         root = scale[:, None] * data.x[:, first:] * unit
-        response = score / scale + root @ pilot.b
+        response = score * pilot.noise**2 / scale + root @ pilot.b
         if not first:
             return cls(root, response, np.ones(4), np.zeros(len(unit)))
-        penalty = Penalty(model.priors.intercept, Independent.of("normal", 0))
-        _, (gradient,), (prior_root,) = penalty.at(pilot.theta[:1])
+        prior = SmoothPrior(model.priors.intercept, Independent.of("normal", 0))
+        _, (gradient,), (prior_root,) = prior.at(pilot.theta[:1])
         ones, prior_precision = scale * data.x[:, 0], prior_root**2
         precision = ones @ ones
         pull = gradient / prior_precision if prior_precision else 0.0

@@ -7,26 +7,27 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import LimitError
 from bvs_stan.model import Model
-from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.priors import Independent
 
 # The kinds' codes in priors.stanfunctions and glm.stan.
 COEFFICIENT_KINDS = ("flat", "normal", "student_t", "laplace", "skew_normal", "multi_normal")
-SIGMA_KINDS = ("flat", "normal", "student_t", "exponential", "inv_gamma", "jeffreys")
+AUXILIARY_KINDS = (
+    "flat", "normal", "student_t", "exponential", "inv_gamma", "jeffreys", "gamma", "frechet"
+)  # fmt: skip
 # Stan's data passes through JSON, at about 130 bytes a value.
 MOST_STAN_VALUES = 30_000_000
 
 
 def common_data(model: Model) -> dict[str, Any]:
-    """The data block from `family` to `sigma_settings`."""
+    """The data of shared_data.stanpart, but for the auxiliaries' whitening."""
     data, family, priors = model.conditioning_data, model.family, model.priors
     check_stan_size(model)
-    integers = family.integer_response(data)
-    sigma = priors.auxiliary.get("sigma") or AuxiliaryPrior("flat")
+    integers, summaries = family.integer_response(data), family.stan_summaries(data)
+    auxiliary = [priors.auxiliary[one.name] for one in family.auxiliaries]
+    settings = [(one.location, one.scale, one.df, one.shape) for one in auxiliary]
     return {
         "family": family.stan_code,
         "has_intercept": int(model.design.intercept),
-        "has_sigma": int(family.linear),
         "M": len(data.y),
         "P": len(model.design.columns),
         "X": data.x,
@@ -35,14 +36,17 @@ def common_data(model: Model) -> dict[str, Any]:
         "y_int": integers,
         "weights": data.weights,
         "offsets": data.offset,
-        "removed_rows": data.removed_rows,
-        "removed_rss": data.removed_rss,
+        "M_summaries": len(summaries),
+        "summaries": summaries,
         "log_constant": data.constant,
         "centre": model.observations.centre,
         "intercept_kind": COEFFICIENT_KINDS.index(priors.intercept.kind),
         "intercept_settings": prior_settings(priors.intercept),
-        "sigma_kind": SIGMA_KINDS.index(sigma.kind),
-        "sigma_settings": np.array([sigma.location, sigma.scale, sigma.df, sigma.shape]),
+        "A": len(auxiliary),
+        "has_sigma": int(family.has_sigma),
+        "aux_lower": np.array([one.lower for one in auxiliary], float),
+        "aux_kind": np.array([AUXILIARY_KINDS.index(one.kind) for one in auxiliary], int),
+        "aux_settings": np.reshape(settings, (-1, 4)),
     }
 
 

@@ -9,21 +9,23 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.model import Layout, Model
+from bvs_stan.model import Model
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.modes import ROWS_DISAGREE, leading_modes
 from bvs_stan.programs.pilot import Pilot, Quadratic
 from bvs_stan.programs.shared_data import common_data
-from bvs_stan.programs.target import Target
+from bvs_stan.programs.target import Target, once_per_model
 
-# `bent` in shrinkage.stanfunctions turns from one slope to the other over about this much of z.
-_TURN = 2.5
+# The hyperbola that gives a scale's log turns from one slope to the other over this much of z.
+TURN = 2.5
 MOST_BEND = 0.7
 _MOST_ROUNDS = 25
 _SETTLED = 0.1
@@ -31,29 +33,34 @@ _SETTLED = 0.1
 _LOOSE, _TIGHT = 1e10, 1e-10
 # The data contradicts the prior if a slope that it is sure of is this many prior SDs from zero.
 _SURE_T, _CONFLICT = 3.0, 10.0
-# A second mode counts if it is this many SDs away, and its log density is this near the first's.
-_APART, _RIVAL_GAP = 5.0, 5.0
+
+
+class Pilots(NamedTuple):
+    """The fit from which the search for a mode set out, and that at which it settled."""
+
+    first: Pilot
+    last: Pilot
 
 
 @dataclass(frozen=True, eq=False)
 class ShrinkageTarget(Target):
-    """z holds the intercept, the slopes, the prior's scales, and sigma.
+    """z holds the intercept, the slopes, the prior's scales, and the auxiliaries.
 
-    `looseness` says where the search for the pilot starts: see `fit_at`. By default it is chosen.
-    If the prior has a shear, `model` has the sheared columns, and `layout` is that of the user's.
+    `source` is the user's model; `model` has its columns sheared, if the prior has a shear. The
+    coordinates suit the highest mode, unless they are to suit the one that is `given`.
     """
 
-    layout: Layout
-    looseness: float | None = None
+    source: Model
+    given: Pilots | None = None
 
     @classmethod
     def of(cls, model: Model) -> Self:
         prior = model.priors.slopes
         assert isinstance(prior, Shrinkage)
         if prior.shear is None:
-            return cls(model, model.layout)
+            return cls(model, model)
         sheared = prior.shear.observations(model.observations, 1 / prior.unit)
-        return cls(replace(model, observations=sheared), model.layout)
+        return cls(replace(model, observations=sheared), model)
 
     @property
     def unit(self) -> FloatArray:
@@ -72,21 +79,13 @@ class ShrinkageTarget(Target):
         return Pilot.of(self.model, self.unit, looseness * sd**2)
 
     @cached_property
-    def modes(self) -> list[Self]:
-        """This target as started towards its highest mode, and towards a rival if there is one.
+    def modes(self) -> list[Pilots]:
+        """Those of the highest mode, and of a rival if there is one."""
+        return [self.given] if self.given else once_per_model(self.source, self._find_modes)
 
-        When the data wants slopes far beyond the prior's, there can be one mode in which the data
-        wins and one in which the prior does. Chains in the lesser would agree on a wrong answer.
-        """
-        rows, columns = self.model.conditioning_data.x.shape
-        loose = self.fit_at(_LOOSE) if rows >= columns else None
-        if not loose or all(abs(loose.b) < np.maximum(_SURE_T * loose.sd, _CONFLICT * self.ample)):
-            return [replace(self, looseness=1.0)]
-        both = (replace(self, looseness=end) for end in (_LOOSE, _TIGHT))
-        best, rival = sorted(both, key=lambda mode: -mode.peak[0])
-        apart = np.abs(best.pilot.b - rival.pilot.b) > _APART * rival.pilot.sd
-        close = rival.peak[0] > best.peak[0] - _RIVAL_GAP
-        return [best, rival] if close and apart.any() else [best]
+    @property
+    def pilot(self) -> Pilot:
+        return self.modes[0].last
 
     @cached_property
     def peak(self) -> tuple[float, FloatArray]:
@@ -101,23 +100,6 @@ class ShrinkageTarget(Target):
         return -found.fun, found.x
 
     @cached_property
-    def first_pilot(self) -> Pilot:
-        return self.fit_at(self.looseness) if self.looseness else self.modes[0].first_pilot
-
-    @cached_property
-    def pilot(self) -> Pilot:
-        """The fit whose variances are near the posterior's, by MacKay's (1992) iteration."""
-        if not self.looseness:
-            return self.modes[0].pilot
-        pilot = self.first_pilot
-        for _ in range(_MOST_ROUNDS):
-            variance = self.next_variance(pilot)
-            if np.abs(np.log(variance / pilot.variance)).max() < _SETTLED:
-                break
-            pilot = Pilot.of(self.model, self.unit, variance)
-        return pilot
-
-    @cached_property
     def quadratic(self) -> Quadratic:
         return Quadratic.of(self.model, self.unit, self.pilot)
 
@@ -127,7 +109,8 @@ class ShrinkageTarget(Target):
         shear = self.shear or Shear(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
         return {
             **common_data(self.model),
-            "centre": self.layout.centre,
+            **self.pilot.auxiliaries.stan_data(),
+            "centre": self.source.observations.centre,
             "unit": self.unit,
             "T": len(shear.shares),
             "shear_lower": shear.lower + 1,
@@ -135,14 +118,16 @@ class ShrinkageTarget(Target):
             "shear_shares": shear.shares,
             "intercept_guide": self.quadratic.intercept_guide,
             "intercept_tilt": self.quadratic.intercept_tilt,
-            "scale_settings": settings if self.model.family.linear else settings[:-1],
+            "S": len(settings),
+            "scale_settings": settings,
             **self.own_data(),
         }
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
-        size = len(self.pilot.theta) + len(self.data["scale_settings"])
+        size = len(self.pilot.theta) + self.data["S"] + self.data["A"]
         starts = rng.uniform(-2, 2, (chains, size))
-        for rival in self.modes[1:]:
+        for pilots in self.modes[1:]:
+            rival = replace(self, given=pilots)
             at_peak = rival.posterior_at(rival.peak[1][None, None], algorithm="")
             starts[1::2] = self.coordinates(at_peak)[0]
         return starts
@@ -150,7 +135,8 @@ class ShrinkageTarget(Target):
     @property
     def cautions(self) -> tuple[str, ...]:
         if len(self.modes) == 1:
-            return ()
+            rivals = not self.model.family.log_concave and len(self.modes[0].first.modes) > 1
+            return (ROWS_DISAGREE,) * rivals
         return (
             "The data asks for slopes far larger than the prior allows for, so the posterior has "
             "two modes, and the chains may weigh them wrongly. Look for nearly equal columns whose "
@@ -163,26 +149,30 @@ class ShrinkageTarget(Target):
                 **variables,
                 "theta": self.shear.to_raw(variables["theta"], len(self.unit)),
             }
-        return replace(super().posterior(variables, **details), layout=self.layout)
+        return replace(super().posterior(variables, **details), layout=self.source.layout)
 
     def coordinates(self, posterior: Posterior) -> FloatArray:
-        theta, sigma = posterior.pooled["theta"], posterior.pooled.get("sigma")
+        theta, logs = posterior.pooled["theta"], self.log_scale.logs(posterior.pooled)
         if self.shear:
             theta = self.shear.from_raw(theta, len(self.unit))
-        extras = {name: draws.reshape(len(theta), -1) for name, draws in posterior.extras.items()}
-        noise = np.ones((len(theta), 1)) if sigma is None else sigma[:, None]
+        scales = {name: posterior.blocks[name].reshape(len(theta), -1) for name in self.extras}
+        noise = np.exp(logs[:, :1]) if self.model.family.has_sigma else np.ones((len(theta), 1))
         b = theta[:, -len(self.unit) :] / self.unit
-        free, logs = self.undo(b, noise, extras)
-        settings = self.data["scale_settings"]
-        parts = [free, _unbend(logs[:, : len(settings)], settings)]
+        parts = [
+            self.whiten_slopes(b, noise, scales),
+            _unbend(self.log_scales(noise, scales), self.data["scale_settings"]),
+            self.pilot.auxiliaries.whiten(logs - self.auxiliaries_shift(scales)),
+        ]
         if self.model.design.intercept:
-            blur = self.intercept_noise(noise, extras)
-            parts.insert(0, self._free_intercept(theta[:, :1], b, blur))
+            blur = self.intercept_noise(noise, scales)
+            parts.insert(0, self._whiten_intercept(theta[:, :1], b, blur))
         return np.hstack(parts).reshape(*posterior.shape, -1)
+
+    # What each prior provides. `scales` holds the draws of its `extras`, a row each, like `noise`.
 
     @property
     @abstractmethod
-    def ample(self) -> float:
+    def large_slope(self) -> float:
         """A size of b that the prior finds large, but not surprising."""
 
     @abstractmethod
@@ -191,23 +181,52 @@ class ShrinkageTarget(Target):
 
     @abstractmethod
     def scale_settings(self) -> FloatArray:
-        """A row of location, width and bend for each of the prior's scales, and last the noise."""
+        """A row of location, width, bend and turn for each of the prior's scales."""
 
     @abstractmethod
     def own_data(self) -> dict[str, Any]:
         """The part of the data block that the other program lacks."""
 
     @abstractmethod
-    def undo(
-        self, b: FloatArray, noise: FloatArray, extras: dict[str, FloatArray]
-    ) -> tuple[FloatArray, FloatArray]:
-        """The slopes' part of z, and what `bent` makes of the scales' part. Rows are draws."""
+    def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:
+        """The slopes' part of z."""
 
-    def intercept_noise(self, noise: FloatArray, extras: dict[str, FloatArray]) -> FloatArray:
+    @abstractmethod
+    def log_scales(self, noise: FloatArray, scales: Blocks) -> FloatArray:
+        """What the hyperbola makes of the scales' part of z."""
+
+    def auxiliaries_shift(self, scales: Blocks) -> FloatArray | float:
+        """How far the scales move the centre of the auxiliaries' logs."""
+        return 0.0
+
+    def intercept_noise(self, noise: FloatArray, scales: Blocks) -> FloatArray:
         """The noise that the intercept follows."""
         return noise
 
-    def _free_intercept(self, value: FloatArray, b: FloatArray, noise: FloatArray) -> FloatArray:
+    def _find_modes(self) -> list[Pilots]:
+        """When the data wants slopes far beyond the prior's, each can win in a mode of its own."""
+        rows, columns = self.model.conditioning_data.x.shape
+        loose = self.fit_at(_LOOSE) if rows >= columns else None
+        far = _CONFLICT * self.large_slope
+        if not loose or all(abs(loose.b) < np.maximum(_SURE_T * loose.sd, far)):
+            return [self._settle(self.fit_at(1.0))]
+        both = [self._settle(start) for start in (loose, self.fit_at(_TIGHT))]
+        return leading_modes(
+            [(pilots, replace(self, given=pilots).peak[0]) for pilots in both],
+            lambda best, rival: (np.abs(best.last.b - rival.last.b) / rival.last.sd).max(),
+        )
+
+    def _settle(self, first: Pilot) -> Pilots:
+        """On to the fit whose variances are near the posterior's, by MacKay's (1992) iteration."""
+        pilot = first
+        for _ in range(_MOST_ROUNDS):
+            variance = self.next_variance(pilot)
+            if np.abs(np.log(variance / pilot.variance)).max() < _SETTLED:
+                break
+            pilot = Pilot.of(self.model, self.unit, variance, near=pilot)
+        return Pilots(first, pilot)
+
+    def _whiten_intercept(self, value: FloatArray, b: FloatArray, noise: FloatArray) -> FloatArray:
         estimate, information, location, prior_precision = self.quadratic.intercept_guide
         shift = b @ self.quadratic.intercept_tilt[:, None]
         precision = information / noise**2 + prior_precision
@@ -221,12 +240,12 @@ def log_gamma_settings(mode: float, shape: float, power: float = 1.0) -> list[fl
     `mode` is where log x peaks. The bend matches the cube root of Wilson and Hilferty (1931).
     """
     width = 1 / math.sqrt(shape)
-    bend = min(_TURN * width / 3, MOST_BEND)
+    bend = min(TURN * width / 3, MOST_BEND)
     median = mode - power * min(width**2 / 3, 1)
-    return [median, abs(power) * width * (1 + bend**2 / 2), -math.copysign(bend, power)]
+    return [median, abs(power) * width * (1 + bend**2 / 2), -math.copysign(bend, power), TURN]
 
 
 def _unbend(values: FloatArray, settings: FloatArray) -> FloatArray:
-    location, width, bend = settings.T
-    height = (values - location) / width + bend * _TURN
-    return (height - bend * np.sqrt(height**2 + (1 - bend**2) * _TURN**2)) / (1 - bend**2)
+    location, width, bend, turn = settings.T
+    height = (values - location) / width + bend * turn
+    return (height - bend * np.sqrt(height**2 + (1 - bend**2) * turn**2)) / (1 - bend**2)

@@ -1,25 +1,41 @@
 """A model as its Stan program sees it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density, program_path
 from bvs_stan.model import Model
+from bvs_stan.model.families import LogScale
 from bvs_stan.posterior import Posterior
+
+Found = TypeVar("Found")
+_FOUND: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
+
+
+def once_per_model(model: Model, search: Callable[[], Found]) -> Found:
+    """The result of a target's search for its whitening, kept for as long as the model lives.
+
+    Sampling, `stan_data` and bridge sampling each make a target. The targets themselves are not
+    kept, because each holds Stan's copy of the data.
+    """
+    if model not in _FOUND:
+        _FOUND[model] = search()
+    return _FOUND[model]
 
 
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
     """A program whose one parameter is the unconstrained vector `z`, with its data.
 
-    The program derives `theta`, `sigma` and its `extras` from `z`.
+    The program derives `theta`, the family's auxiliaries `aux`, and its `extras` from `z`.
     """
 
     model: Model
@@ -79,16 +95,24 @@ class Target(ABC):
         return np.array([self.density.log_density_gradient(point)[1] for point in z])
 
     @property
+    def log_scale(self) -> LogScale:
+        return LogScale(self.model.family, self.model.priors.auxiliary)
+
+    @property
     def variables(self) -> tuple[str, ...]:
-        return ("theta", "sigma", *self.extras)
+        return ("theta", "aux", *self.extras)
+
+    def blocks(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        """The program's `variables`, with each auxiliary under its own name."""
+        blocks = {name: variables[name] for name in ("theta", *self.extras)}
+        for place, auxiliary in enumerate(self.model.family.auxiliaries):
+            blocks[auxiliary.name] = variables["aux"][..., place]
+        return blocks
 
     def posterior(self, variables: Mapping[str, FloatArray], **details: Any) -> Posterior:
         """The posterior, from draws of the program's `variables`."""
-        blocks = {name: variables[name] for name in ("theta", *self.extras)}
-        if self.model.family.linear:
-            blocks["sigma"] = variables["sigma"][..., 0]
         details["cautions"] = (*self.cautions, *details.get("cautions", ()))
-        return Posterior(self.model.layout, blocks, **details)
+        return Posterior(self.model.layout, self.blocks(variables), **details)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         """The program's `variables` at each row of z."""

@@ -1,10 +1,10 @@
 """The change of variables under which a posterior is close to a standard normal.
 
-Stan makes the change, in glm.stan. This module works out its pieces, and undoes it.
+Stan makes the change, in glm_whitening.stanfunctions. Here it is worked out, and undone.
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -69,6 +69,20 @@ class Basis:
         return self.unit * (scaled - self.vectors @ (self.data_share * (scaled @ self.vectors)))
 
 
+class AuxiliaryWhitening(NamedTuple):
+    """The auxiliaries' logs are `mode + root @ z`, in every program. `root` is lower triangular."""
+
+    mode: FloatArray
+    root: FloatArray
+
+    def stan_data(self) -> dict[str, Any]:
+        return {"aux_mode": self.mode, "aux_root": self.root}
+
+    def whiten(self, logs: FloatArray) -> FloatArray:
+        """The z of each row of `logs`."""
+        return np.linalg.solve(self.root, (logs - self.mode).T).T
+
+
 @dataclass(frozen=True, eq=False)
 class Whitening:
     """`pull` is the log likelihood's gradient at `mode`, along the basis."""
@@ -76,31 +90,29 @@ class Whitening:
     mode: FloatArray
     basis: Basis
     pull: FloatArray
-    sigma_mode: float = 1.0
-    log_sigma_sd: float = 1.0
+    auxiliaries: AuxiliaryWhitening
+    has_sigma: bool
+
+    @property
+    def noise(self) -> float:
+        """Sigma at the mode, or 1 in a family without it."""
+        return float(np.exp(self.auxiliaries.mode[0])) if self.has_sigma else 1.0
 
     def stan_data(self) -> dict[str, Any]:
         return {
+            **self.auxiliaries.stan_data(),
             "R": self.basis.vectors.shape[1],
             "mode": self.mode,
             "basis": self.basis.vectors,
+            "log_determinant_whitening": self.basis.log_determinant,
             "unit": self.basis.unit,
             "shrink": self.basis.shrink,
             "data_share": self.basis.data_share,
             "pull": self.pull,
-            "sigma_mode": self.sigma_mode,
-            "log_sigma_sd": self.log_sigma_sd,
-            "log_determinant_whitening": self.basis.log_determinant,
         }
 
-    def given_sigma(self, sigma: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The mean and precision along each direction of the basis, one row for each sigma."""
-        gain = (self.sigma_mode / sigma[:, None]) ** 2
-        precision = (1 - self.basis.data_share) + gain * self.basis.data_share
-        return (gain - 1) * self.pull / precision, precision
-
-    def whiten(self, theta: FloatArray, sigma: FloatArray | None) -> FloatArray:
-        """The z that Stan turns into each row of `theta`, with its sigma."""
+    def whiten(self, theta: FloatArray, logs: FloatArray) -> FloatArray:
+        """The z that Stan turns into each row of `theta`, and of the auxiliaries' logs."""
         basis = self.basis
         scaled = (theta - self.mode) / basis.unit
         if basis.dense:
@@ -108,10 +120,17 @@ class Whitening:
         else:
             moved = scaled @ basis.vectors / basis.shrink
         along = moved
-        if sigma is not None:
-            mean, precision = self.given_sigma(sigma)
-            along = (moved - mean) * np.sqrt(precision)
+        if self.has_sigma:
+            gain = (self.noise / np.exp(logs[:, :1])) ** 2
+            precision = (1 - basis.data_share) + gain * basis.data_share
+            along = (moved - (gain - 1) * self.pull / precision) * np.sqrt(precision)
         z = along if basis.dense else scaled + (along - basis.shrink * moved) @ basis.vectors.T
-        if sigma is None:
-            return np.asarray(z, float)
-        return np.column_stack([z, np.log(sigma / self.sigma_mode) / self.log_sigma_sd])
+        return np.hstack([z, self.auxiliaries.whiten(logs)])
+
+    def position_of(self, other: Self) -> FloatArray:
+        """Where another mode lies in these coordinates."""
+        return self.whiten(other.mode[None], other.auxiliaries.mode[None])[0]
+
+    def distance_to(self, other: Self) -> float:
+        """How many SDs away it is."""
+        return float(np.linalg.norm(self.position_of(other)))

@@ -24,11 +24,12 @@ from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
+from bvs_stan.sampling.metropolis import accepts, tuned_step
 from bvs_stan.sampling.runs import planned_run, until_sound
 
 WARMUP, ADAPT_DELTA = 200, 0.85
-# Below this many values in the model matrix, Python's cost for each step outweighs the sharing.
-FEWEST_VALUES = 30_000
+# Below this many values in the model matrix, NUTS with its chains on several cores is as quick.
+FEWEST_VALUES = 100_000
 # With fewer rows, classes can all but be separated, and NUTS is the quicker.
 FEWEST_ROWS_A_COLUMN = 5
 # A standard normal forgets its start after a path of length pi / 2, and mirrors it after pi.
@@ -47,9 +48,9 @@ def hamiltonian(target: Target, settings: Settings) -> Posterior:
     """Sample. Options that the user left open are tightened until the diagnostics pass."""
     if not target.suits_fixed_paths:
         raise OptionError(
-            "algorithm='hmc' is for a logit model under fixed priors, whose posterior has one "
-            "mode and no heavy tail, and whose columns are not many times its rows. Use "
-            "algorithm='nuts'."
+            "algorithm='hmc' is for a binomial or Poisson model under fixed priors, whose "
+            "posterior has one mode and no heavy tail, and whose columns are not many times its "
+            "rows. Use algorithm='nuts'."
         )
     run = planned_run(settings, WARMUP, ADAPT_DELTA)
     return until_sound(partial(_sample, target, settings), replace(run, metric="dense"), settings)
@@ -95,7 +96,7 @@ class _Kernel:
             end, last_momentum = self._leapfrog(state, momentum, step, count)
             before, after = _energy(state, momentum), _energy(end, last_momentum)
         error = np.where(np.isfinite(after), after - before, np.inf)
-        accept = error < rng.exponential(size=chains)
+        accept = accepts(rng, -error)
         state = _State(
             *(np.where(accept, new.T, old.T).T for new, old in zip(end, state, strict=True))
         )
@@ -166,10 +167,9 @@ def _warm_up(
         window, sizes = [], [kernel.step_size]
         for iteration in range(length):
             state, record = kernel.move(state, rng)
-            excess = record["acceptance_rate"].mean() - run.adapt_delta
-            # The nearer the goal is to 1, the less room there is to exceed it.
-            gain = 0.6 / math.sqrt((1 - run.adapt_delta) * (iteration + 5))
-            kernel = replace(kernel, step_size=kernel.step_size * math.exp(gain * excess))
+            rate = record["acceptance_rate"].mean()
+            step_size = tuned_step(kernel.step_size, rate, run.adapt_delta, iteration)
+            kernel = replace(kernel, step_size=step_size)
             window.append(state)
             sizes.append(kernel.step_size)
             tick()

@@ -23,7 +23,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.kernels.local_scales import draw_weights, update_scales
 from bvs_stan.model import Model
 from bvs_stan.model.priors.shrinkage import Horseshoe
-from bvs_stan.programs.penalties import log_sigma_prior
+from bvs_stan.sampling.metropolis import accepts
 
 # Beyond this condition number, the updates of the precision matrix lose too many digits.
 WORST_CONDITION = 1e9
@@ -85,7 +85,7 @@ class HorseshoeRegression:
         if sigma is None:
             return total
         total -= data.removed_rows * math.log(at.noise) + data.removed_rss / (2 * at.noise**2)
-        return total + float(log_sigma_prior(sigma, np.array(at.noise)))
+        return total + float(sigma.log_density(np.array(at.noise))) + math.log(at.noise)
 
 
 class _Marginal(NamedTuple):
@@ -137,7 +137,7 @@ class Chain:
         theta = np.append(intercept, self.b * self.problem.prior.unit)
         tau, slab, noise = self.at
         scales = {"tau": tau, "slab": slab, "local_scale": self.local.copy()}
-        return {"theta": theta, "sigma": [noise], **scales}
+        return {"theta": theta, "aux": [noise], **scales}
 
     def _swap(self) -> None:
         """Offer a large slope, with its local scale, to the columns that fit best with it.
@@ -150,7 +150,7 @@ class Chain:
         pair, b = [giver, taker], self.b.copy()
         b[pair] = signs[taker] * b[pair[::-1]]
         backward = self._swaps(b, taker)[1]
-        if self._accepts(log_sum_exp(forward) - log_sum_exp(backward)):
+        if accepts(self.rng, log_sum_exp(forward) - log_sum_exp(backward)):
             self.b, self.local[pair] = b, self.local[pair[::-1]]
 
     def _swaps(self, b: FloatArray, giver: int) -> tuple[FloatArray, FloatArray]:
@@ -177,7 +177,7 @@ class Chain:
         old, new = problem.model.family.log_kernel(
             problem.y, problem.weights, eta, problem.model.family.nominal
         ).sum(axis=1)
-        if self._accepts(new + problem.log_prior(offer) - old - problem.log_prior(self.at)):
+        if accepts(self.rng, new + problem.log_prior(offer) - old - problem.log_prior(self.at)):
             self.at, self.b = offer, b
 
     def _reweigh(self) -> None:
@@ -193,11 +193,11 @@ class Chain:
         now = _usable(self._marginal(self.at))
         moves = [("tau", TAU_STEP)] * 4 + [("slab", SLAB_STEP)]
         if self.problem.model.family.linear:
-            moves += [("noise", NOISE_STEP / math.sqrt(self.problem.model.observations.n))] * 3
+            moves += [("noise", NOISE_STEP / math.sqrt(self.problem.model.observations.count))] * 3
         for name, size in moves:
             offer = self._offer((name,), size)
             offered = self._marginal(offer, now.signal if name == "noise" else None)
-            if self._accepts(offered.log_density - now.log_density):
+            if accepts(self.rng, offered.log_density - now.log_density):
                 self.at, now = offer, offered
         return now
 
@@ -235,9 +235,6 @@ class Chain:
         """These scales times one random factor. Steps come in many sizes, so none needs tuning."""
         gain = math.exp(size * self.rng.standard_normal() * 2 ** self.rng.uniform(-1.5, 1))
         return self.at._replace(**{name: gain * getattr(self.at, name) for name in names})
-
-    def _accepts(self, log_ratio: float) -> bool:
-        return bool(log_ratio + self.rng.standard_exponential() > 0)
 
 
 def _usable(marginal: _Marginal) -> _Marginal:

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import BATCH, FloatArray, IntArray, blocks, in_threads
+from bvs_stan.arrays import BATCH, FloatArray, blocks, in_threads
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
+from bvs_stan.sampling.metropolis import independence_chain
 
 PILOT_DRAWS = 200
 MOST_DIMENSIONS = 150
@@ -125,7 +126,7 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
 
     offers = np.arange(PILOT_DRAWS, len(points)).reshape(chains, -1)
     paths = np.array(
-        [_accept(log_weight, *chain, rng) for chain in zip(starts, offers, strict=True)]
+        [independence_chain(log_weight, *chain, rng) for chain in zip(starts, offers, strict=True)]
     )
     kept = paths[:, :: settings.thin]
     return target.posterior_at(
@@ -135,21 +136,6 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
         tuning={"thin": settings.thin, "acceptance_rate": float((paths == offers).mean())},
         cautions=cautions,
     )
-
-
-def _accept(
-    log_weight: FloatArray, start: int, offers: IntArray, rng: np.random.Generator
-) -> list[int]:
-    """The point that a chain holds after each offer."""
-    path, current, held = [], start, log_weight[start]
-    slack = rng.exponential(size=len(offers)).tolist()
-    for offer, weight, minus_log_u in zip(
-        offers.tolist(), log_weight[offers].tolist(), slack, strict=True
-    ):
-        if weight + minus_log_u > held:
-            current, held = offer, weight
-        path.append(current)
-    return path
 
 
 def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
@@ -181,14 +167,13 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
 
 
 def _reaches_the_tails(target: Target, proposal: _Proposal, pilot: _Weighed) -> bool:
-    """Whether the weights stay small far out along each coefficient.
+    """Whether the weights stay small far out along each coefficient and auxiliary.
 
     Few events give a coefficient a long tail. Draws from a proposal that misses it look perfect.
     """
-    theta = target.variables_at(np.vstack([proposal.mean, proposal.mean + proposal.root.T]))[
-        "theta"
-    ]
-    directions = (theta[1:] - theta[0]).T
+    near = target.variables_at(np.vstack([proposal.mean, proposal.mean + proposal.root.T]))
+    values = np.hstack([near["theta"], near["aux"]])
+    directions = (values[1:] - values[0]).T
     far = TAIL_SDS * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     log_weight = proposal.weigh(target, np.vstack([far, -far])).log_weight
     log_mean = np.logaddexp.reduce(pilot.log_weight) - math.log(PILOT_DRAWS)

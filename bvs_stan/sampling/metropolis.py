@@ -1,4 +1,4 @@
-"""Random-walk Metropolis-Hastings on Stan's density, written to be read."""
+"""Random-walk Metropolis-Hastings, written to be read, and the steps that all samplers share."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
@@ -55,11 +55,40 @@ def random_walk(
         proposals = points + step_size * rng.standard_normal((chains, dimension))
         proposed = log_density(proposals)
         # The proposal is symmetric, so the acceptance probability is the ratio of densities.
-        accept = np.log(rng.random(chains)) < proposed - current
+        accept = accepts(rng, proposed - current)
         points = np.where(accept[:, None], proposals, points)
         current = np.where(accept, proposed, current)
         iteration += 1
         if iteration <= warmup:
             # Tuning stops with the warm-up: a step size that kept changing would bias the chain.
-            step_size *= math.exp((accept.mean() - BEST_ACCEPTANCE) / math.sqrt(iteration + 10))
+            step_size = tuned_step(step_size, accept.mean(), BEST_ACCEPTANCE, iteration)
         yield points, current, accept
+
+
+def accepts(rng: np.random.Generator, log_ratio: FloatArray | float) -> BoolArray:
+    """Metropolis's rule: each offer is accepted with probability min(1, ratio)."""
+    return np.greater(log_ratio, -rng.standard_exponential(np.shape(log_ratio)))
+
+
+def tuned_step(step_size: float, acceptance: float, goal: float, iteration: int) -> float:
+    """A longer step if more was accepted than the goal, or a shorter, by less and less."""
+    # The nearer the goal is to 1, the less room there is to exceed it.
+    gain = 0.6 / math.sqrt((1 - goal) * (iteration + 5))
+    return step_size * math.exp(gain * (acceptance - goal))
+
+
+def independence_chain(
+    log_weights: FloatArray, start: int, offers: IntArray, rng: np.random.Generator
+) -> list[int]:
+    """The point that a chain holds after each offer, when the offers ignore where it is.
+
+    The ratio is then that of the importance weights: the target's density over the proposal's.
+    """
+    path, current, held = [], start, log_weights[start]
+    weights = log_weights[offers]
+    bars = weights + rng.standard_exponential(len(offers))
+    for offer, weight, bar in zip(offers.tolist(), weights.tolist(), bars.tolist(), strict=True):
+        if bar > held:
+            current, held = offer, weight
+        path.append(current)
+    return path

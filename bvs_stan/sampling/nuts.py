@@ -25,7 +25,7 @@ def nuts(target: Target, settings: Settings) -> Posterior:
 
 
 def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
-    engine = engines.choose_engine(settings.engine)
+    engine = engines.choose_engine(settings.engine, target.program)
     inits = [{"z": z} for z in target.starts(settings.rng("starts"), run.chains)]
     draws = engines.sample(engine, target.program, target.data, inits, run, target.variables)
     tuning = {

@@ -7,6 +7,7 @@ from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
 from bvs_stan.progress import progress_bar
+from bvs_stan.sampling.metropolis import independence_chain
 from bvs_stan.selection import quadrature
 from bvs_stan.selection.importance import Mixture, Proposals, efficiency
 from bvs_stan.selection.limits import tolerance
@@ -83,18 +84,13 @@ def _corrected(mixture: Mixture, models: BoolArray, settings: Settings) -> Solut
 
 def _metropolis(proposals: Proposals, settings: Settings, rng: np.random.Generator) -> IntArray:
     """Independence Metropolis chains through the proposals, thinned to the draws wanted."""
-    weights = proposals.log_weights.tolist()
-    bars = (proposals.log_weights + rng.standard_exponential(len(weights))).tolist()
+    weights = proposals.log_weights
     length = len(weights) // settings.chains
-    starts = rng.choice(len(weights), settings.chains, p=softmax(proposals.log_weights))
-    states = []
-    for chain, state in enumerate(starts.tolist()):
-        for proposal in range(chain * length, (chain + 1) * length):
-            if bars[proposal] > weights[state]:
-                state = proposal
-            states.append(state)
+    starts = rng.choice(len(weights), settings.chains, p=softmax(weights))
+    offers = np.arange(settings.chains * length).reshape(-1, length)
+    states = [independence_chain(weights, *own, rng) for own in zip(starts, offers, strict=True)]
     kept = (np.arange(1, settings.kept + 1) * length) // settings.kept - 1
-    return np.reshape(states, (settings.chains, length))[:, kept]
+    return np.array(states)[:, kept]
 
 
 def _selection(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from truth import regression
+from truth import FAMILIES, regression
 
 import bvs_stan as bvs
 from bvs_stan import engines
@@ -35,7 +35,20 @@ SIGMA_PRIORS = {
     ),
     "cauchy": (bvs.cauchy(0, 3), stats.halfcauchy(0, 3).logpdf),
     "flat": (bvs.flat(), np.zeros_like),
+    "gamma": (bvs.gamma(3, 2), stats.gamma(3, scale=0.5).logpdf),
 }
+DISPERSION_PRIORS = {
+    "default": (None, stats.invweibull(0.5).logpdf),
+    "huge": (bvs.gamma(3, 1e-4), stats.gamma(3, scale=1e4).logpdf),
+}
+CUT_AT_ONE = {
+    "default": (None, stats.gamma(2, scale=10)),
+    "exponential": (bvs.exponential(0.2), stats.expon(scale=5)),
+    "normal": (bvs.normal(2, 3), stats.norm(2, 3)),
+    "student_t": (bvs.student_t(3, 2, 3), stats.t(3, 2, 3)),
+}
+OTHER_FAMILIES = ["probit", "cloglog", "poisson", "negative_binomial", "student_t"]
+FEWER = [{"offset": True}, {"p": 0}, {"prior_only": True}, {"n": 6, "p": 30}]
 BASE = {"n": 30, "p": 5, "slopes": "normal", "intercept": "normal", "sigma": "exponential"}
 SHARED = [
     *({"slopes": name} for name in COEFFICIENT_PRIORS),
@@ -54,13 +67,20 @@ CASES = [
     *({"family": "gaussian", "sigma": name} for name in list(SIGMA_PRIORS)[1:]),
     {"family": "binomial", "counts": True, "offset": True},
     {"family": "binomial", "n": 200, "p": 2, "repeats": True},
+    *({"family": family, **case} for family in OTHER_FAMILIES for case in FEWER),
+    *({"family": link, "counts": True} for link in ("probit", "cloglog")),
+    {"family": "poisson", "n": 200, "p": 2, "repeats": True},
+    {"family": "student_t", "nu": 3.5},
+    *({"family": "student_t", "nu": name} for name in CUT_AT_ONE),
+    {"family": "negative_binomial", "sigma": "default"},
+    {"family": "negative_binomial", "sigma": "huge"},
 ]
 
 
 def problem(case):
     """The case's target, and its log posterior by SciPy."""
     case = BASE | case
-    rng, gaussian = np.random.default_rng(1), case["family"] == "gaussian"
+    rng, (options, log_lik) = np.random.default_rng(1), FAMILIES[case["family"]]
     data = regression(case["family"], case["n"], case["p"])
     data = data.round() if case.get("repeats") else data
     x = data.drop(columns="y").to_numpy()
@@ -70,7 +90,7 @@ def problem(case):
     observations = observe(
         f"y ~ {' + '.join(terms)}",
         data,
-        family=case["family"],
+        **options,
         trials="m" if case.get("counts") else None,
         offset="o" if case.get("offset") else None,
     )
@@ -78,26 +98,30 @@ def problem(case):
         COEFFICIENT_PRIORS[case["slopes"]],
         COEFFICIENT_PRIORS.get(case["intercept"]),
     )
-    sigma_prior = SIGMA_PRIORS[case["sigma"]] if gaussian else None
+    has_aux = case["family"] in ("gaussian", "student_t", "negative_binomial")
+    sigma_prior = (SIGMA_PRIORS | DISPERSION_PRIORS)[case["sigma"]] if has_aux else None
+    nu = case.get("nu", "default") if case["family"] == "student_t" else None
+    prior_nu, uncut = CUT_AT_ONE.get(nu, (nu, None))
     model = build_model(
         observations,
         prior=slopes[0],
         prior_intercept=intercept and intercept[0],
         prior_aux=sigma_prior and sigma_prior[0],
+        prior_nu=prior_nu,
         prior_only=case.get("prior_only", False),
     )
 
     def log_posterior(values):
-        alpha, beta, sigma = np.split(values, np.cumsum([bool(intercept), case["p"]]))
+        alpha, beta, aux = np.split(values, np.cumsum([bool(intercept), case["p"]]))
         eta, total = data["o"] + x @ beta + alpha.sum(), np.sum(slopes[1](beta))
         if intercept:
             total += intercept[1](alpha + np.average(x, 0, data["m"]) @ beta).sum()
-        if gaussian:
-            total += sigma_prior[1](sigma).sum()
-            log_lik = stats.norm.logpdf(data["y"], eta, sigma)
-        else:
-            log_lik = stats.binom.logpmf(data["y"], data["m"], special.expit(eta))
-        return total + (0 if case.get("prior_only") else log_lik.sum())
+        if has_aux:
+            total += sigma_prior[1](aux[0])
+        if uncut:
+            total += uncut.logpdf(aux[1]) - uncut.logsf(1)
+        rows = log_lik(data["y"], data["m"], eta, *aux, *[nu] * isinstance(nu, float))
+        return total + (0 if case.get("prior_only") else rows.sum())
 
     return target_of(model), log_posterior
 
@@ -106,7 +130,7 @@ def expected_density(target, log_posterior, z):
     """SciPy's density at the parameters that z maps to, times the map's numerical Jacobian."""
     step = 1e-5 * np.eye(len(z))
     points = np.vstack([z, z + step, z - step])
-    values = np.hstack(list(target.density.constrain(points, ["alpha", "beta", "sigma"]).values()))
+    values = np.hstack(list(target.density.constrain(points, ["alpha", "beta", "aux"]).values()))
     jacobian = (values[1 : len(z) + 1] - values[len(z) + 1 :]) / 2e-5
     return log_posterior(values[0]) + np.linalg.slogdet(jacobian)[1]
 
@@ -122,7 +146,7 @@ def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine
     target, log_posterior = problem(case)
     run = engines.NutsRun(1, 5, 3, 1, 1, 1, 0.8, 4, "unit", 0.1, False)
     inits = [{"z": target.starts(np.random.default_rng(0), 1)[0] / 2}]
-    draws = engines.sample(engine, target.program, target.data, inits, run, ["z", "theta", "sigma"])
+    draws = engines.sample(engine, target.program, target.data, inits, run, ["z", "theta", "aux"])
     z = draws.variables["z"]
     expected = [expected_density(target, log_posterior, point) for point in z[0]]
     assert_allclose(draws.stats["lp"][0], expected, rtol=0, atol=1e-6)

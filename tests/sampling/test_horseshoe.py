@@ -35,6 +35,9 @@ def test_density_equals_scipy_and_coordinates_invert_the_program(case, engine, m
         tau, local, slab = at["tau"], at["local_scale"], at["slab"]
         gaussian, autoscale = case["family"] == "gaussian", case.get("autoscale", True)
         scale, slab_square = fixed_scales(data, gaussian, 0.7, len(unit), autoscale)
+        if case["family"] not in ("gaussian", "binomial"):
+            scale = at["prior"].global_scale
+            slab_square = stats.invgamma(2, scale=2 * at["prior"].slab_scale ** 2)
         return (
             stats.norm.logpdf(at["beta"], 0, unit * slope_sd(tau, local, slab)).sum()
             + stats.halfcauchy.logpdf(local).sum()

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 from scipy.special import expit
 from selection_truth import simulated
 
@@ -15,18 +15,19 @@ CREDIT = bvs.datasets.german_credit()
 
 def log_density(z, target, data, chance, logit):
     """For y ~ x0 + x1 + x2 under ssvs(0.3, 1.5); a chance of NaN is the shared one."""
-    u = target.data["location"] + target.data["root"] @ z
+    root = linalg.block_diag(target.data["root"], target.data["aux_root"])
+    u = np.append(target.data["location"], target.data["aux_mode"]) + root @ z
     x, y = data.drop(columns="y"), data["y"]
     eta = u[0] + ((x - x.mean()) / x.std()).to_numpy() @ u[1:4]
     origin, unit = (0, 1) if logit else (y.mean(), y.std())
-    total = np.linalg.slogdet(target.data["root"])[1] + stats.norm.logpdf(u[0], origin, 2.5 * unit)
+    total = np.linalg.slogdet(root)[1] + stats.norm.logpdf(u[0], origin, 2.5 * unit)
     if logit:
         total += stats.bernoulli.logpmf(y, expit(eta)).sum()
     else:
-        total += stats.norm.logpdf(y, eta, np.exp(u[4])).sum()
-        total += stats.expon.logpdf(np.exp(u[4]), scale=unit) + u[4]
+        total += stats.norm.logpdf(y, eta, np.exp(u[-1])).sum()
+        total += stats.expon.logpdf(np.exp(u[-1]), scale=unit) + u[-1]
     if np.isnan(chance).any():
-        shared = expit(u[-1])
+        shared = expit(u[4])
         total += stats.beta.logpdf(shared, 2, 3) + np.log(shared * (1 - shared))
         chance = np.where(np.isnan(chance), shared, chance)
     slab, spike = (stats.norm.pdf(u[1:4], 0, scale * unit) for scale in (1.5, 0.3))

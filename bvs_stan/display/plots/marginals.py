@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import ndimage, stats
+from scipy import ndimage
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.checks.prior_draws import prior_draws
@@ -71,7 +71,7 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
     fixed = isinstance(priors.slopes, Independent | Correlated)
     scaled_by_sigma = conjugate or not (fixed or model.selects)
     auxiliary = {model.layout.name(name): one for name, one in priors.auxiliary.items()}
-    if scaled_by_sigma and model.family.linear and not priors.auxiliary["sigma"].proper:
+    if scaled_by_sigma and model.family.has_sigma and not priors.auxiliary["sigma"].proper:
         raise UnavailableError(
             "There is no prior to draw: the slopes' prior scales with sigma, whose own is "
             "improper. Give a proper prior_aux, or plot 'densities'."
@@ -86,22 +86,10 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
         prior = priors.intercept if place < first else priors.slopes
         if conjugate or not isinstance(prior, Independent | Correlated):
             return Marginal.of(draws()[:, place])
-        frozen = _coefficient(prior, max(place - first, 0))
+        frozen = prior.distribution(max(place - first, 0))
         return Marginal(frozen.pdf, frozen.ppf)
 
     return [marginal(place) for place in places]
-
-
-def _coefficient(prior: Any, j: int) -> Any:
-    if isinstance(prior, Correlated):
-        return stats.norm(prior.mean[j], prior.sd[j])
-    distribution, *shape = {
-        "normal": (stats.norm,),
-        "student_t": (stats.t, prior.df[j]),
-        "laplace": (stats.laplace,),
-        "skew_normal": (stats.skewnorm, prior.shape[j]),
-    }[prior.kind]
-    return distribution(*shape, prior.location[j], prior.scale[j])
 
 
 def _auxiliary(prior: AuxiliaryPrior) -> Marginal:

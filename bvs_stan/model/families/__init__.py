@@ -11,6 +11,7 @@ from bvs_stan.model.families.base import Family
 from bvs_stan.model.families.binomial import Binomial
 from bvs_stan.model.families.counts import Counts
 from bvs_stan.model.families.gaussian import Gaussian
+from bvs_stan.model.families.log_scale import LogScale
 from bvs_stan.model.families.negative_binomial import NegativeBinomial
 from bvs_stan.model.families.poisson import Poisson
 from bvs_stan.model.families.reduced import Reduced, per_trial
@@ -24,6 +25,7 @@ __all__ = [
     "Counts",
     "Family",
     "Gaussian",
+    "LogScale",
     "Reduced",
     "choose_family",
     "per_trial",

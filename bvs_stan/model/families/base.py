@@ -42,6 +42,8 @@ class Family(ABC):
     discrete: ClassVar[bool] = False
     # The log likelihood is quadratic in the coefficients, so that they integrate out exactly.
     linear: ClassVar[bool] = False
+    # The log likelihood is concave in eta. If not, a posterior is searched for several modes.
+    log_concave: ClassVar[bool] = True
     # The response counts events among trials, so odds ratios and ROC curves make sense.
     has_events: ClassVar[bool] = False
 
@@ -150,6 +152,11 @@ class Family(ABC):
         return weights @ self.kernel(y[:, None], eta, aux)
 
     # What follows
+
+    @property
+    def has_sigma(self) -> bool:
+        """Whether the first auxiliary is the errors' scale, as a shrinkage prior's then follows."""
+        return bool(self.auxiliaries) and self.auxiliaries[0].scales_with_response
 
     @property
     def nominal(self) -> Blocks:

@@ -81,6 +81,10 @@ class Gaussian(Family):
         rss = float(factor[k, k] ** 2)
         return Reduced(factor[:k, :k], rotated, np.ones(k), np.zeros(k), constant, removed, rss)
 
+    def stan_summaries(self, data: Reduced) -> FloatArray:
+        """The rows that the QR factor replaced, and their residual sum of squares."""
+        return np.array([data.removed_rows, data.removed_rss])
+
     def total_log_lik(self, data: Reduced, parameters: Blocks, cores: int = 1) -> FloatArray:
         sigma = parameters["sigma"]
         removed = data.removed_rows * np.log(sigma) + data.removed_rss / (2 * sigma**2)

@@ -32,6 +32,7 @@ class StudentT(Family):
     name = "student_t"
     link = "identity"
     stan_code = 7
+    log_concave = False
 
     @property
     def auxiliaries(self) -> tuple[Auxiliary, ...]:  # type: ignore[override]

@@ -43,7 +43,8 @@ def resolve_priors(
         slopes = prior.resolve(observations)
         centre = observations.default_centre if prior.default_scales else observations.centre
     auxiliary = {
-        one.name: _auxiliary(observations, one, given[one.option]) for one in family.auxiliaries
+        one.name: auxiliary_prior(observations, one, given[one.option])
+        for one in family.auxiliaries
     }
     if prior_intercept is None:
         observations = observations.centred_at(centre)
@@ -63,7 +64,10 @@ def _intercept(observations: Observations, prior: Prior | None) -> Independent:
     return Independent.of(prior.kind, 1, **prior.scalars("prior_intercept", unit))
 
 
-def _auxiliary(observations: Observations, parameter: Auxiliary, prior: object) -> AuxiliaryPrior:
+def auxiliary_prior(
+    observations: Observations, parameter: Auxiliary, prior: object = None
+) -> AuxiliaryPrior:
+    """The resolved prior of one of the family's parameters: as written, or else its default."""
     prior = prior or OnPositive(parameter.default, autoscale=True)
     unit = observations.prior_scale[1] if parameter.scales_with_response else 1.0
     resolved = None

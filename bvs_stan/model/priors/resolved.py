@@ -74,6 +74,18 @@ class Independent(CoefficientPrior):
         """Whether the two are one distribution."""
         return all(np.array_equal(mine, vars(other)[name]) for name, mine in vars(self).items())
 
+    def distribution(self, j: int) -> Any:
+        """The proper prior of coefficient j, as a frozen SciPy distribution."""
+        from scipy import stats
+
+        distribution, *shape = {
+            "normal": (stats.norm,),
+            "student_t": (stats.t, self.df[j]),
+            "laplace": (stats.laplace,),
+            "skew_normal": (stats.skewnorm, self.shape[j]),
+        }[self.kind]
+        return distribution(*shape, self.location[j], self.scale[j])
+
     def keep(self, which: IntArray) -> Self:
         """The prior of these coefficients alone."""
         names = ("location", "scale", "df", "shape")
@@ -105,6 +117,10 @@ class Correlated(CoefficientPrior):
     @property
     def sd(self) -> FloatArray:
         return np.linalg.norm(self.cholesky, axis=1)
+
+    def distribution(self, j: int) -> Any:
+        """The marginal prior of slope j, as a frozen SciPy distribution."""
+        return Independent.of("normal", 1, self.mean[j], self.sd[j]).distribution(0)
 
     def describe(self) -> str:
         return f"multi_normal(mean {_range(self.mean)}, SD {_range(self.sd)})"

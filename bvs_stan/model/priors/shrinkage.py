@@ -27,7 +27,7 @@ def lasso(
 ) -> "LassoPrior":
     """The Bayesian Lasso (Park and Casella 2008).
 
-    Each slope is Laplace with scale 1 / sqrt(2 lambda), times sigma in a Gaussian model.
+    Each slope is Laplace with scale 1 / sqrt(2 lambda), times sigma in a family that has one.
 
     Parameters
     ----------
@@ -175,8 +175,8 @@ class HorseshoePrior(_Shrinking):
                 f"horseshoe's expected={expected:g} must be below the number of slopes, which is "
                 f"{slopes}. Lower it, or leave it out."
             )
-        linear = observations.family.linear
-        error = 1 / math.sqrt(observations.count) if linear else standard_error(observations)
+        in_sigmas = observations.family.has_sigma
+        error = 1 / math.sqrt(observations.count) if in_sigmas else standard_error(observations)
         slab = DEFAULT_SCALE * (1 if self.autoscale is False else observations.slope_unit)
         odds = expected / (slopes - expected)
         unit, units, shear = self.units(observations)

@@ -1,6 +1,6 @@
-"""Smooth stand-ins for the log priors, up to constants, with which to find a posterior's mode.
+"""The coefficients' log prior, up to a constant, made smooth enough for Newton's method.
 
-They only steer the whitening. The densities that are sampled are those in the Stan programs.
+It serves to find modes and whiten. Stan samples the exact densities of `priors.stanfunctions`.
 """
 
 from dataclasses import dataclass
@@ -11,12 +11,11 @@ from scipy.linalg import block_diag, solve_triangular
 from scipy.special import erfcx, log_ndtr
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.model.families import AuxiliaryPrior
-from bvs_stan.model.priors import Correlated, Independent
+from bvs_stan.model.priors.resolved import Correlated, Independent
 
 
 @dataclass(frozen=True, eq=False)
-class Penalty:
+class SmoothPrior:
     """The log prior of `theta`."""
 
     intercept: Independent
@@ -57,25 +56,6 @@ class Penalty:
     def _inverse_cholesky(self) -> FloatArray:
         assert isinstance(self.slopes, Correlated)
         return solve_triangular(self.slopes.cholesky, np.eye(len(self.slopes.mean)), lower=True)
-
-
-def log_sigma_prior(prior: AuxiliaryPrior, sigma: FloatArray) -> FloatArray:
-    """The log prior density of log sigma, at these values of sigma."""
-    u = (sigma - prior.location) / prior.scale
-    match prior.kind:
-        case "normal":
-            density = -0.5 * u**2
-        case "student_t":
-            density = -0.5 * (prior.df + 1) * np.log1p(u**2 / prior.df)
-        case "exponential":
-            density = -u
-        case "inv_gamma":
-            density = -(2 * prior.shape + 1) * np.log(sigma) - prior.scale / sigma**2
-        case "jeffreys":
-            density = -np.log(sigma)
-        case _:
-            density = np.zeros_like(sigma)
-    return density + np.log(sigma)
 
 
 def _independent(prior: Independent, values: FloatArray) -> tuple[float, FloatArray, FloatArray]:
