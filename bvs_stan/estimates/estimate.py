@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bvs_stan.arguments import flag
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import NewRows
@@ -66,7 +67,7 @@ class Estimate:
         `lower` and `upper`: a Wald interval for the expected response. Only a Bayesian fit has a
         `predictive` one.
         """
-        if predictive:
+        if flag("predictive", predictive):
             raise UnavailableError(
                 "An estimate has no interval for a new observation. Use stan_glm, or leave out "
                 "predictive=."

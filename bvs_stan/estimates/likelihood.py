@@ -122,7 +122,7 @@ def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
     if not found:
         raise DataError(
             "The likelihood is too flat for its maximum to be found: the data is close to "
-            "separation, or the offset is extreme. Use stan_glm."
+            "separation, or the offset is extreme. Use a Bayesian fit."
         )
     theta, root = back @ found.coefficients, back @ found.root
     auxiliary, at_maximum = {}, {"theta": theta[None]}
@@ -146,7 +146,7 @@ def _check_size(observations: Observations) -> None:
     if (rows := _informative_rows(observations)) < parameters:
         raise DataError(
             f"{_NO_ESTIMATE}: {rows} rows cannot determine {parameters} "
-            "parameters. Drop terms, or use eb_lasso, select or stan_glm."
+            "parameters. Drop terms, or use a Bayesian fit, select or eb_lasso."
         )
 
 
@@ -157,7 +157,7 @@ def _from_orthonormal(observations: Observations) -> FloatArray:
     if aliased := [labels[j] for j in np.setdiff1d(range(len(labels)), kept)]:
         raise DataError(
             f"{_NO_ESTIMATE}: {listing(aliased)} is constant or determined by other columns. "
-            "Drop it, or use stan_glm, whose prior tells them apart."
+            "Drop it, or use a Bayesian fit, whose prior tells them apart."
         )
     return solve_triangular(factor, np.eye(len(kept)))[np.argsort(kept)]
 
@@ -167,6 +167,6 @@ def _check_separation(observations: Observations) -> None:
         slopes = [label for label in separating if label in observations.design.columns]
         raise DataError(
             f"{_NO_ESTIMATE}, because of separation: {listing(slopes or separating)} can predict "
-            "some rows perfectly, so the likelihood rises for ever. Use stan_glm, whose prior "
-            "keeps the coefficients finite."
+            "some rows perfectly, so the likelihood rises for ever. Use a Bayesian fit, whose "
+            "prior keeps the coefficients finite."
         )
