@@ -58,15 +58,10 @@ class Column:
     def values(self) -> np.ndarray | pd.Series:
         """The cells as numbers, booleans, dates or times if all of them are such, else as text."""
         if self.numbers is None or self.respelled is None:
-            return self._from_words()
-        if (gaps := np.isnan(self.numbers)).any():
-            # With a word, it is spelled so that a formula can tell the numbers from the strays.
-            words = gaps.sum() > self.respelled.null_count
-            return self.respelled.to_pandas() if words else self.numbers
-        whole = _cast(self.respelled, "int64")
-        if whole is None and (self.numbers == self.numbers.round()).all():
-            whole = _cast(pc.ascii_ltrim(self.respelled, "+"), "int64")
-        return self.numbers if whole is None else whole
+            return self._from_words() if self.numbers is None else self.numbers
+        # With a stray word, it is spelled so that a formula can tell the numbers from the strays.
+        strays = np.isnan(self.numbers).sum() > self.respelled.null_count
+        return self.respelled.to_pandas() if strays else self.numbers
 
     def _from_words(self) -> np.ndarray | pd.Series:
         cells, present = self.cells, ~is_in(self.cells, MISSING)
@@ -114,26 +109,23 @@ def read_columns(grid: Grid, decimal: str | None) -> list[Column]:
 
 def _plain(cells: Cells, stored: np.ndarray, decimal: str | None, sep: str | None) -> Column | None:
     """The usual column, without patterns: only numbers, no thousands, and no room for doubt."""
-    top = " ".join(cells.slice(0, _SAMPLE_ROWS).to_pylist())
+    sample = cells[:20].to_pylist()
+    top = " ".join(sample)
     mark = "," if "," in top and sep != "," and not stored.any() else "."
     if mark == "," and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     text = pc.replace_substring(cells, ",", ".") if mark == "," else cells
-    if (numbers := _cast(text)) is None or np.isnan(numbers).any():
+    gaps = not set(sample).isdisjoint(MISSING_AMONG_NUMBERS)
+    if (numbers := None if gaps else _cast(text)) is None or np.isnan(numbers).any():
         numbers = _cast(text := only(text, ~is_in(cells, MISSING_AMONG_NUMBERS)))
     if numbers is None or np.isnan(numbers).all():
         return None
-    if decimal == mark or (stored | np.isnan(numbers)).all():
-        return Column(cells, numbers, text)
-    if mark not in top:
-        return (
-            None if pc.any(pc.match_substring(text, ".")).as_py() else Column(cells, numbers, text)
-        )
-    typed = (cell for cell, held in zip(top.split(" "), stored, strict=False) if not held)
-    if decimal is None and any(
-        mark in c and is_number(c) and not re.fullmatch(_EITHER_WAY, c) for c in typed
-    ):
+    typed = (cell for cell, held in zip(sample, stored, strict=False) if mark in cell and not held)
+    if not decimal and any(is_number(c) and not re.fullmatch(_EITHER_WAY, c) for c in typed):
         return Column(cells, numbers, text, frozenset(mark))
+    settled = decimal == mark or numbers.dtype.kind == "i" or (stored | np.isnan(numbers)).all()
+    if settled or not pc.any(pc.match_substring(text, ".")).as_py():
+        return Column(cells, numbers, text)
     return None
 
 
@@ -155,7 +147,7 @@ def _any(cells: Cells, stored: np.ndarray, decimal: str | None) -> Column:
     if 2 * (point | comma).sum() < len(rows):
         return Column(cells)
 
-    bare = pc.replace_substring_regex(bare, "[ '\u2019]", "")
+    bare = pc.replace_substring_regex(bare, "^\\+|[ '\u2019]", "")
     by_comma = pc.replace_substring(pc.replace_substring(bare, ".", ""), ",", ".")
     plain = pc.coalesce(only(pc.replace_substring(bare, ",", ""), point), only(by_comma, comma))
     proofs = {".": point & ~comma & ~stored, ",": comma & ~point}
@@ -164,9 +156,12 @@ def _any(cells: Cells, stored: np.ndarray, decimal: str | None) -> Column:
     return Column(cells, _cast(plain), pc.coalesce(plain, only(cells, present)), marks, doubt)
 
 
-def _cast(cells: Cells, dtype: str = "float64") -> np.ndarray | None:
-    """The correctly rounded values, or None unless every cell is a plain number."""
-    with suppress(pa.ArrowInvalid):
-        cells.slice(0, 20).cast(dtype)  # A cast that fails is slow, and runs to the end.
-        return cells.cast(dtype).to_numpy()
+def _cast(cells: Cells) -> np.ndarray | None:
+    """Integers, else correctly rounded floats; or None unless every cell is a plain number."""
+    # A cast that fails is slow and runs to the end, so the top decides which to try.
+    top = "".join(cells[:20].drop_null().to_pylist())
+    for dtype, alphabet in [("int64", r"[-\d]*"), ("float64", r"(?i)[-+.\deinfty]*")]:
+        if re.fullmatch(alphabet, top):
+            with suppress(pa.ArrowInvalid):
+                return cells.cast(dtype).to_numpy()
     return None

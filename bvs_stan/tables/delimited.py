@@ -1,10 +1,9 @@
 """CSV and its relatives, from bytes to a grid."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -14,8 +13,8 @@ import pyarrow.compute as pc
 
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.tables import limits
-from bvs_stan.tables.columns import is_number
-from bvs_stan.tables.grid import Cells, Grid, tidy, to_columns
+from bvs_stan.tables.columns import MISSING_AMONG_NUMBERS, is_number
+from bvs_stan.tables.grid import Cells, Grid, raw, tidy, to_columns
 from bvs_stan.tables.sources import arrow_file
 
 # A tie goes to the earliest, since commas also turn up inside numbers and text.
@@ -26,7 +25,7 @@ _SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*(?=\n)', re.IGNORECASE)
 def decode(data: bytes, encoding: str | None) -> str:
     """The file's text, with one kind of line end."""
     try:
-        text = tidy(data.decode(_encoding(data) if encoding is None else encoding))
+        text = tidy(_detected(data) if encoding is None else data.decode(encoding))
     except UnicodeError as error:
         raise DataError(f"The file is not {encoding} text ({error}). Change encoding=.") from error
     except (LookupError, TypeError) as error:
@@ -43,7 +42,8 @@ def split(text: str, sep: str | None) -> Grid:
     """The cells of the text."""
     if declared := _SEP_LINE.match(text):
         sep, text = sep or declared[1], text[declared.end() :]
-    sample = list(islice(filter(str.strip, io.StringIO(text[:4_000_000])), 100))
+    lines = islice(re.finditer(r"(?m)^[^\S\n]*+\S.*\n?", text), 100)
+    sample = [line[0] for i, line in enumerate(lines) if i < 10 or line.start() < 100_000]
     if not sample:
         raise DataError("The file is empty.")
     sep = sep or _separator(sample)
@@ -52,18 +52,20 @@ def split(text: str, sep: str | None) -> Grid:
 
     # Arrow is several times faster, but takes no ragged line and no padding around quotes.
     padded = sep == " " or ('"' in text and ' "' in text)
-    columns = None if padded else _regular(text, sep, width)
+    columns = []
+    with suppress(pa.ArrowInvalid):
+        columns = [] if padded else read_regular(text.encode(), sep, width, range(width))
     if columns and len(columns[0]) == height:
-        lines, fields = np.arange(1, height + 1), np.full(height, width)
+        starts, fields = np.arange(1, height + 1), np.full(height, width)
     else:
         shapes: list[tuple[int, int]] = []
         columns = to_columns(_evened(text, sep, width, shapes), width)
-        lines, fields = np.array(shapes).T
+        starts, fields = np.array(shapes).T
     quoted = sample[len(sample) // 2].startswith('"')
-    return Grid(columns, lines, fields, np.zeros((len(lines), width), bool), sep, quoted)
+    return Grid(columns, starts, fields, np.zeros((len(starts), width), bool), sep, quoted)
 
 
-def _encoding(data: bytes) -> str:
+def _detected(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # Its scores are tuned to prose, and take a UTF-8 "AÇÃO" in a table for Windows-1252. With
@@ -71,7 +73,7 @@ def _encoding(data: bytes) -> str:
     known = ["utf_8", "cp1252", "utf_16"]
     match = from_bytes(data, 1, 1, np.inf, cp_isolation=known, preemptive_behaviour=False).best()
     if match and match.encoding != "cp1252":
-        return match.encoding
+        return str(match)
     text = data.decode(errors="replace")
     strays = text.count("\ufffd")
     # Bytes of other encodings seldom happen to form a UTF-8 accent.
@@ -83,7 +85,7 @@ def _encoding(data: bytes) -> str:
         )
     if match is None and "\0" not in text:
         raise DataError("The text is not UTF-8, Windows-1252 or UTF-16. Name it with encoding=.")
-    return "cp1252" if match else "latin_1"
+    return str(match or text)
 
 
 def _separator(sample: list[str]) -> str:
@@ -99,7 +101,9 @@ def _separator(sample: list[str]) -> str:
                 f"{sample[1].strip()!r} could be one number or several. Pass sep=';' if the file "
                 "has one column, or else sep='whitespace'."
             )
-    fits = header >= max(2, width - 1) and 2 * support > spaced
+    # Commas that only ever stand between digits belong to the numbers.
+    divides = re.search(r"[\t;|]|\D,|,\D", "".join(sample))
+    fits = divides and header >= max(2, width - 1) and 2 * support > spaced
     aligned = spaced == len(sample) and (support < spaced - 1 or "\t\t" in sample[0])
     if best == "\t" and aligned and named == words:
         return " "
@@ -120,7 +124,7 @@ def _shape(sample: list[str], sep: str) -> tuple[int, int, int]:
     widths = Counter(len(record) for record in records if len(record) > 1)
     width = max(widths, key=lambda width: (width * widths[width] ** 2, width), default=1)
     # A line of a CSV file with a space in it is not a header with spaces between its names.
-    named = (r for r in records if sep != " " or not re.search("[,;|]", "".join(r)))
+    named = (r for r in records[:40] if sep != " " or not re.search("[,;|]", "".join(r)))
     words = [len(r) for r in named if len(r) <= width and not any(map(is_number, r[:50]))]
     return width, widths[width], max(words, default=0)
 
@@ -130,23 +134,25 @@ def _spaced(line: str) -> str:
     return line.replace("\t", " ").strip().replace('\\"', '""')
 
 
-def _regular(text: str, sep: str, width: int) -> list[Cells] | None:
-    """The columns, or None unless every record has `width` fields."""
+def read_regular(
+    data: bytes, sep: str, width: int, words: Collection[int], skip: int = 0
+) -> list[Cells]:
+    """Arrow's columns, as trimmed text at the positions in `words`. It raises on a ragged line."""
     from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-    names = [str(position) for position in range(width)]
     # Every block makes a chunk of every column, so a wide table needs long blocks.
-    block = max(2**22, min(width * 2**15, 2**29))
-    with suppress(pa.ArrowInvalid):
-        columns = read_csv(
-            arrow_file(text.encode()),
-            ReadOptions(column_names=names, block_size=block),
-            ParseOptions(delimiter=sep, newlines_in_values='"' in text, ignore_empty_lines=False),
-            ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).columns
-        padded = " " in text or "\t" in text
-        return list(map(pc.ascii_trim_whitespace, columns)) if padded else columns
-    return None
+    block = max(2**20, min(width * 2**15, 2**29))
+    names, types = list(map(str, range(width))), dict.fromkeys(map(str, words), pa.string())
+    columns = read_csv(
+        arrow_file(data),
+        ReadOptions(column_names=names, block_size=block, skip_rows=skip),
+        ParseOptions(delimiter=sep, newlines_in_values=b'"' in data, ignore_empty_lines=False),
+        ConvertOptions(column_types=types, null_values=MISSING_AMONG_NUMBERS, check_utf8=False),
+    ).columns
+    for j in words:
+        if any(text.min(initial=255) <= ord(" ") for text in raw(columns[j])):
+            columns[j] = pc.ascii_trim_whitespace(columns[j])
+    return columns
 
 
 def _evened(text: str, sep: str, width: int, shapes: list[tuple[int, int]]) -> Iterator[list[str]]:

@@ -69,13 +69,10 @@ def to_table(grid: Grid, header: int | None, decimal: str | None, na: Codes) -> 
     _check_fields(body, names)
     body = _blanked(body, names, na)
     typed = read_columns(body, decimal)
-    if (summaries := summary_rows(body, typed)).any():
+    if (summaries := summary_rows(body.lines, typed)).any():
         body = _without(body, summaries, "totals and other summaries")
         typed = read_columns(body, decimal)
-    index, columns = _labelled(names, typed)
-    frame = pd.DataFrame({name: column.values() for name, column in columns.items()})
-    if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
-        frame.index = index
+    frame, index, columns = to_frame(names, typed)
     empty = grid.lines[~used & (grid.lines > top) & (grid.lines < body.lines[-1])]
     return Table(frame, body.lines, empty, columns, index)
 
@@ -102,8 +99,10 @@ def _check_fields(body: Grid, names: list[str]) -> None:
         )
 
 
-def _labelled(names: list[str], columns: list[Column]) -> tuple[pd.Index | None, dict[str, Column]]:
-    """Any row names, and the other columns by name, without the empty ones that have none."""
+def to_frame(
+    names: list[str], columns: list[Column]
+) -> tuple[pd.DataFrame, pd.Index | None, dict[str, Column]]:
+    """The frame, any row names, and the columns by name, without empty ones that have none."""
     used = [j for j, name in enumerate(names) if name or is_filled(columns[j].cells).any()]
     index = None
     while len(used) > 1 and _UNNAMED.fullmatch(names[used[0]]):
@@ -115,7 +114,10 @@ def _labelled(names: list[str], columns: list[Column]) -> tuple[pd.Index | None,
     if unnamed := [given[j] for j in used if not names[j]]:
         warn(f"Columns with no name in the header were named {listing(unnamed)}.", DataWarning)
     check_names(list(given.values()))
-    return index, {name: columns[j] for j, name in given.items()}
+    frame = pd.DataFrame({name: columns[j].values() for j, name in given.items()})
+    if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
+        frame.index = index
+    return frame, index, {name: columns[j] for j, name in given.items()}
 
 
 def _without(body: Grid, rows: np.ndarray, what: str) -> Grid:

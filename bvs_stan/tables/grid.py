@@ -36,11 +36,10 @@ class Grid:
 
     def take(self, rows: np.ndarray) -> "Grid":
         """The rows at increasing positions, with no copy if those are consecutive."""
-        if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
-            columns = [column.slice(rows[0], len(rows)) for column in self.columns]
-        else:
-            columns = [column.take(rows) for column in self.columns]
-        lines, fields, stored = self.lines[rows], self.fields[rows], self.stored[rows]
+        consecutive = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+        at = slice(rows[0], rows[-1] + 1) if consecutive else rows
+        columns = [column[at] if consecutive else column.take(at) for column in self.columns]
+        lines, fields, stored = self.lines[at], self.fields[at], self.stored[at]
         return replace(self, columns=columns, lines=lines, fields=fields, stored=stored)
 
 
@@ -53,7 +52,14 @@ def to_columns(rows: Iterable[list[str]], width: int) -> list[Cells]:
 
 
 def is_filled(cells: Cells) -> np.ndarray:
+    if cells.type != pa.string():
+        return cells.is_valid().to_numpy()
     return pc.binary_length(cells).to_numpy() > 0
+
+
+def raw(cells: Cells) -> list[np.ndarray]:
+    """The bytes of cells that were not sliced, which are quicker to search than each cell."""
+    return [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in cells.chunks]
 
 
 def is_in(cells: Cells, words: Sequence[str]) -> np.ndarray:
@@ -76,4 +82,5 @@ def tidy(text: str) -> str:
         return text
     for invisible, plain in _INVISIBLE.items():
         text = text.replace(invisible, plain)
-    return unicodedata.normalize("NFC", text)
+    simple = len(text.encode("latin_1", "ignore")) == len(text)
+    return text if simple else unicodedata.normalize("NFC", text)

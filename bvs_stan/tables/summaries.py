@@ -8,7 +8,7 @@ import numpy as np
 
 from bvs_stan.errors import DataError, DataWarning, warn
 from bvs_stan.tables.columns import Column
-from bvs_stan.tables.grid import Grid, is_filled, matches
+from bvs_stan.tables.grid import is_filled, matches
 
 _CERTAIN, _LIKELY = 4.0, 1.0
 _MOST_COLUMNS, _MOST_STATISTICS, _LONGEST_BLOCK = 12, 10, 2000
@@ -17,31 +17,31 @@ _LABEL = r"(?i)(grand )?(tota(ls?|is)|s[ou]m+[ae]?|gesamt|mean|average|média)( 
 
 
 @np.errstate(all="ignore")
-def summary_rows(grid: Grid, columns: list[Column]) -> np.ndarray:
+def summary_rows(lines: np.ndarray, columns: list[Column]) -> np.ndarray:
     """Which rows summarise those above or below them."""
-    height, found = len(grid.lines), np.zeros(len(grid.lines), bool)
+    height, found = len(lines), np.zeros(len(lines), bool)
     numeric = [c.numbers for c in columns if c.numbers is not None and not _counts(c.numbers)]
     if not numeric or height < 3:
         return found
     numeric.sort(key=lambda numbers: np.isnan(numbers[[0, -1]]).sum())
-    values = np.array(numeric[:_MOST_COLUMNS])
+    values = np.array(numeric[:_MOST_COLUMNS], float)
     values[np.isinf(values)] = np.nan
     odd, labelled, worded = np.isnan(values).any(axis=0), np.zeros(height, bool), False
     for column in columns[:_MOST_COLUMNS]:
-        if column.numbers is None or np.isnan(column.numbers[-1]):
+        if column.numbers is None or (column.respelled and np.isnan(column.numbers[-1])):
             odd, worded = odd | ~is_filled(column.cells), True
             named = matches(column.cells[-_MOST_STATISTICS:], _LABEL)
             # A grade such as "average" is also among the rows above.
             if named.any() and not matches(column.cells[: -len(named)], _LABEL).any():
                 labelled[-len(named) :] |= named
-    hints = _CERTAIN * labelled + odd * min(2, np.log10(height / max(odd.sum(), 1)))
+    hints = np.where(labelled, _CERTAIN, odd * min(2, np.log10(height / max(odd.sum(), 1))))
     for order in (slice(None), slice(None, None, -1)):
-        if rows := _walk(values[:, order], hints[order], worded, grid.lines[order]):
+        if rows := _walk(values[:, order], hints[order], worded, lines[order]):
             found[order][rows] = True
             break
     if labelled[-1] and not found[-1]:
         warn(
-            f"Line {grid.lines[-1]} is labelled like a total, but its numbers do not add up, so it "
+            f"Line {lines[-1]} is labelled like a total, but its numbers do not add up, so it "
             "was kept. Delete it if it is not data.",
             DataWarning,
         )
@@ -90,15 +90,8 @@ def _next_summary(
         ends = ends if reach == 50 else np.union1d(ends, last)
         if not len(ends):
             break
-        above, cuts = values[:, start : ends[-1]], np.r_[0, ends[:-1] - start]
-        present = ~np.isnan(above)
-        parts = (
-            (np.add, present),
-            (np.add, np.where(present, above, 0)),
-            (np.fmin, above),
-            (np.fmax, above),
-        )
-        blocks = np.array([f.accumulate(f.reduceat(x, cuts, 1, float), 1) for f, x in parts])
+        running = _running(values[:, start : ends[-1]], reach)
+        blocks = running[:, :, np.where(ends - start > reach, ends - ends[-1], ends - start) - 1]
         # At the foot of the table, a count or a median may come before the sum or the mean.
         skips = [(k, row) for row in last for k in np.flatnonzero((ends >= last[0]) & (ends < row))]
         block, rows = np.array([*enumerate(ends), *skips * (reach > 50)]).T
@@ -115,6 +108,16 @@ def _next_summary(
     if start and start + 1 < height and (values[:, start] == values[:, start + 1]).all():
         return start + 1, start + 1, 0.0
     return None
+
+
+def _running(values: np.ndarray, head: int) -> np.ndarray:
+    """Running counts, sums, minima and maxima. The middle of a long table only adds to the sums."""
+    middle = values[:, head:-_MOST_STATISTICS]
+    kept = np.hstack([values[:, :head], values[:, head + middle.shape[1] :]])
+    counts, sums = np.isfinite(kept).cumsum(axis=1), np.nancumsum(kept, axis=1)
+    counts[:, head:] += [[np.count_nonzero(column == column)] for column in middle]
+    sums[:, head:] += [[np.nansum(c) if np.isnan(total := c.sum()) else total] for c in middle]
+    return np.array([counts, sums, np.fmin.accumulate(kept, 1), np.fmax.accumulate(kept, 1)])
 
 
 def _digits(row: np.ndarray, *block: np.ndarray, worded: bool) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from bvs_stan.arguments import listing
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.tables import limits
+from bvs_stan.tables.frames import check_names
 from bvs_stan.tables.sources import arrow_file, pick
 
 # For each column, the labels of its codes.
@@ -59,11 +61,25 @@ def _r(data: bytes, sheet: str | None) -> pd.DataFrame:
         "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s"),
         "integer64": lambda bits, _: np.where(bits.view("i8") == -(2**63), np.nan, bits.view("i8")),
         "haven_labelled": _from_haven,
+        "data.frame": _from_data_frame,
     }
     # It warns of every class that it does not know, such as a tibble's.
     with warnings.catch_warnings(action="ignore"):
-        saved = rdata.read_rds(io.BytesIO(data), constructor_dict=classes)
-    objects = saved if isinstance(saved, dict) else {"": saved}
+        saved = rdata.parser.parse_data(data)
+        convert = rdata.conversion.SimpleConverter(
+            classes, default_encoding=saved.extra.encoding
+        ).convert
+        # A workspace also holds functions and models, which are never looked into.
+        objects = (
+            {
+                convert(tag): convert(one)
+                for tag, one in _pairs(saved.object)
+                if {"row.names", "dim"} & {convert(name) for name, _ in _pairs(one.attributes)}
+            }
+            if data.startswith(b"RD")
+            else convert(saved)
+        )
+    objects = objects if isinstance(objects, dict) else {"": objects}
     tables = {str(name): one for name, one in objects.items() if getattr(one, "ndim", 0) == 2}
     table = tables[pick(tables, sheet)]
     limits.check_shape(*table.shape)
@@ -95,6 +111,23 @@ def _labelled(column: pd.Series, labels: dict[Any, str]) -> pd.Series:
     if not all(labels.get(code) for code in codes):
         return column
     return column.map(labels).astype(pd.CategoricalDtype([*dict.fromkeys(map(labels.get, codes))]))
+
+
+def _pairs(node: Any) -> Iterator[tuple[Any, Any]]:
+    """The names and values in one of R's linked lists."""
+    while node is not None and node.tag is not None:
+        yield node.tag, node.value[0]
+        node = node.value[1]
+
+
+def _from_data_frame(columns: Any, attributes: Any) -> pd.DataFrame:
+    from rdata.conversion import dataframe_constructor
+
+    check_names(list(attributes["names"]))
+    # scale() leaves a matrix of one column, and a vector may carry names of its own.
+    plain = {name: c.values if hasattr(c, "dims") else c for name, c in columns.items()}
+    flat = {name: c.ravel() if np.shape(c)[1:] == (1,) else c for name, c in plain.items()}
+    return dataframe_constructor(flat, attributes)
 
 
 def _from_haven(values: Any, attributes: Any) -> Any:
