@@ -35,14 +35,16 @@ def _frame(data: bytes) -> pd.DataFrame | None:
     regular = ends.lines[0] == 2 and (grid.fields == len(names)).all()
     if grid.sep != "," or not regular or (b'"' in data and b' "' in data):
         return None
-    if len(data) > limits.MAX_CELLS:
-        limits.check_shape(data.count(b"\n"), len(names))
+    # The full reading counts the lines of a file that may be past the limit.
+    if len(data) / top * data.count(b"\n", 0, top) * len(names) > limits.MAX_CELLS / 2:
+        return None
     words = {
         j
         for j, name in enumerate(names)
         if name in ends.columns and ends.columns[name].numbers is None
     }
     arrays = delimited.read_regular(data, ",", len(names), words, skip=1)
+    limits.check_shape(len(arrays[0]), len(names))
     columns, filled = [], np.zeros(len(arrays[0]), bool)
     for j, array in enumerate(arrays):
         if not (_is_tidy(array) if j in words else array.type in (pa.int64(), pa.float64())):
@@ -56,5 +58,5 @@ def _frame(data: bytes) -> pd.DataFrame | None:
 
 
 def _is_tidy(cells: Cells) -> bool:
-    text = b"".join(raw(cells)).decode()
-    return tidy(text) == text and "\r" not in text and "\0" not in text
+    texts = (str(raw(chunk).data, "utf-8") for chunk in cells.chunks)
+    return all(tidy(text) == text and "\r" not in text and "\0" not in text for text in texts)

@@ -135,7 +135,7 @@ def _any(cells: Cells, stored: np.ndarray, decimal: str | None) -> Column:
     rows = np.flatnonzero(present)
     sample = cells.take(rows[:: len(rows) // _SAMPLE_ROWS + 1]).to_pylist()
     if not (sample := list(filter(is_number, sample))):
-        return Column(cells, stored=stored.any())
+        return Column(cells, stored=bool(stored.any()))
     bare = pc.replace_substring(cells, "\u2212", "-")
     # A currency sign is dropped, and percent becomes an exponent, if every number has the same.
     if symbol := _SYMBOL.search("".join(sample)):

@@ -150,9 +150,17 @@ def read_regular(
         ConvertOptions(column_types=types, null_values=MISSING_AMONG_NUMBERS, check_utf8=False),
     ).columns
     for j in words:
-        if any(text.min(initial=255) <= ord(" ") for text in raw(columns[j])):
+        if any(map(_is_padded, columns[j].chunks)):
             columns[j] = pc.ascii_trim_whitespace(columns[j])
     return columns
+
+
+def _is_padded(cells: pa.StringArray) -> bool:
+    """Whether a cell may start or end with a space, which is quicker to see than to trim."""
+    text, ends = raw(cells), np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    if text.min(initial=255) > ord(" "):
+        return False
+    return min(text.take(at, mode="clip").min() for at in (ends, ends - 1)) <= ord(" ")
 
 
 def _evened(text: str, sep: str, width: int, shapes: list[tuple[int, int]]) -> Iterator[list[str]]:

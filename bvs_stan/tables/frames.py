@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -114,7 +115,10 @@ def to_frame(
     if unnamed := [given[j] for j in used if not names[j]]:
         warn(f"Columns with no name in the header were named {listing(unnamed)}.", DataWarning)
     check_names(list(given.values()))
-    frame = pd.DataFrame({name: columns[j].values() for j, name in given.items()})
+    with ThreadPoolExecutor() as threads:
+        each = threads.map if len(columns[0].cells) > 100_000 else map
+        values = each(Column.values, [columns[j] for j in given])
+    frame = pd.DataFrame(dict(zip(given.values(), values, strict=True)))
     if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
         frame.index = index
     return frame, index, {name: columns[j] for j, name in given.items()}

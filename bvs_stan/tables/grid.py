@@ -4,13 +4,14 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 # A column of text. pandas' string methods cost too much per call for 10,000 columns.
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 
 _INVISIBLE = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u200b": "", "\ufeff": ""}
 
@@ -57,9 +58,9 @@ def is_filled(cells: Cells) -> np.ndarray:
     return pc.binary_length(cells).to_numpy() > 0
 
 
-def raw(cells: Cells) -> list[np.ndarray]:
+def raw(cells: pa.StringArray) -> np.ndarray:
     """The bytes of cells that were not sliced, which are quicker to search than each cell."""
-    return [np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in cells.chunks]
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
 
 
 def is_in(cells: Cells, words: Sequence[str]) -> np.ndarray:

@@ -25,7 +25,6 @@ def summary_rows(lines: np.ndarray, columns: list[Column]) -> np.ndarray:
         return found
     numeric.sort(key=lambda numbers: np.isnan(numbers[[0, -1]]).sum())
     values = np.array(numeric[:_MOST_COLUMNS], float)
-    values[np.isinf(values)] = np.nan
     odd, labelled, worded = np.isnan(values).any(axis=0), np.zeros(height, bool), False
     for column in columns[:_MOST_COLUMNS]:
         if column.numbers is None or (column.respelled and np.isnan(column.numbers[-1])):
@@ -34,7 +33,8 @@ def summary_rows(lines: np.ndarray, columns: list[Column]) -> np.ndarray:
             # A grade such as "average" is also among the rows above.
             if named.any() and not matches(column.cells[: -len(named)], _LABEL).any():
                 labelled[-len(named) :] |= named
-    hints = np.where(labelled, _CERTAIN, odd * min(2, np.log10(height / max(odd.sum(), 1))))
+    hints = odd * np.float32(min(2, np.log10(height / (np.count_nonzero(odd) or 1))))
+    hints[labelled] = _CERTAIN
     for order in (slice(None), slice(None, None, -1)):
         if rows := _walk(values[:, order], hints[order], worded, lines[order]):
             found[order][rows] = True
@@ -52,23 +52,31 @@ def _walk(values: np.ndarray, hints: np.ndarray, worded: bool, lines: np.ndarray
     """The rows that summarise earlier ones. Weak cases count if they divide the whole table."""
     height = values.shape[1]
     for least in (_LIKELY, _CERTAIN):
-        start, data, evidence = 0, np.ones(height, bool), {}
+        start, data, evidence, strays = 0, np.ones(height, bool), {}, []
         while hit := _next_summary(values, hints, worded, start, least):
             end, row, digits = hit
-            evidence[values[:, row].tobytes()] = digits  # A pattern that repeats proves no more.
-            while end > start + 2 and _describes(values[:, end - 1], values[:, start : end - 1]):
+            # A median just above a mean hardly moves it, and so has passed for data.
+            while end > start + 2 and len(values) > 1:
+                shorter = values[:, start : end - 1]
+                if not all(_describes(values[:, i], shorter, i == row) for i in (end - 1, row)):
+                    break
                 end -= 1
             block, start = values[:, start:end], row + 1
             while start < height and _describes(values[:, start], block):
                 start += 1
             data[end:start] = False
+            strays += [i for i in range(end, row) if not _describes(values[:, i], block, True)]
+            # Each statistic beside it adds a digit. A pattern that repeats proves no more.
+            evidence[values[:, row].tobytes()] = digits + start - end - 1 - len(strays)
         if not evidence:
             return []
+        if len(evidence) > 1 and least == _LIKELY and _describes(values[:, row], values[:, :row]):
+            continue  # It is the total of all rows, so the weak cases above it are chance.
         body, rest = values[:, :start][:, data[:start]], range(start, height)
         closing = len(rest) <= _MOST_STATISTICS
-        strays = [i for i in rest if not closing or not _describes(values[:, i], body, True)]
+        strays += [i for i in rest if not closing or not _describes(values[:, i], body, True)]
         # A sum that leaves most of the table out is more often a coincidence.
-        needed = _CERTAIN if (closing and len(rest) < start / 3) or not strays else 2 * _CERTAIN
+        needed = _CERTAIN + bool(strays) * (1 if closing and len(rest) < start / 3 else _CERTAIN)
         if sum(evidence.values()) >= needed and (least == _CERTAIN or not strays):
             if closing and strays:
                 raise DataError(
@@ -101,8 +109,11 @@ def _next_summary(
             np.minimum(ends[block] - start, height - rows) ** 2.0 * (1 + rows - ends[block]) ** 2
         )
         digits += hints[rows] - np.log10(tried)
-        if (digits >= least).any():
-            best = min(np.flatnonzero(digits >= least), key=rows.__getitem__)
+        hits = np.flatnonzero(digits >= least)
+        # The statistics beside a weak case at the foot may yet prove it.
+        foot = np.where((rows >= last[0]) & (reach > 50), digits, 0)
+        if len(hits) or foot.max() >= _LIKELY:
+            best = hits[rows[hits].argmin()] if len(hits) else foot.argmax()
             return int(ends[block[best]]), int(rows[best]), float(digits[best])
     # The subtotal of a single row is a copy of it.
     if start and start + 1 < height and (values[:, start] == values[:, start + 1]).all():
@@ -115,8 +126,11 @@ def _running(values: np.ndarray, head: int) -> np.ndarray:
     middle = values[:, head:-_MOST_STATISTICS]
     kept = np.hstack([values[:, :head], values[:, head + middle.shape[1] :]])
     counts, sums = np.isfinite(kept).cumsum(axis=1), np.nancumsum(kept, axis=1)
-    counts[:, head:] += [[np.count_nonzero(column == column)] for column in middle]
-    sums[:, head:] += [[np.nansum(c) if np.isnan(total := c.sum()) else total] for c in middle]
+    for j, column in enumerate(middle):
+        if np.isnan(total := column.sum()):
+            total = (column := column[column == column]).sum()
+        counts[j, head:] += len(column)
+        sums[j, head:] += total
     return np.array([counts, sums, np.fmin.accumulate(kept, 1), np.fmax.accumulate(kept, 1)])
 
 
@@ -127,7 +141,8 @@ def _digits(row: np.ndarray, *block: np.ndarray, worded: bool) -> np.ndarray:
     spread = np.maximum(high, row) - np.minimum(low, row)
     excess = np.abs(row) / np.maximum(-low, high)
     rarity = np.where(excess > 1, np.abs(row) * excess * (count + 1), spread / 3)
-    sums = _agreement(row, total, unit, rarity)
+    # In a series that doubles, every value is nearly the sum of those before it.
+    sums = _agreement(row, total, unit, np.where((excess == 2) & (count > 2), 0, rarity))
     either = np.fmax(sums, _agreement(row, total / count, unit, spread / 3))
     # Rates and ratios stand among totals. A mean needs every column, and must not pass for the
     # centre point of a designed experiment.
@@ -144,7 +159,7 @@ def _agreement(
     """The digits by which a value that had this much room is near `exact`; NaN if it is not."""
     miss = np.abs(row - exact)
     digits = np.log10(room / np.maximum(unit, 2 * miss)).clip(0)
-    return np.where(miss <= 0.51 * unit + 0.003 * np.abs(exact), digits, np.nan)
+    return np.where(miss <= 0.51 * unit + 0.003 * np.minimum(np.abs(exact), room), digits, np.nan)
 
 
 def _describes(row: np.ndarray, block: np.ndarray, may_be_data: bool = False) -> bool:
@@ -159,7 +174,8 @@ def _describes(row: np.ndarray, block: np.ndarray, may_be_data: bool = False) ->
     total, ranks = np.nansum(block, axis=1), np.nanpercentile(block, [0, 25, 50, 75, 100], axis=1)
     spreads = sd, sd**2, sd / count**0.5, np.nanstd(block, axis=1), ranks[4] - ranks[0]
     known = np.array([count, total, total / count, *spreads, *ranks])
-    return bool((np.abs(known - row) <= 0.51 * _unit(row) + 0.003 * np.abs(row)).all(axis=1).any())
+    slack = 0.51 * _unit(row) + 0.003 * np.minimum(np.abs(row), sd)
+    return bool((np.abs(known - row) <= slack).all(axis=1).any())
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ def _parquet(data: bytes) -> pd.DataFrame:
     limits.check_size(size, limits.MAX_BYTES, "bytes once unpacked")
     table = file.read()
     table.validate(full=True)
-    frame = table.to_pandas(date_as_object=False)
+    frame = table.to_pandas(date_as_object=False, use_threads=False)
     decimals = [field.name for field in table.schema if pa.types.is_decimal(field.type)]
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     return frame.astype(dict.fromkeys(decimals, float)) if decimals else frame

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from datetime import date, time, timedelta
+from math import prod
 from typing import IO, Any
 from xml.etree.ElementTree import iterparse
 
@@ -74,8 +75,8 @@ def _area(xml: IO[bytes]) -> int:
         tag = element.tag.rpartition("}")[2]
         if tag == "dimension" and ":" in element.get("ref", ""):
             # It also covers empty cells with a format, so only a small one settles the matter.
-            if (area := np.prod(_place(element.get("ref").partition(":")[2]))) < 2_000_000:
-                return int(area)
+            if (area := prod(_place(element.attrib["ref"].partition(":")[2]))) < 2_000_000:
+                return area
         elif tag == "c" and len(element):
             height, width = map(max, (height, width), _place(element.get("r", "")))
         elif tag == "table-row":

@@ -24,16 +24,6 @@ SEMICOLONS = CLEAN.to_csv(index=False, sep=";", decimal=",", lineterminator="\n"
 HEADER, BODY = COMMAS.split("\n", 1)
 
 
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(content, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **options)
-
-    return write_and_read
-
-
 SAME_TABLE = {
     "commas": COMMAS,
     "semicolons": SEMICOLONS,

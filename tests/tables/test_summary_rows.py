@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from bvs_stan.errors import DataError, DataWarning
+
+pytestmark = pytest.mark.filterwarnings("error::bvs_stan.errors.DataWarning")
+
+
+def people(rows=30, seed=1):
+    rng = np.random.default_rng(seed)
+    names, ages = [f"p{i}" for i in range(rows)], rng.integers(20, 70, rows)
+    return pd.DataFrame({"name": names, "a": ages, "b": rng.normal(5, 1, rows).round(2)})
+
+
+def lines(frame, *statistics, data=True):
+    """The rows, and then statistics under a label that says nothing."""
+    rows = frame.to_csv(index=False, header=False, lineterminator="\n") * data
+    return rows + "".join(f"甲,{frame.a.agg(s):.2f},{frame.b.agg(s):.2f}\n" for s in statistics)
+
+
+def blocks(frame, *ends):
+    return [frame[start:end] for start, end in zip((0, *ends), (*ends, None), strict=True)]
+
+
+LAYOUTS = {
+    "sum": lambda d: lines(d, "sum"),
+    "mean": lambda d: lines(d, "mean"),
+    "sum and count": lambda d: lines(d, "sum", "count"),
+    "mean and SD": lambda d: lines(d, "mean", "std"),
+    "described": lambda d: lines(d, "count", "min", "median", "mean", "std", "max"),
+    "sum on top": lambda d: lines(d, "sum", data=False) + lines(d),
+    "mean and SD on top": lambda d: lines(d, "mean", "std", data=False) + lines(d),
+    "subtotals": lambda d: "".join(lines(b, "sum") for b in blocks(d, 15)),
+    "group means": lambda d: "".join(lines(b, "mean", "count") for b in blocks(d, 10, 20)),
+    "subtotals and a total": lambda d: (
+        "".join(lines(b, "sum") for b in blocks(d, 2, 3, 20)) + lines(d, "sum", data=False)
+    ),
+    "subtotals on top": lambda d: "".join(
+        lines(b, "sum", data=False) + lines(b) for b in blocks(d, 10, 20)
+    ),
+}
+
+
+@pytest.mark.parametrize("rows", [30, 1500])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_summaries_are_left_out_whatever_their_label(read, layout, rows):
+    with pytest.warns(DataWarning, match=r"summaries \(line \d+"):
+        assert_frame_equal(read("name,a,b\n" + LAYOUTS[layout](people(rows))), people(rows))
+
+
+def test_an_unknown_row_beside_a_total_is_refused(read):
+    with pytest.raises(DataError, match=r"Line 32 .* line 33"):
+        read("name,a,b\n" + lines(people(), "sum") + "p30,41,5.5\n")
+
+
+def test_a_total_may_hold_a_ratio(read):
+    frame = people().eval("ratio = a / b")
+    total = f"all,{frame.a.sum()},{frame.b.sum()},{frame.a.sum() / frame.b.sum()}\n"
+    with pytest.warns(DataWarning, match="line 32"):
+        assert_frame_equal(read(frame.to_csv(index=False) + total), frame)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "dose,y\n" + "10,yes\n20,no\n30,no\n" * 20,
+        "t,p\n150,20\n200,20\n150,60\n200,60\n175,40\n",
+        "x,y\n" + "0,0\n" * 20,
+        "i,x\n" + "".join(f"{i},{2**i}\n" for i in range(20)),
+    ],
+)
+def test_patterned_data_is_kept(read, content):
+    assert len(read(content)) == content.count("\n") - 1
+
+
+@pytest.mark.slow
+def test_random_data_is_kept(read):
+    for seed in range(200):
+        frame = people(4 + seed % 40, seed).iloc[:, : 2 + seed % 2]
+        assert len(read(frame.to_csv(index=False))) == len(frame)
