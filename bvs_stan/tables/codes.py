@@ -13,7 +13,8 @@ from bvs_stan.errors import OptionError
 # The spelling of each code by column, and under None those of every column.
 Codes = dict[str | None, set[str]]
 
-_NEEDLESS_ZEROS = re.compile(r"(?<=\d)[.,](?!000$)0+$|(?<=\.\d)0$")
+# Not those of 99.000, which may be thousands.
+_NEEDLESS_ZEROS = re.compile(r"(?<=\d)\.(?!000$)0+$|(?<=\.\d)0$")
 
 
 def checked_codes(na: Any) -> Codes:
@@ -47,5 +48,5 @@ def without_codes(frame: pd.DataFrame, na: Codes) -> pd.DataFrame:
 
 
 def _spelling(value: object) -> str:
-    """One text for -99, -99.0 and "-99,00"."""
+    """One text for -99, -99.0 and "-99.00"."""
     return _NEEDLESS_ZEROS.sub("", str(value).strip())

@@ -68,8 +68,10 @@ def to_table(grid: Grid, header: int | None, decimal: str | None, na: Codes) -> 
         notes[row] = True
     body = _without(body, notes, "notes below the data")
     _check_fields(body, names)
-    body = _blanked(body, names, na)
     typed = read_columns(body, decimal)
+    if codes := codes_by_column(na, names):
+        body = _blanked(body, typed, codes)
+        typed = read_columns(body, decimal)
     if (summaries := summary_rows(body.lines, typed)).any():
         body = _without(body, summaries, "totals and other summaries")
         typed = read_columns(body, decimal)
@@ -149,11 +151,11 @@ def _is_note(body: Grid, row: int) -> bool:
     return opening or (prose and sentence and (apart or body.fields[row] > len(cells)))
 
 
-def _blanked(body: Grid, names: list[str], na: Codes) -> Grid:
-    """The rows, with empty cells for the user's missing-value codes."""
+def _blanked(body: Grid, typed: list[Column], codes: dict[int, set[str]]) -> Grid:
+    """The rows, with empty cells for the user's missing-value codes, as written or as numbers."""
     columns = list(body.columns)
-    for position, codes in codes_by_column(na, names).items():
-        cells = columns[position]
-        found = [cell for cell in cells.unique().to_pylist() if is_code(cell, codes)]
-        columns[position] = only(cells, ~is_in(cells, found)).fill_null("")
+    for j, own in codes.items():
+        for cells in filter(None, (typed[j].cells, typed[j].respelled)):
+            found = [cell for cell in cells.unique().drop_null().to_pylist() if is_code(cell, own)]
+            columns[j] = only(columns[j], ~is_in(cells, found)).fill_null("")
     return replace(body, columns=columns)

@@ -79,7 +79,10 @@ class _Top:
 
     def holds_labels(self, row: int) -> bool:
         """Whether the row is a second line of labels, and not data with a stray word or two."""
-        if row >= len(self.lines) or self.numbers[row].any() or self.labels[row] < 2:
+        if row >= len(self.lines) or self.numbers[row].any():
+            return False
+        asks = [any(" " in c and c.endswith("?") for c in cells) for cells in self.cells[row:]]
+        if self.labels[row] < 2 and not (asks[0] and len(asks) > 2 and sum(asks) == 1):
             return False
         words = self.cells[row, self.filled[row]]
         seen_below = (self.cells[row + 1 :, self.filled[row]] == words).any()
@@ -101,7 +104,8 @@ class _Top:
             if (touching or like_data) and self.spread[above] >= enough:
                 return above
         below = row + 1
-        if self.holds_labels(below) and not self._annotates(below):
+        coded = any(cell.startswith("{") for cell in self.cells[below + 1 : below + 2].flat)
+        if self.holds_labels(below) and not (coded or self._annotates(below)):
             distinct = [len(set(self.cells[i]) - {""}) for i in (row, below)]
             # A survey has its short names first, and its questions under them.
             spaces = ["".join(self.cells[i]).count(" ") for i in (row, below)]

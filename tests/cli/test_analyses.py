@@ -1,3 +1,4 @@
+import io
 import os
 import shlex
 from pathlib import Path
@@ -187,3 +188,15 @@ def test_only_a_saved_fit_is_saved_over():
     assert Path("other.csv").read_text() == "a,b\n1,2\n"
     assert [run(*fit, name).status for name in ("a.nc", "a.nc", "b.nc")] == [0, 0, 0]
     assert "the saved fit 'b.nc'" in run("predict", "a.nc", "loans.csv", "--output", "b.nc").error
+
+
+def test_codes_in_standard_input_are_refused_until_declared(loans, monkeypatch):
+    loans.loc[:1, "x"], loans.loc[2:3, "z"] = -999, 99
+
+    def fit(*options):
+        piped = io.BytesIO(loans.to_csv(index=False).encode())
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(piped))
+        return run("fit", "-", "y ~ x + z", "--mle", *options)
+
+    assert "--na -999" in fit().error
+    assert "56 used" in fit("--na", "-999,z=99").out

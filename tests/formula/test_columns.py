@@ -194,7 +194,7 @@ def test_honest_predictors_are_not_identifiers(frame):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (np.ones((3, 2)), "DataFrame or a dict"),
+        (np.ones((3, 2)), "or a dict of columns"),
         ("credit.csv", "read_table"),
         ({"y": [1, 2], "x": [1]}, "equal length"),
         ({}, "empty"),

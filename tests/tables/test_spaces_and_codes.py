@@ -67,6 +67,13 @@ def test_a_survey_keeps_its_short_names(read, codes):
     assert frame.to_dict("list") == {"Q1": [23, 31], "Q2": [100, 250]}
 
 
+def test_questions_are_found_above_answers_in_words(read):
+    with pytest.warns(DataWarning, match="Skipped line 2"):
+        frame = read("Q1,Q2\nHow old are you?,Your city\n23,Rio\n31,Natal\n")
+    assert frame["Q1"].tolist() == [23, 31]
+    assert len(read("q,a\nWho is it?,me\nIs it late?,no\nWhat for?,fun\n")) == 3
+
+
 def test_a_stray_byte_among_utf8_accents_is_named(read):
     with pytest.raises(DataError, match=r"Line 4 .* not UTF-8"):
         read("g,y\nSão,1\nné,2\n".encode() + b"caf\xe9,3\n")
@@ -78,6 +85,7 @@ def test_declared_codes_are_missing(read):
     assert np.argwhere(gaps).tolist() == [[0, 0], [1, 1], [1, 2], [3, 0]]
     assert read(content, na=[-99, "refused"])["a"].sum() == 5
     assert np.argwhere(read(content, na={"b": 99}).isna()).tolist() == [[0, 1]]
+    assert read('x,y\n"9,999",1.5\n9.999,2\n"1,200.5",3\n', na=9999)["x"].isna().sum() == 1
     with pytest.raises(OptionError, match="Did you mean 'b'"):
         read(content, na={"B": 99})
     with pytest.raises(OptionError, match="na must"):
