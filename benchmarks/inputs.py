@@ -25,6 +25,8 @@ def simulated(n, p, family="binomial"):
         x[j] = NEIGHBOUR_CORRELATION * x[j - 1] + np.sqrt(1 - NEIGHBOUR_CORRELATION**2) * x[j]
     active = x[:: max(p // len(EFFECTS), 1)][: len(EFFECTS)]
     eta = EFFECTS[: len(active)] @ active - 0.5
+    if family == "poisson":
+        return _standardised(rng.poisson(np.exp(eta / 2 + 0.75)), x.T)
     y = rng.binomial(1, expit(eta)) if family == "binomial" else rng.normal(eta)
     return _standardised(y, x.T)
 

@@ -71,13 +71,13 @@ def all_jobs(quick):
         ]
         return Job(f"Logit: {title}", "logit", data, EssRate(), goal, sides)
 
-    def selection(title, data, inclusion, runs, boom, millipede):
+    def selection(title, data, inclusion, runs, call="select", **lengths):
         prior = {"inclusion": inclusion}
         sides = [Side("ours", size(runs, 2), prior)]
-        for name, length in {"BoomSpikeSlab": boom, "millipede": millipede}.items():
+        for name, length in lengths.items():
             settings = prior | {"iter": size(length, length // 20), "burn_in": BURN_IN}
             sides.append(Side(name, size(4, 2), settings, {"iter": 20}))
-        return Job(f"Selection: {title}", "select", data, TimeToError(), 10, sides)
+        return Job(f"Selection: {title}", call, data, TimeToError(), 10, sides)
 
     def memory(title, call, data):
         return Job(title, call, data, Memory(), 2000, [Side("ours", 1, warm_up=None)])
@@ -93,13 +93,26 @@ def all_jobs(quick):
         ),
         "logit-spambase": logit("spambase", inputs.spambase, 5, runs=1, chains=2, walk=10_000),
         "select-credit": selection(
-            "credit", inputs.credit, 0.5, runs=12, boom=10_000, millipede=5000
+            "credit", inputs.credit, 0.5, runs=12, BoomSpikeSlab=10_000, millipede=5000
         ),
         "select-200": selection(
-            "n 1000, p 200", simulated(1000, 200), 5 / 200, runs=8, boom=3000, millipede=4000
+            "n 1000, p 200",
+            simulated(1000, 200),
+            5 / 200,
+            runs=8,
+            BoomSpikeSlab=3000,
+            millipede=4000,
+        ),
+        "select-counts": selection(
+            "counts, n 1000, p 200",
+            simulated(1000, 200, "poisson"),
+            5 / 200,
+            runs=8,
+            call="select_counts",
+            BoomSpikeSlab=3000,
         ),
         "select-ovarian": selection(
-            "ovarian", inputs.ovarian, 5 / 1536, runs=6, boom=600, millipede=4000
+            "ovarian", inputs.ovarian, 5 / 1536, runs=6, BoomSpikeSlab=600, millipede=4000
         ),
         "select-10000": memory("Selection: n 1000, p 10,000", "select", simulated(1000, 10_000)),
         "gaussian": Job(

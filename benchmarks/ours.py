@@ -33,6 +33,12 @@ def select(data, seed, inclusion=None):
     return [fit.inclusion().loc[data.columns[1:], "pip"]]
 
 
+def select_counts(data, seed, inclusion):
+    priors = {"slab": 1, "inclusion": inclusion, "prior_intercept": bvs.normal(0, 2.5)}
+    fit = bvs.select("y ~ .", data, family="poisson", **priors, seed=seed, cores=2)
+    return [fit.inclusion().loc[data.columns[1:], "pip"]]
+
+
 def compare(data, seed):
     formulas = ["y ~ .", "y ~ . - x1", "y ~ . - x19 - x20"]
     return bvs.compare(formulas, data=data, seed=seed, cores=2).table["elpd_loo"]
@@ -58,5 +64,5 @@ def _by_chain(fit):
 
 
 if __name__ == "__main__":
-    calls = (lesson, lesson_fit, logit, gaussian, select, compare, study)
+    calls = (lesson, lesson_fit, logit, gaussian, select, select_counts, compare, study)
     serve(**{call.__name__: call for call in calls})

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 from bvs_stan.arrays import BoolArray, FloatArray
-from bvs_stan.posterior import Selection
+from bvs_stan.posterior import Selection, mixing
 from bvs_stan.posterior.selection import RESOLVING_ERRORS
 
 BATCHES = 32
@@ -53,20 +53,16 @@ class BatchMeans:
 
     @property
     def error(self) -> FloatArray:
-        """By Geyer's initial sequence over the batches, with every chain about the common mean.
+        """From the effective number of batches, with every chain about the common mean.
 
         Chains that sit apart are then correlated at every lag, and the error is that of their
         few means.
         """
         chains, batches, _ = self.means.shape
-        gaps = self.means - self.mean
-        power = np.abs(np.fft.rfft(gaps, 2 * batches, axis=1)) ** 2
-        lags = np.fft.irfft(power.mean(axis=0), axis=0)[:batches] / batches
-        pairs = np.minimum.accumulate(np.maximum(lags[:-1:2] + lags[1::2], 0))
-        variance = np.maximum(2 * pairs.sum(axis=0) - lags[0], lags[0]) / (chains * batches)
+        worth = np.ones(1) if batches < 2 else mixing.ess(np.moveaxis(self.means, 2, 0))
+        worth = np.minimum(np.nan_to_num(worth, nan=1), chains * batches)
         # Centring took one degree of freedom from however many independent batches there are.
-        share = np.divide(variance, lags[0], out=np.zeros_like(variance), where=lags[0] > 0)
-        return np.sqrt(variance / (1 - np.minimum(share, 0.5)))
+        return np.sqrt(self.means.var(axis=(0, 1)) / np.maximum(worth - 1, worth / 2))
 
     @property
     def r_hat(self) -> FloatArray:

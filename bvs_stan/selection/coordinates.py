@@ -13,7 +13,6 @@ from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
 from bvs_stan.selection.problem import Problem, Scalar
-from bvs_stan.selection.scalar_priors import shift_scalar
 
 # A flat intercept is taken as a normal one of this precision, in the response's units.
 FLAT_PRECISION = 1e-8
@@ -64,7 +63,7 @@ class Slab:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """A model's problem. The centred intercept is `origin + lift @ values`, auxiliaries aside."""
+    """A model's problem, and the way back from it."""
 
     model: Model
     slab: Slab
@@ -125,9 +124,13 @@ class Coordinates:
             # A flat intercept is not scaled by sigma, so its stand-in's 1 / sigma is undone.
             auxiliaries=_auxiliaries(model, power=flat and scaled),
             ones=ones if first > lead else np.zeros(0),
-            shift=shift_scalar(intercept, origin) if first > lead else None,
+            shift=Scalar.of_intercept(intercept, origin) if first > lead else None,
         )
         return cls(model, slab, problem, float(origin), np.append(lift, first - lead))
+
+    def intercept(self, values: FloatArray) -> FloatArray:
+        """The centred intercept of each parameter vector."""
+        return self.origin + values[..., : len(self.lift)] @ self.lift
 
     def raw(self, values: FloatArray) -> dict[str, np.ndarray]:
         """The model's blocks, from draws of the problem's parameters by chain and draw."""
@@ -139,7 +142,7 @@ class Coordinates:
             for rows in blocks(len(draws), draws.shape[1], 2**20):
                 chain[rows, first:] = self.slab.mean + draws[rows, lead:width] @ self.slab.matrix.T
             if first:
-                chain[:, 0] = self.origin + draws[:, : width + 1] @ self.lift
+                chain[:, 0] = self.intercept(draws)
         return {"theta": theta, **self.problem.aux(values)}
 
 

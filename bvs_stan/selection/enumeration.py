@@ -8,8 +8,7 @@ from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
 from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.metropolis import independence_chain
-from bvs_stan.selection import quadrature
-from bvs_stan.selection.importance import Mixture, Proposals, efficiency
+from bvs_stan.selection.importance import ExactMixture, Mixture, Proposals, efficiency
 from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem, Solution
@@ -33,7 +32,7 @@ def enumerate_models(problem: Problem, settings: Settings) -> Solution | None:
         return None
     with progress_bar(len(models), "Weighing models", settings.progress, " models") as bar:
         if problem.log_sigma:
-            return _exact(problem, models, quadrature.log_evidence(problem, models, bar), settings)
+            return _exact(ExactMixture(problem, models, bar), settings)
         mixture = Mixture(problem, models, bar)
     return _corrected(mixture, models, settings)
 
@@ -54,15 +53,11 @@ def _laplace_limits(problem: Problem) -> tuple[int, float]:
     return most // AUXILIARY_PASSES if problem.auxiliaries else most, MOST_ENTRIES
 
 
-def _exact(
-    problem: Problem, models: BoolArray, log_evidence: FloatArray, settings: Settings
-) -> Solution:
-    rng, shape = settings.rng("enumeration"), (settings.chains, settings.kept)
-    log_joint = problem.prior.log_probability(models) + log_evidence
-    picks = rng.choice(len(models), shape, p=softmax(log_joint))
-    values = quadrature.draw(problem, models, picks.ravel(), rng).reshape(*shape, -1)
-    selection = _selection("quadrature", models, log_joint, np.zeros(len(models)), 0)
-    return Solution(values, models[picks], selection)
+def _exact(mixture: ExactMixture, settings: Settings) -> Solution:
+    models, shape = mixture.models, (settings.chains, settings.kept)
+    draws = mixture.propose(settings.rng("enumeration"), settings.chains * settings.kept)
+    selection = _selection("quadrature", models, mixture.log_joint, np.zeros(len(models)), 0)
+    return Solution(draws.values.reshape(*shape, -1), models[draws.picks.reshape(shape)], selection)
 
 
 def _corrected(mixture: Mixture, models: BoolArray, settings: Settings) -> Solution | None:

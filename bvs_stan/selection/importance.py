@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
+from bvs_stan.selection import quadrature
 from bvs_stan.selection.laplace import Normals
 from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
@@ -34,26 +35,41 @@ class Proposals:
         return type(self)(*map(np.concatenate, pairs))
 
 
+class ExactMixture:
+    """The posteriors of some Gaussian models. `log_joint` is each one's prior times evidence."""
+
+    def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
+        self.problem, self.models = problem, models
+        self.log_joint = problem.prior.log_probability(models)
+        self.log_joint += quadrature.log_evidence(problem, models, bar)
+
+    def propose(self, rng: np.random.Generator, size: int) -> Proposals:
+        """Independent draws, which need no weights."""
+        picks = rng.choice(len(self.models), size, p=softmax(self.log_joint))
+        values = quadrature.draw(self.problem, self.models, picks, rng)
+        return Proposals(picks, values, np.zeros(size))
+
+
 class Mixture:
-    """Laplace approximations of some models, weighted by their approximate posterior."""
+    """The same for any other family, by Laplace's approximation of each model."""
 
     def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
         self.problem = problem
         self.parts: list[Normals] = []
-        self.log_laplace = problem.prior.log_probability(models) + problem.constant
-        self.log_laplace += len(problem.auxiliaries) * np.log(2 * np.pi) / 2
+        self.log_joint = problem.prior.log_probability(models) + problem.constant
+        self.log_joint += len(problem.auxiliaries) * np.log(2 * np.pi) / 2
         for batch in batches(problem, models, lambda size: (size + 1) * len(problem.response)):
             part, prior = Normals.of(problem, batch), np.linalg.cholesky(batch.precision)
             volume = half_log_det(prior) + half_log_det(part.root)
-            self.log_laplace[batch.places] += part.log_joint + volume
+            self.log_joint[batch.places] += part.log_joint + volume
             self.parts.append(part)
             bar.update(len(batch.places))
 
     def propose(self, rng: np.random.Generator, size: int) -> Proposals:
         """Independent draws, with weights that would all be 1 if Laplace were exact."""
-        picks = rng.choice(len(self.log_laplace), size, p=softmax(self.log_laplace))
+        picks = rng.choice(len(self.log_joint), size, p=softmax(self.log_joint))
         order = np.argsort(picks, kind="stable")
-        edges = np.searchsorted(picks[order], np.arange(len(self.log_laplace) + 1))
+        edges = np.searchsorted(picks[order], np.arange(len(self.log_joint) + 1))
         width = len(self.problem.columns)
         values, log_weights = np.zeros((size, width + len(self.problem.scalars))), np.empty(size)
         for part in self.parts:
@@ -70,14 +86,14 @@ class Mixture:
 
         A model too unlikely to have been proposed is given the others' mean weight.
         """
-        picks, top, models = proposals.picks, proposals.log_weights.max(), len(self.log_laplace)
+        picks, top, models = proposals.picks, proposals.log_weights.max(), len(self.log_joint)
         weights = np.exp(proposals.log_weights - top)
         counts = np.bincount(picks, minlength=models)
         totals = np.bincount(picks, weights, models)
         means = np.where(totals > 0, totals / np.maximum(counts, 1), weights.mean())
         squares = np.bincount(picks, (weights - means[picks]) ** 2, models) + weights.var()
         variance = squares / np.maximum(counts, 1) ** 2 / np.maximum(means, 1e-100) ** 2
-        return self.log_laplace + top + np.log(means), variance
+        return self.log_joint + top + np.log(means), variance
 
     def _propose_within(
         self, rng: np.random.Generator, part: Normals, index: int, size: int

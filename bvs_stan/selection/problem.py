@@ -11,6 +11,7 @@ import numpy as np
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import AuxiliaryPrior, Family
+from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
 
@@ -30,6 +31,12 @@ class Scalar:
     scale: float
     bounds: tuple[float, float] = (-np.inf, np.inf)
     lower: float = 0.0
+
+    @classmethod
+    def of_intercept(cls, prior: Independent, origin: float) -> Self:
+        """For the intercept less `origin`."""
+        frozen, centre = prior.distribution(0), float(prior.location[0]) - origin
+        return cls(lambda shift: frozen.logpdf(shift + origin), centre, float(prior.scale[0]))
 
     @classmethod
     def of_auxiliary(cls, prior: AuxiliaryPrior, usual: float, power: int) -> Self:

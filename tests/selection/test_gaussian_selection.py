@@ -39,7 +39,7 @@ def check(fit, truth, evidence=True):
     assert_means(np.column_stack([fit.posterior_epred(), fit.draws()["sigma"]]), truth.mean)
     if evidence:
         found = bvs.bridge_sampler(fit)
-        assert abs(found.log_ml - truth.log_ml) < 4 * found.mcse + 1e-6
+        assert abs(found.log_ml - truth.log_ml) < min(4 * found.mcse + 1e-6, 0.05)
         assert found.mcse == 0 or fit.model.priors.intercept.kind != "normal"
 
 
@@ -184,7 +184,7 @@ def test_more_columns_than_rows(options, spike):
     options |= {"prior": bvs.ssvs(spike)} if spike else {}
     fit = (bvs.stan_glm if spike else bvs.select)("y ~ .", data, **options)
     table = fit.inclusion()
-    assert (np.abs(table["pip"] - truth.pip) < 4 * table["mcse"] + 1e-3).all()
+    assert (np.abs(table["pip"] - truth.pip) < np.minimum(4 * table["mcse"] + 1e-3, 0.02)).all()
     assert_means(fit.posterior_epred(), truth.mean[:-1])
     assert bvs.bridge_sampler(fit).log_ml == pytest.approx(truth.log_ml, abs=0.1)
 

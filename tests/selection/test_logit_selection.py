@@ -49,6 +49,7 @@ def test_ssvs(options, spike):
         (bvs.normal(1, 0.2), stats.norm(1, 0.2)),
         (bvs.student_t(3, 1, 0.5), stats.t(3, 1, 0.5)),
         (bvs.skew_normal(3, 0, 1), stats.skewnorm(3, 0, 1)),
+        (bvs.skew_normal(5, 0, 0.1), stats.skewnorm(5, 0, 0.1)),
         (bvs.flat(), stats.norm(0, 1e4)),
     ],
 )
@@ -120,6 +121,7 @@ def test_the_credit_coefficients_under_chipmans_prior():
     expected = [-1.185, -1.712, -0.103, 0.0366, 0.840, 0.010, 0.0, -0.007, 0.037]
     table = fit.summary().iloc[:9]
     assert (np.abs(table["mean"] - expected) < 4 * table["mcse"] + 0.002).all()
+    assert table["mcse"].max() < 0.015
 
 
 def test_gibbs_under_fixed_priors():

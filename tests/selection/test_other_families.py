@@ -12,6 +12,12 @@ import bvs_stan as bvs
 
 pytestmark = [pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning"), pytest.mark.slow]
 
+
+def negative_binomial(y, eta, phi):
+    phi = np.minimum(phi, 1e8)  # Beyond this it is Poisson's, and SciPy loses its digits.
+    return stats.nbinom.logpmf(y, phi, phi / (phi + np.exp(eta)))
+
+
 # By case: the options, the log likelihood, and each auxiliary's lower bound and log prior.
 SIGMA = 0, stats.expon.logpdf
 NU = 1, lambda nu: stats.gamma.logpdf(nu, 2, scale=10) - stats.gamma.logsf(1, 2, scale=10)
@@ -21,7 +27,7 @@ CASES = {
     "poisson": ({"family": "poisson"}, lambda y, eta: stats.poisson.logpmf(y, np.exp(eta)), []),
     "negative_binomial": (
         {"family": "negative_binomial"},
-        lambda y, eta, phi: stats.nbinom.logpmf(y, phi, phi / (phi + np.exp(eta))),
+        negative_binomial,
         [PHI],
     ),
     "student_t": (ROBUST, lambda y, eta, sigma, nu: stats.t.logpdf(y, nu, eta, sigma), [SIGMA, NU]),
@@ -30,6 +36,7 @@ CASES = {
         lambda y, eta, sigma: stats.t.logpdf(y, 3, eta, sigma),
         [SIGMA],
     ),
+    "logit": ({}, lambda y, eta: stats.logistic.logcdf((2 * y - 1) * eta), []),
     "probit": ({"link": "probit"}, lambda y, eta: stats.norm.logcdf((2 * y - 1) * eta), []),
     "cloglog": (
         {"link": "cloglog"},
@@ -45,7 +52,7 @@ REPEATS = np.resize([1, 2, 1, 3], ROWS)
 def distinct_rows(case):
     data, rng = simulated(ROWS, [0, 0], correlation=0.4), np.random.default_rng(1)
     eta = 0.5 * data["x0"] + 0.2 * data["x1"]
-    if case in ("probit", "cloglog"):
+    if case in ("logit", "probit", "cloglog"):
         return data.assign(y=(eta + rng.normal(size=ROWS) > 0).astype(int))
     if case in ("student_t", "fixed_nu"):
         return data.assign(y=eta + 0.7 * rng.standard_t(3, ROWS) + 500 * (data.index == 0))
@@ -63,7 +70,7 @@ def integrate(log_density, size):
     peak = optimize.minimize(lambda point: -log_density(point[None])[0], np.zeros(size))
     mean, cov = peak.x, peak.hess_inv
     for draws in (2000, 4000, 40_000):
-        offers = stats.multivariate_t(mean, cov, df=4, seed=rng)
+        offers = stats.multivariate_t(mean, cov, df=2, seed=rng)
         points = offers.rvs(draws).reshape(draws, size)
         log_weights = np.nan_to_num(log_density(points), nan=-np.inf) - offers.logpdf(points)
         weights = softmax(log_weights)
@@ -134,6 +141,39 @@ def test_so_does_ssvs(case, algorithm):
     options = {"prior_intercept": bvs.normal(0, 2), "algorithm": algorithm, "seed": 1}
     fit = bvs.stan_glm("y ~ .", repeated_rows(case), prior=bvs.ssvs(), **CASES[case][0], **options)
     check(fit, independent_truth(case, stated(fit, "scale"), stated(fit, "spike")), case)
+
+
+@pytest.mark.parametrize("case", ["poisson", "negative_binomial", "fixed_nu", "cloglog"])
+def test_whole_weights_are_repeated_rows(case):
+    options = {"prior_intercept": bvs.normal(0, 2), "seed": 1, **CASES[case][0]}
+    scales = stated(bvs.select("y ~ .", repeated_rows(case), **options), "scale")
+    data = distinct_rows(case).assign(w=REPEATS)
+    for algorithm in ("auto", "gibbs"):
+        fit = bvs.select("y ~ .", data, weights="w", algorithm=algorithm, **options)
+        check(fit, independent_truth(case, scales), case)
+
+
+@pytest.mark.parametrize("case", ["logit", "negative_binomial"])
+def test_fractional_weights_multiply_the_log_likelihood(case):
+    weights = np.resize([0.02, 0.4, 1.7, 2.5], ROWS)
+    options = {"prior_intercept": bvs.normal(0, 2), "weights": "w", "seed": 1, **CASES[case][0]}
+    data = distinct_rows(case).assign(w=weights)
+    fits = [bvs.select("y ~ .", data, algorithm=name, **options) for name in ("auto", "gibbs")]
+    variances = np.square(stated(fits[0], "scale"))
+    truth = truth_of(case, lambda on: np.diag(on * variances), stats.norm(0, 2).logpdf, weights)
+    for fit in fits:
+        np.testing.assert_allclose(fit.inclusion()["pip"], truth.pip, atol=0.01)
+        assert_means(fit.draws()[["x0", "x1"]], truth.mean[:2])
+
+
+def test_weights_repeat_the_rows_of_a_gaussian_table_with_more_columns():
+    def inclusion(data, **options):
+        fit = bvs.stan_glm("y ~ .", data, prior=bvs.ssvs(), seed=1, **options)
+        return fit.inclusion()["pip"]
+
+    data, repeats = simulated(8, [2, 1], 9), np.resize([1, 1, 1, 2], 8)
+    weighted = inclusion(data.assign(w=repeats), weights="w")
+    np.testing.assert_allclose(weighted, inclusion(data.loc[data.index.repeat(repeats)]), atol=1e-3)
 
 
 def test_an_intercept_prior_that_is_not_normal():

@@ -36,6 +36,7 @@ def test_top_models(fit):
     assert top["terms"].iloc[0] == max(truth, key=truth.get)
     expected = [truth[terms] for terms in top["terms"]]
     assert (np.abs(top["probability"] - expected) < 4 * top["mcse"] + 1e-6).all()
+    assert top["mcse"].max() < 0.01
     assert top["probability"].is_monotonic_decreasing
 
 
@@ -43,7 +44,7 @@ def test_groups_and_bayes_factors(fit):
     table = fit.inclusion(groups={"rest": ["x1", "x2"]})
     assert list(table.index) == ["rest", "x0"]
     row, pip = table.loc["rest"], TRUTH.probability @ TRUTH.models[:, 1:].any(axis=1)
-    assert abs(row["pip"] - pip) < 4 * row["mcse"] + 1e-6
+    assert abs(row["pip"] - pip) < 4 * row["mcse"] + 1e-6 < 0.04
     assert row["prior"] == pytest.approx(2 / 3)
     assert row["log_bf"] == pytest.approx(np.log(row["pip"] / (1 - row["pip"]) / 2))
     assert np.isfinite(table["log_bf"]).all()
@@ -152,6 +153,7 @@ def test_twins_constants_and_empty_cells(algorithm):
     fit = bvs.select("y ~ x0 + twin + one + g * h", data, **options)
     table = fit.inclusion()
     gap = 4 * table.loc[["x0", "twin"], "mcse"].sum() + 1e-9
+    assert gap < 0.025
     assert table.at["x0", "pip"] == pytest.approx(table.at["twin", "pip"], abs=gap)
     assert table.at["one", "pip"] == pytest.approx(0.3)
     assert (fit.draws()["one"] == 0).all()
