@@ -7,6 +7,7 @@ from .api.fitting import stan_glm
 from .api.loading import load
 from .api.reporting import report
 from .api.selection import select, sensitivity
+from .api.user_programs import ProgramFit, from_cmdstanpy, stan_program
 from .errors import BvsError, BvsWarning
 from .estimates import Estimate
 from .model.priors.fixed import (
@@ -33,6 +34,7 @@ __all__ = [
     "Comparison",
     "Estimate",
     "Fit",
+    "ProgramFit",
     "bayes_factor",
     "beta",
     "bridge_sampler",
@@ -45,6 +47,7 @@ __all__ = [
     "errors",
     "exponential",
     "flat",
+    "from_cmdstanpy",
     "g_prior",
     "gamma",
     "horseshoe",
@@ -67,6 +70,7 @@ __all__ = [
     "skew_normal",
     "ssvs",
     "stan_glm",
+    "stan_program",
     "student_t",
     "study",
 ]

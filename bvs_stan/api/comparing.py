@@ -8,8 +8,8 @@ import pandas as pd
 from bvs_stan.api.fit import fit_model
 from bvs_stan.api.fitting import build_model, split_options
 from bvs_stan.arguments import listing, whole_number
-from bvs_stan.comparison.candidates import Candidate, numbered, observations_of
-from bvs_stan.comparison.same_data import align
+from bvs_stan.comparison.candidates import Contender, numbered, title_of
+from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.shared_prior import prior_for
 from bvs_stan.comparison.table import (
     Compared,
@@ -24,7 +24,7 @@ from bvs_stan.formula.columns import is_table, snapshot
 from bvs_stan.inference import check
 from bvs_stan.model.observations import observe_together
 
-Entry = Candidate | str
+Entry = Contender | str
 
 
 class Comparison(Printed, Compared):
@@ -53,8 +53,8 @@ def compare(
     Parameters
     ----------
     models, *others
-        Fits, maximum-likelihood estimates or formulas: in a dict by name, or else in a list or one
-        by one, and named by their formulas.
+        Fits, Stan programs' fits, maximum-likelihood estimates or formulas: in a dict by name, or
+        else in a list or one by one, and named by their formulas or files.
     data
         The data for formulas. They are fitted to the rows that all of them can use.
     criteria
@@ -96,13 +96,13 @@ def _named(models: Any, others: tuple[Any, ...]) -> dict[str, Entry]:
     if isinstance(models, Mapping):
         names = [str(name) for name in models]
     else:
-        names = [e if isinstance(e, str) else observations_of(e).design.formula for e in entries]
+        names = [e if isinstance(e, str) else title_of(e) for e in entries]
     return dict(zip(numbered(names), entries, strict=True))
 
 
 def _fitted(
     entries: dict[str, Entry], data: pd.DataFrame | None, options: dict[str, Any]
-) -> dict[str, Candidate]:
+) -> dict[str, Contender]:
     """The entries, with formulas fitted once all of them are known to be sound and comparable."""
     formulas = {name: entry for name, entry in entries.items() if isinstance(entry, str)}
     ready = {name: entry for name, entry in entries.items() if not isinstance(entry, str)}
@@ -118,7 +118,7 @@ def _fitted(
     frame = snapshot(data)
     observed = observe_together(list(formulas.values()), frame, **data_options)
     observations = dict(zip(formulas, observed, strict=True))
-    align({name: observations_of(model) for name, model in ready.items()} | observations)
+    align_all({**ready, **observations})
     prior, designs = prior_options.pop("prior", None), [one.design for one in observed]
     priors: dict[str, dict[str, Any]] = {
         name: prior_options | {"prior": prior_for(one.design, prior, designs)}

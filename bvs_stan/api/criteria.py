@@ -9,26 +9,29 @@ from bvs_stan.arguments import flag, refusing_other_options
 from bvs_stan.comparison import odds
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.criteria import dic as deviance
-from bvs_stan.criteria import evidence
 from bvs_stan.criteria import loo as psis_loo
+from bvs_stan.criteria import user_program as either
 from bvs_stan.criteria.bridge import Evidence
+from bvs_stan.criteria.once_per_fit import check_posterior_fit
+from bvs_stan.criteria.user_program import Bayesian
 from bvs_stan.errors import SamplingWarning, warn
 
 Result = TypeVar("Result", bound=Any)
 
 
 @refusing_other_options
-def loo(fit: Fit, refit: bool = False) -> psis_loo.Loo:
+def loo(fit: Bayesian, refit: bool = False) -> psis_loo.Loo:
     """Leave-one-out cross-validation, by Pareto-smoothed importance sampling.
 
     The result has `elpd`, `se`, `mcse`, `p_loo`, `looic`, `pareto_k` and `pointwise`. Distrust it
     when a Pareto k is above 0.7; `refit=True` then fits the model again without each such row,
     and without each that mostly determines its own prediction.
     """
-    refit, result = flag("refit", refit), psis_loo.loo(fit)
+    refit, result = flag("refit", refit), either.loo(fit)
     if refit:
         from bvs_stan.criteria.loo_refits import refit_unreliable_rows
 
+        check_posterior_fit(fit, "refit=True")
         result = refit_unreliable_rows(result)
     return _reported(result, cautions_of(fit))
 
@@ -53,20 +56,20 @@ def dic(fit: Fit) -> deviance.Dic:
     return _reported(deviance.dic(fit), cautions_of(fit))
 
 
-def bridge_sampler(fit: Fit) -> Evidence:
+def bridge_sampler(fit: Bayesian) -> Evidence:
     """The log marginal likelihood, `log_ml`, with its Monte Carlo error, `mcse`.
 
     It needs proper priors and, unlike LOO, depends on their scales however much data there is.
     """
-    return _reported(evidence.bridge_sampler(fit), cautions_of(fit))
+    return _reported(either.bridge_sampler(fit), cautions_of(fit))
 
 
-def bayes_factor(a: Fit, b: Fit) -> odds.BayesFactor:
+def bayes_factor(a: Bayesian, b: Bayesian) -> odds.BayesFactor:
     """The Bayes factor of `a` over `b`, as a natural logarithm, `log_bf`, with its `mcse`."""
     return _reported(odds.bayes_factor(a, b))
 
 
-def posterior_odds(a: Fit, b: Fit, prior_odds: float = 1) -> odds.PosteriorOdds:
+def posterior_odds(a: Bayesian, b: Bayesian, prior_odds: float = 1) -> odds.PosteriorOdds:
     """The posterior odds of `a` over `b`: `log_odds`, and `a`'s `probability`."""
     return _reported(odds.posterior_odds(a, b, prior_odds))
 

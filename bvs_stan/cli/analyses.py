@@ -61,6 +61,8 @@ def demo(args: Namespace) -> Outcome:
 def load_fit(name: str, args: Namespace) -> Any:
     """A saved fit, with the warnings that its sampling gave, and this run's seed and progress."""
     saved = bvs.load(name)
+    if not isinstance(saved, bvs.Fit):
+        raise OptionError(f"{name!r} holds a Stan program's fit. Open it in Python, with load.")
     for problem in saved.problems:
         warn(f"In {name!r}: {problem}", SamplingWarning)
     running: dict[str, Any] = {"progress": None} | given(args, options.SEED, options.PROGRESS)

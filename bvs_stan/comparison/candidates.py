@@ -1,4 +1,4 @@
-"""What can be compared: a Bayesian fit or a point estimate."""
+"""What can be compared: a Bayesian fit, a point estimate, or a user's own program."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,16 +8,28 @@ import numpy as np
 from bvs_stan.estimates import Estimate
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
+from bvs_stan.user_programs import ProgramDraws
 
+# A candidate is a regression, with a formula and observations.
 Candidate = Fitted | Estimate
+Contender = Candidate | ProgramDraws
 
 
 def observations_of(model: Candidate) -> Observations:
     return model.model.observations if isinstance(model, Fitted) else model.observations
 
 
-def size_of(model: Candidate) -> float:
+def title_of(model: Contender) -> str:
+    """Its formula, or the name of its program."""
+    if isinstance(model, ProgramDraws):
+        return model.program.name
+    return observations_of(model).design.formula
+
+
+def size_of(model: Contender) -> float:
     """The number of parameters that are in the model, on average."""
+    if isinstance(model, ProgramDraws):
+        return len(model.posterior.labels)
     auxiliaries = len(observations_of(model).family.auxiliaries)
     if isinstance(model, Fitted):
         return auxiliaries + np.count_nonzero(model.posterior.theta) / model.posterior.size

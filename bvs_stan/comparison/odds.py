@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from scipy.special import expit
 
 from bvs_stan.arguments import number
+from bvs_stan.comparison.candidates import title_of
 from bvs_stan.comparison.cautions import cautions_of
-from bvs_stan.comparison.same_data import align
-from bvs_stan.criteria.evidence import bridge_sampler
+from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
+from bvs_stan.criteria.user_program import Bayesian, bridge_sampler
 from bvs_stan.errors import with_warnings
-from bvs_stan.posterior import Fitted
+from bvs_stan.user_programs import ProgramDraws
 
 # Kass and Raftery (1995): the words for twice the log Bayes factor, from each bound upwards.
 _SCALE = (
@@ -84,14 +85,15 @@ class PosteriorOdds(BayesFactor):
         ]
 
 
-def bayes_factor(a: Fitted, b: Fitted) -> BayesFactor:
+def bayes_factor(a: Bayesian, b: Bayesian) -> BayesFactor:
     """The Bayes factor of `a` over `b`."""
     for fit in (a, b):
-        check_posterior_fit(fit, "A Bayes factor")
-    names = a.model.design.formula, b.model.design.formula
+        if not isinstance(fit, ProgramDraws):
+            check_posterior_fit(fit, "A Bayes factor")
+    names = title_of(a), title_of(b)
     if names[0] == names[1]:
         names = f"{names[0]} (first)", f"{names[1]} (second)"
-    rows = align({names[0]: a.model.observations, names[1]: b.model.observations})
+    rows = align_all({names[0]: a, names[1]: b})
     evidence = [bridge_sampler(a), bridge_sampler(b)]
     problems = tuple(
         f"{name!r}: {problem}"
@@ -106,7 +108,7 @@ def bayes_factor(a: Fitted, b: Fitted) -> BayesFactor:
     return BayesFactor(names, float(first - second), mcse, problems, rows.notes)
 
 
-def posterior_odds(a: Fitted, b: Fitted, prior_odds: float = 1) -> PosteriorOdds:
+def posterior_odds(a: Bayesian, b: Bayesian, prior_odds: float = 1) -> PosteriorOdds:
     """The posterior odds of `a` over `b`."""
     prior_odds = number("prior_odds", prior_odds, above=0)
     return PosteriorOdds(**vars(bayes_factor(a, b)), prior_odds=prior_odds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,13 @@ import pandas as pd
 
 from bvs_stan.arguments import listing, number, one_of
 from bvs_stan.comparison import rankings
-from bvs_stan.comparison.candidates import Candidate, observations_of, size_of
+from bvs_stan.comparison.candidates import Contender, size_of
 from bvs_stan.comparison.cautions import cautions_of
+from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.rankings import Field, Ranking, Results, Verdict
-from bvs_stan.comparison.same_data import align
 from bvs_stan.criteria.dic import dic
-from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.kfold import kfold
-from bvs_stan.criteria.loo import loo
+from bvs_stan.criteria.user_program import Bayesian, bridge_sampler, loo
 from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.posterior import Fitted
@@ -30,7 +30,7 @@ class Criterion:
     """
 
     title: str
-    kind: type
+    kind: type | UnionType
     measure: Callable[[Any, int], Any]
     rank: Callable[[Results, Field], Ranking]
     column: str
@@ -38,12 +38,12 @@ class Criterion:
 
 
 CRITERIA = {
-    "loo": Criterion("LOO", Fitted, lambda fit, _: loo(fit), rankings.by_loo, "elpd_loo", 1),
+    "loo": Criterion("LOO", Bayesian, lambda fit, _: loo(fit), rankings.by_loo, "elpd_loo", 1),
     "kfold": Criterion("k-fold", Fitted, kfold, rankings.by_kfold, "elpd_kfold", 1),
     "dic": Criterion("DIC", Fitted, lambda fit, _: dic(fit), rankings.by_dic, "dic", -1),
     "evidence": Criterion(
         "the evidence",
-        Fitted,
+        Bayesian,
         lambda fit, _: bridge_sampler(fit),
         rankings.by_evidence,
         "log_ml",
@@ -53,10 +53,6 @@ CRITERIA = {
     "bic": Criterion("BIC", MaximumLikelihood, lambda fit, _: fit, rankings.by_bic, "bic", -1),
 }
 _SORTED_BY = ("loo", "kfold", "evidence", "dic", "aic", "bic")
-_WRONG_KIND = {
-    Fitted: "A point estimate has no draws, which LOO, DIC and the evidence need.",
-    MaximumLikelihood: "AIC and BIC need a maximum-likelihood estimate, from mle.",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +75,7 @@ class Compared:
     """
 
     table: pd.DataFrame
-    models: dict[str, Candidate]
+    models: dict[str, Contender]
     verdicts: dict[str, Verdict]
     unavailable: dict[str, list[str]]
     cautions: dict[str, list[str]]
@@ -87,10 +83,10 @@ class Compared:
 
 
 def compare_models(
-    models: Mapping[str, Candidate], criteria: list[str] | None, prior_probs: pd.Series, k: int
+    models: Mapping[str, Contender], criteria: list[str] | None, prior_probs: pd.Series, k: int
 ) -> Compared:
     """Apply the criteria, or by default all that suit these models but k-fold."""
-    alignment = align({name: observations_of(model) for name, model in models.items()})
+    alignment = align_all(models)
     sizes = pd.Series({name: size_of(model) for name, model in models.items()})
     field, criteria = Field(sizes, alignment, prior_probs), criteria or _suited(models.values())
     doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
@@ -143,26 +139,34 @@ def checked_prior_probs(prior_probs: Any, names: list[str]) -> pd.Series:
     return values / values.sum()
 
 
-def _suited(models: Collection[Candidate]) -> list[str]:
+def _suited(models: Collection[Contender]) -> list[str]:
     """The default criteria. If none suits any model, they all stay, to say why."""
     quick = [key for key in CRITERIA if key != "kfold"]
     return [key for key in quick if any(isinstance(m, CRITERIA[key].kind) for m in models)] or quick
 
 
 def _measure(
-    criterion: Criterion, models: Mapping[str, Candidate], k: int
+    criterion: Criterion, models: Mapping[str, Contender], k: int
 ) -> tuple[Results, dict[str, str]]:
     """Each model's result, or else the reason why it has none."""
     results, reasons = {}, {}
     for name, model in models.items():
         if not isinstance(model, criterion.kind):
-            reasons[name] = _WRONG_KIND[criterion.kind]
+            reasons[name] = _wrong_kind(criterion, model)
             continue
         try:
             results[name] = criterion.measure(model, k)
         except UnavailableError as reason:
             reasons[name] = str(reason)
     return results, reasons
+
+
+def _wrong_kind(criterion: Criterion, model: Contender) -> str:
+    if criterion.kind is MaximumLikelihood:
+        return "AIC and BIC need a maximum-likelihood estimate, from mle."
+    if isinstance(model, Bayesian):
+        return "A Stan program has LOO and the evidence, but neither DIC nor k-fold."
+    return "A point estimate has no draws, which LOO, DIC and the evidence need."
 
 
 def _best_first(table: pd.DataFrame, criteria: list[str]) -> pd.DataFrame:

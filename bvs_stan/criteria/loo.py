@@ -6,9 +6,10 @@ Vehtari, Gelman and Gabry (2017), Statistics and Computing 27, 1413-1432.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.model.blocks import mean_draw
-from bvs_stan.posterior import Fitted, arviz, diagnostics
+from bvs_stan.posterior import Fitted, Posterior, arviz, diagnostics
 from bvs_stan.posterior.prediction import block_values, cases_of, etas, log_likelihoods
 from bvs_stan.progress import progress_bar
 
@@ -92,25 +93,13 @@ class Loo(Elpd):
 def loo(fit: Fitted) -> Loo:
     """PSIS-LOO, worked out once for each distinct row."""
     posterior, index = fit.posterior, fit.model.design.response.index
-    if posterior.size < arviz.FEWEST_PSIS_DRAWS:
-        raise UnavailableError(
-            f"LOO needs at least {arviz.FEWEST_PSIS_DRAWS} draws, and the fit has {posterior.size}."
-        )
     observations = fit.model.observations
     first, group = observations.distinct
     copies = np.bincount(group, observations.copies)
-    elpd, lpd, pareto_k = np.empty((3, len(first)))
-    # Every row uses the same draws, so their errors are summed draw by draw, not in quadrature.
-    influence = np.zeros(posterior.size)
-    for rows, _, part in left_out_blocks(fit, first):
-        elpd[rows], lpd[rows], pareto_k[rows] = part.elpd, part.lpd, part.pareto_k
-        influence += copies[rows] @ part.weights
-    if not np.isfinite(elpd).all():
-        raise UnavailableError("LOO is undefined: some draws make a row's response impossible.")
-
+    parts = ((rows, part) for rows, _, part in left_out_blocks(fit, first))
+    elpd, lpd, pareto_k, mcse = totals(posterior, parts, copies)
     too_high = _with_constant_rows(fit, first, pareto_k) > highest_trusted_k(posterior.size)
     unreliable = np.flatnonzero(too_high[group])
-    mcse = diagnostics.mcse(posterior.size * influence.reshape(posterior.shape))
     return Loo(
         pd.Series(observations.copies * elpd[group], index, name="elpd_loo"),
         _advice(fit, unreliable),
@@ -123,6 +112,35 @@ def loo(fit: Fitted) -> Loo:
     )
 
 
+class Totals(NamedTuple):
+    """As in `LeftOut`, for all rows, with the Monte Carlo error of the total ELPD."""
+
+    elpd: FloatArray
+    lpd: FloatArray
+    pareto_k: FloatArray
+    mcse: float
+
+
+def totals(
+    posterior: Posterior, parts: Iterable[tuple[slice, LeftOut]], copies: FloatArray
+) -> Totals:
+    """Put together blocks of rows, each row standing for its `copies`."""
+    if posterior.size < arviz.FEWEST_PSIS_DRAWS:
+        raise UnavailableError(
+            f"LOO needs at least {arviz.FEWEST_PSIS_DRAWS} draws, and the fit has {posterior.size}."
+        )
+    elpd, lpd, pareto_k = np.empty((3, len(copies)))
+    # Every row uses the same draws, so their errors are summed draw by draw, not in quadrature.
+    influence = np.zeros(posterior.size)
+    for rows, part in parts:
+        elpd[rows], lpd[rows], pareto_k[rows] = part.elpd, part.lpd, part.pareto_k
+        influence += copies[rows] @ part.weights
+    if not np.isfinite(elpd).all():
+        raise UnavailableError("LOO is undefined: some draws make a row's response impossible.")
+    mcse = diagnostics.mcse(posterior.size * influence.reshape(posterior.shape))
+    return Totals(elpd, lpd, pareto_k, mcse)
+
+
 def pareto_k_of(fit: Fitted, rows: IntArray) -> FloatArray:
     """The Pareto k of these rows, those that need no smoothing included."""
     parts = [part.pareto_k for *_, part in left_out_blocks(fit, rows, smooth_all=True)]
@@ -133,7 +151,7 @@ def left_out_blocks(
     fit: Fitted, rows: IntArray, smooth_all: bool = False
 ) -> Iterator[tuple[slice, FloatArray, LeftOut]]:
     """For blocks of these rows: their place in `rows`, linear predictor, and LOO weights."""
-    cases, r_eff = cases_of(fit.model.observations), _relative_ess(fit)
+    cases, r_eff = cases_of(fit.model.observations), relative_ess(fit.posterior)
     constant = ROUNDING if _may_be_separated(fit) else NEGLIGIBLE
 
     def leave_out_all(part: slice) -> list[tuple[slice, FloatArray, LeftOut]]:
@@ -154,12 +172,12 @@ def left_out_blocks(
             bar.update(sum(len(eta) for _, eta, _ in found))
 
 
-def _relative_ess(fit: Fitted) -> float:
+def relative_ess(posterior: Posterior) -> float:
     """The draws' relative efficiency, which sets the length of the Pareto tail."""
-    if fit.posterior.selection:
+    if posterior.selection:
         return 1.0
-    ess = fit.posterior.convergence["ess_bulk"].fillna(0).mean()
-    return float(np.clip(ess / fit.posterior.size, 0.1, 1))
+    ess = posterior.convergence["ess_bulk"].fillna(0).mean()
+    return float(np.clip(ess / posterior.size, 0.1, 1))
 
 
 def _with_constant_rows(fit: Fitted, rows: IntArray, pareto_k: FloatArray) -> FloatArray:
@@ -178,10 +196,14 @@ def _advice(fit: Fitted, rows: IntArray) -> tuple[str, ...]:
         return ()
     few = len(labels) <= MOST_ROWS_WORTH_REFITTING
     cure = KFOLD_CURE + " Or refit without each of them, by loo(fit, refit=True)." * few
+    return (f"{unreliable_rows(labels, draws)} {cure}{_remedy_for_misfit(fit, rows)}",)
+
+
+def unreliable_rows(labels: pd.Index, draws: int) -> str:
+    """The sentence that names the rows whose Pareto k is too high."""
     return (
         f"Pareto k is above {highest_trusted_k(draws):.2g} for {len(labels)} of the rows "
-        f"({listing(labels, 5)}), so elpd_loo is unreliable, and probably too high. {cure}"
-        + _remedy_for_misfit(fit, rows),
+        f"({listing(labels, 5)}), so elpd_loo is unreliable, and probably too high."
     )
 
 

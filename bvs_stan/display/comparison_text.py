@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from bvs_stan.comparison.candidates import observations_of, size_of
+from bvs_stan.comparison.candidates import Candidate, observations_of, size_of
 from bvs_stan.comparison.rankings import Verdict, simplest
 from bvs_stan.comparison.table import CRITERIA, Compared
 from bvs_stan.display.fit_text import data_facts, slope_prior
 from bvs_stan.display.page import WIDTH, Page, table_text
+from bvs_stan.display.program_text import observed_text
 from bvs_stan.display.rounding import rounded
 from bvs_stan.posterior import Fitted
+from bvs_stan.user_programs import ProgramDraws
 
 # These ask which model is the more probable. The other criteria ask which predicts best.
 _STERN = ("evidence", "bic")
@@ -40,13 +42,23 @@ def criterion_tables(compared: Compared) -> dict[str, pd.DataFrame]:
 
 def comparison_facts(compared: Compared) -> dict[str, str]:
     """The data that the models share, and what stands behind each name."""
-    observations = {name: observations_of(model) for name, model in compared.models.items()}
+    models = compared.models
+    regressions = {name: one for name, one in models.items() if not isinstance(one, ProgramDraws)}
+    return (_regression_facts(regressions) if regressions else {}) | {
+        f"model {name}": f"Stan program {one.program.name}, of {observed_text(one)}"
+        for name, one in models.items()
+        if isinstance(one, ProgramDraws)
+    }
+
+
+def _regression_facts(models: Mapping[str, Candidate]) -> dict[str, str]:
+    observations = {name: observations_of(model) for name, model in models.items()}
     families = {name: one.family.describe() for name, one in observations.items()}
     alike = len(set(families.values())) == 1
     shared = data_facts(next(iter(observations.values())))
     facts = ({"family": shared["family"]} if alike else {}) | {"rows": shared["rows"]}
     specified = [(one.design.formula, families[name]) for name, one in observations.items()]
-    for (name, model), (formula, family) in zip(compared.models.items(), specified, strict=True):
+    for (name, model), (formula, family) in zip(models.items(), specified, strict=True):
         parts = [formula] + [family] * (not alike)
         twin = specified.count((formula, family)) > 1
         if twin and isinstance(model, Fitted) and model.model.design.columns:

@@ -12,10 +12,10 @@ from bvs_stan.display.page import MOST_ROWS, Page
 from bvs_stan.display.rounding import number_text, rounded
 from bvs_stan.display.tables import likeliest_first
 from bvs_stan.formula.notes import reference_levels
-from bvs_stan.model import Model, model_notes
+from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import Independent
-from bvs_stan.posterior import Fitted
+from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.diagnostics import HIGHEST_R_HAT, LOWEST_ESS
 from bvs_stan.posterior.prediction import mean_ppd
 
@@ -77,14 +77,17 @@ def prior_facts(model: Model) -> dict[str, str]:
 
 def sampler_facts(fit: Fitted) -> dict[str, str]:
     """How the draws were made."""
-    posterior, (chains, draws) = fit.posterior, fit.posterior.shape
+    return run_facts(fit.posterior, fit.settings, " of the prior alone" * fit.model.prior_only)
+
+
+def run_facts(posterior: Posterior, settings: Settings, source: str = "") -> dict[str, str]:
+    chains, draws = posterior.shape
     sampler = _SAMPLERS.get(posterior.algorithm, posterior.algorithm)
     if posterior.engine:
         sampler += f" on the {posterior.engine} engine"
     if "acceptance_rate" in posterior.tuning:
         sampler += f", acceptance rate {posterior.tuning['acceptance_rate']:.2f}"
-    source = " of the prior alone" * fit.model.prior_only
-    run = f"{chains} chain{'s' * (chains > 1)} of {draws}{source}, seed {fit.settings.seed}"
+    run = f"{chains} chain{'s' * (chains > 1)} of {draws}{source}, seed {settings.seed}"
     return {"sampler": sampler, "draws": run}
 
 
@@ -115,11 +118,15 @@ def trust_remarks(fit: Fitted) -> list[str]:
     if model.selects:
         remarks += selection.describe(model, posterior)
     elif not posterior.problems:
-        nuts = ", with no divergences" * (posterior.algorithm in ("nuts", "hmc"))
-        limits = f"every R-hat is at most {HIGHEST_R_HAT} and every ESS at least {LOWEST_ESS}"
-        remarks.append(f"Converged: {limits}{nuts}.")
+        remarks.append(converged_remark(posterior))
     remarks += [f"Note: {note}" for note in model_notes(model)]
     return remarks + [f"Warning: {caution}" for caution in cautions_of(fit)]
+
+
+def converged_remark(posterior: Posterior) -> str:
+    nuts = ", with no divergences" * (posterior.algorithm in ("nuts", "hmc"))
+    limits = f"every R-hat is at most {HIGHEST_R_HAT} and every ESS at least {LOWEST_ESS}"
+    return f"Converged: {limits}{nuts}."
 
 
 def slope_prior(model: Model) -> str:

@@ -15,15 +15,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bvs_stan import __version__
-from bvs_stan.comparison.candidates import Candidate, observations_of
+from bvs_stan.comparison.candidates import Candidate, Contender, observations_of
 from bvs_stan.comparison.table import Compared
 from bvs_stan.display import comparison_text, fit_text, report_findings, tables
 from bvs_stan.display.estimate_text import estimate_page
 from bvs_stan.display.page import facts_html, table_html
 from bvs_stan.display.plots import plot_comparison, plot_fit
 from bvs_stan.display.plots.comparison import HEADINGS
+from bvs_stan.display.program_text import program_page, program_summary
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
+from bvs_stan.user_programs import ProgramDraws
 
 MOST_ROWS = 250
 MOST_MODELS_PLOTTED = 6
@@ -127,8 +129,12 @@ def _comparison_sections(compared: Compared) -> list[Section]:
     ]
 
 
-def _candidate(name: str, model: Candidate, plotted: bool) -> Section:
-    title, data = f"Model: {name}", _data_facts(model)
+def _candidate(name: str, model: Contender, plotted: bool) -> Section:
+    title = f"Model: {name}"
+    if isinstance(model, ProgramDraws):
+        page = program_page(model, program_summary(model))
+        return Section(title, page.facts, page.remarks, {"Posterior summary": page.tables[0]})
+    data = _data_facts(model)
     if not isinstance(model, Fitted):
         page = estimate_page(model)
         return Section(title, {**data, **page.facts}, page.remarks, {"Estimates": page.tables[0]})

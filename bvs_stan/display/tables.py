@@ -9,7 +9,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
-from bvs_stan.posterior import Fitted
+from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
 from bvs_stan.selection.results import terms_and_selection
 
@@ -18,15 +18,24 @@ SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
 
 def draws(fit: Fitted) -> pd.DataFrame:
     """Draws by parameters, the chains one after another."""
-    values = fit.posterior.parameters().reshape(fit.posterior.size, -1)
-    return pd.DataFrame(values, columns=fit.posterior.labels, copy=True).rename_axis("draw")
+    return posterior_draws(fit.posterior)
+
+
+def posterior_draws(posterior: Posterior) -> pd.DataFrame:
+    values = posterior.parameters().reshape(posterior.size, -1)
+    return pd.DataFrame(values, columns=posterior.labels, copy=True).rename_axis("draw")
+
+
+def posterior_summary(posterior: Posterior, probs: tuple[float, ...]) -> pd.DataFrame:
+    checked = [number("probs", prob, 0, 1) for prob in np.atleast_1d(probs).tolist()]
+    named = {percent(prob): prob for prob in checked}
+    return moments_and_quantiles(posterior, named).join(posterior.convergence)
 
 
 def summary(fit: Fitted, probs: tuple[float, ...] = SUMMARY_PROBS) -> pd.DataFrame:
     """Each parameter's moments, quantiles and diagnostics. A mean that does not exist is NaN."""
-    checked = [number("probs", prob, 0, 1) for prob in np.atleast_1d(probs).tolist()]
-    posterior, named = fit.posterior, {percent(prob): prob for prob in checked}
-    table = moments_and_quantiles(posterior, named).join(posterior.convergence)
+    posterior = fit.posterior
+    table = posterior_summary(posterior, probs)
     if fit.model.selects and (rare := table["mcse"].isna().to_numpy()).any():
         # Stan gives no error for a coefficient that some chain never let in.
         table.loc[rare, "mcse"] = selection.mean_error(posterior.parameters()[..., rare])

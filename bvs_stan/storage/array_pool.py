@@ -13,7 +13,7 @@ import numpy as np
 
 from bvs_stan.storage.netcdf import Variable
 
-GROUP = "bvs_stan"
+GROUP, BETA = "bvs_stan", "posterior/beta"
 # The manifest's description of one value.
 Node = dict[str, Any]
 
@@ -27,7 +27,7 @@ class ArrayPool:
         self._places = {
             _fingerprint(_flat(variable.values)): (name, 0)
             for name, variable in published.items()
-            if variable.values.ndim < 3 and variable.values.dtype.kind in "if"
+            if name != BETA and variable.values.dtype.kind in "if"
         }
 
     def put(self, array: np.ndarray) -> Node:

@@ -20,13 +20,17 @@ from bvs_stan.storage.migrations import migrate
 from bvs_stan.storage.netcdf import Variable
 from bvs_stan.tables import atomic_write
 from bvs_stan.tables.paths import file_path
+from bvs_stan.user_programs import ProgramDraws
+from bvs_stan.user_programs.arviz_layout import program_groups
 
 MANIFEST = f"{GROUP}/manifest"
 FORMAT, RELEASE = "bvs_stan_format_version", "bvs_stan_release"
 _CURE = "Use another copy, or fit the model again."
 
+Saved = Fitted | ProgramDraws
 
-def save(fit: Fitted, path: str | PathLike[str]) -> None:
+
+def save(fit: Saved, path: str | PathLike[str]) -> None:
     """Write the fit, with its data, replacing any file at `path` whole or not at all."""
     with atomic_write(path) as temporary:
         variables, foreign = _variables(fit)
@@ -37,7 +41,7 @@ def save(fit: Fitted, path: str | PathLike[str]) -> None:
         temporary.write_bytes(contents.getvalue())
 
 
-def read_fit(path: str | PathLike[str]) -> Fitted:
+def read_fit(path: str | PathLike[str]) -> Saved:
     """The fit in a file of this or an earlier format."""
     try:
         with file_path(path).open("rb") as file:
@@ -46,9 +50,9 @@ def read_fit(path: str | PathLike[str]) -> Fitted:
         raise StorageError(f"Could not load {path}: {error.strerror or error}") from error
 
 
-def _variables(fit: Fitted) -> tuple[dict[str, Variable], set[str]]:
+def _variables(fit: Saved) -> tuple[dict[str, Variable], set[str]]:
     """The file's variables, and the names of the types in the data that had to be replaced."""
-    published = _for_arviz(fit)
+    published = _program_for_arviz(fit) if isinstance(fit, ProgramDraws) else _for_arviz(fit)
     frames = FrameWriter(ArrayPool(published))
     text = json.dumps(write_manifest(fit, frames), separators=(",", ":"), allow_nan=False)
     manifest = Variable(("manifest_place",), np.frombuffer(text.encode(), np.uint8))
@@ -70,6 +74,19 @@ def _for_arviz(fit: Fitted) -> dict[str, Variable]:
     return variables
 
 
+def _program_for_arviz(fit: ProgramDraws) -> dict[str, Variable]:
+    variables: dict[str, Variable] = {}
+    for group, contents in program_groups(fit).items():
+        drawn = ("chain", "draw") * (group != "observed_data")
+        for name, values in contents.items():
+            axes = drawn + tuple(f"{name}_dim_{axis}" for axis in range(values.ndim - len(drawn)))
+            for axis, size in zip(axes, values.shape, strict=True):
+                variables[f"{group}/{axis}"] = Variable((axis,), np.arange(size))
+            # A Stan variable may be called "draw". The manifest has it all the same.
+            variables.setdefault(f"{group}/{name}", Variable(axes, values))
+    return variables
+
+
 def _check_stand_ins(contents: BinaryIO, foreign: set[str]) -> None:
     """Make sure that the model can be rebuilt from what stands in for the foreign values."""
     cause = f"The data holds values of type {listing(sorted(foreign))}, which a saved fit cannot"
@@ -80,7 +97,7 @@ def _check_stand_ins(contents: BinaryIO, foreign: set[str]) -> None:
     warn(f"{cause}: such values are saved as text, and such time zones as UTC.", DataWarning)
 
 
-def _read(file: BinaryIO) -> Fitted:
+def _read(file: BinaryIO) -> Saved:
     if not seal.is_sealed(file):
         raise StorageError(_why_unsealed(file))
     if not seal.is_intact(file):
@@ -90,7 +107,7 @@ def _read(file: BinaryIO) -> Fitted:
         variables = netcdf.read_variables(file)
         manifest = migrate(json.loads(variables[MANIFEST].tobytes()), version)
         fit = read_manifest(manifest, variables)
-        if not isinstance(fit, Fitted):
+        if not isinstance(fit, Saved):
             raise TypeError("its manifest is not that of a fit")
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise StorageError(f"it does not hold a valid fit ({error!r}). {_CURE}") from error

@@ -8,21 +8,21 @@ import numpy as np
 
 from bvs_stan.errors import StorageError
 from bvs_stan.formula import Design, restore_design
-from bvs_stan.posterior import Fitted
-from bvs_stan.storage.array_pool import Node, fetch, reference
+from bvs_stan.posterior import Fitted, Posterior
+from bvs_stan.storage.array_pool import BETA, Node, fetch, reference
 from bvs_stan.storage.frames import FrameWriter, read_frame
 from bvs_stan.storage.labels import read_label
 from bvs_stan.storage.records import Record
 from bvs_stan.storage.schema import records
+from bvs_stan.user_programs import ProgramDraws
 
-BETA = "posterior/beta"
 
-
-def write_manifest(fit: Fitted, frames: FrameWriter) -> Node:
+def write_manifest(fit: Fitted | ProgramDraws, frames: FrameWriter) -> Node:
     """The manifest of a fit. Its arrays go into the writer's pool."""
-    return _Writer(fit, frames).node(
-        Fitted(fit.model, fit.settings, fit.posterior, options=fit.options)
-    )
+    if isinstance(fit, ProgramDraws):
+        return _Writer(None, frames).node(fit.as_a(ProgramDraws))
+    saved = Fitted(fit.model, fit.settings, fit.posterior, options=fit.options)
+    return _Writer(fit.posterior, frames).node(saved)
 
 
 def read_manifest(node: Any, variables: Mapping[str, np.ndarray]) -> Any:
@@ -52,15 +52,17 @@ def read_manifest(node: Any, variables: Mapping[str, np.ndarray]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class _Writer:
-    fit: Fitted
+    """`posterior` is the one whose coefficients the file holds as ArviZ's beta."""
+
+    posterior: Posterior | None
     frames: FrameWriter
     records: dict[str, Record] = field(default_factory=records)
 
     def node(self, value: Any) -> Any:
         put = self.frames.pool.put
-        if value is self.fit.posterior.theta:
+        if self.posterior and value is self.posterior.theta:
             # ArviZ's beta has the slopes, but centring its intercept again would lose digits.
-            intercept = value[..., : self.fit.posterior.layout.intercept]
+            intercept = value[..., : self.posterior.layout.intercept]
             return {"$": "theta", "beta": reference(value, BETA), "intercept": put(intercept)}
         if isinstance(value, np.ndarray):
             return put(value)

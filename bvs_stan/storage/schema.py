@@ -20,6 +20,7 @@ from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Horseshoe, HorseshoePrior, Lasso, LassoPrior
 from bvs_stan.posterior import Fitted, Posterior, Selection
 from bvs_stan.storage.records import Record
+from bvs_stan.user_programs import Program, ProgramDraws
 
 VERSION = 2
 
@@ -72,6 +73,9 @@ _RECORDS = {
     "model_prior": Record(ModelPrior, "names parents chance a b"),
     "terms": Record(Terms, "columns prior"),
     "basis": Record(Basis, "starts slopes coordinates values"),
+    # A user's own program
+    "program_fit": Record(ProgramDraws, "program settings variables engine stats tuning cautions"),
+    "program": Record(Program, "name lines data observed log_lik"),
 }
 
 

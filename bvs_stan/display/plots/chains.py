@@ -10,7 +10,7 @@ from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import MUTED, Plot
 from bvs_stan.display.plots.subsets import PANELS, Shown, choose_parameters
 from bvs_stan.display.rounding import percent
-from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior import Fitted, Posterior, arviz
 
 LAGS = 30
 MOST_DRAWS_TRACED = 5000
@@ -21,10 +21,13 @@ _MOST_VECTOR_POINTS = 50_000
 
 def trace(fit: Fitted, pars: object) -> Plot:
     """Each chain's draws in order, with a tick under each divergence."""
-    shown = choose_parameters(fit, pars, PANELS, worst_mixed=True)
+    return draw_trace(choose_parameters(fit, pars, PANELS, worst_mixed=True), fit.posterior)
+
+
+def draw_trace(shown: Shown, posterior: Posterior) -> Plot:
     plot, grid = canvas.panels("Trace", shown.labels)
     length = shown.draws.shape[1]
-    diverging = fit.posterior.stats.get("diverging", np.zeros(fit.posterior.shape)).astype(bool)
+    diverging = posterior.stats.get("diverging", np.zeros(posterior.shape)).astype(bool)
     step = -(-length // MOST_DRAWS_TRACED)
     kept = np.flatnonzero((np.arange(length) % step == 0) | diverging.any(axis=0))
     tree = _tree(shown, sample_stats={"diverging": diverging}).isel(draw=kept)
@@ -42,7 +45,10 @@ def trace(fit: Fitted, pars: object) -> Plot:
 
 def autocorrelation(fit: Fitted, pars: object, prob: float) -> Plot:
     """Each chain's autocorrelation by lag, over the band of independent draws."""
-    shown = choose_parameters(fit, pars, PANELS, worst_mixed=True)
+    return draw_autocorrelation(choose_parameters(fit, pars, PANELS, worst_mixed=True), prob)
+
+
+def draw_autocorrelation(shown: Shown, prob: float) -> Plot:
     plot, grid = canvas.panels("Autocorrelation by lag", shown.labels)
     length = shown.draws.shape[1]
     visuals = {"lines": {"width": 1}, "credible_interval": False, "ref_line": False}

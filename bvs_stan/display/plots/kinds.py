@@ -48,14 +48,13 @@ SPELLINGS = {
     "posterior_vs_prior": "prior_posterior",
     "pp_check": "ppc",
 }
+FAILED_DIAGNOSTICS = "Warning: this fit failed its diagnostics; see its problems."
 
 
 def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: float = PROB) -> Plot:
     """Draw one kind of plot. `pars` holds labels or names of terms, and `prob` sizes intervals."""
-    name = _known(kind)
+    name = known_kind(kind, pars)
     chosen, options = KINDS[name], {"pars": pars, "prob": number("prob", prob, 0, 1)}
-    if pars is not None and "pars" not in chosen.takes:
-        raise OptionError(f"The {name!r} plot is of the whole model, so leave pars out.")
     if chosen.needs_events and not fit.model.family.has_events:
         raise UnavailableError(
             f"The {name!r} plot needs a binomial model, and this one is {fit.model.family.name}. "
@@ -68,15 +67,18 @@ def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: fl
         )
     plot = chosen.draw(fit, **{option: options[option] for option in chosen.takes})
     if fit.posterior.problems:
-        add_notes(plot, "Warning: this fit failed its diagnostics; see its problems.")
+        add_notes(plot, FAILED_DIAGNOSTICS)
     if fit.model.selected_from:
         add_notes(plot, "Warning: the same data chose these terms, which flatters the fit.")
     return plot
 
 
-def _known(kind: object) -> str:
+def known_kind(kind: object, pars: object) -> str:
+    """Our name for this kind of plot, if it exists and takes any `pars` that were given."""
     name = str(kind).lower().replace("-", "_").replace(" ", "_").removeprefix("mcmc_")
     name = SPELLINGS.get(name, name)
     if name not in KINDS:
         raise OptionError(f"There is no plot of kind {kind!r}. {suggestion(name, KINDS)}")
+    if pars is not None and "pars" not in KINDS[name].takes:
+        raise OptionError(f"The {name!r} plot is of the whole model, so leave pars out.")
     return name

@@ -4,8 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.checks.performance import Classification, Regression, performance
-from bvs_stan.criteria.loo import loo, pareto_k_of
+from bvs_stan.criteria.loo import Loo, loo, pareto_k_of
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import highest_trusted_k
 from bvs_stan.display.plots import canvas
@@ -27,10 +28,15 @@ _SQUARE = 3.8, 5.0
 
 def pareto_k(fit: Fitted) -> Plot:
     """Each row's Pareto k, against the value above which LOO is unreliable."""
-    observations, unreliable = fit.model.observations, loo(fit).unreliable
-    rows = np.union1d(unreliable[:MOST_ROWS_SMOOTHED], random_rows(fit, MOST_ROWS_SMOOTHED))
-    k, x = pareto_k_of(fit, rows), fit.model.design.positions[rows]
-    labels, limit = fit.model.design.response.index[rows], highest_trusted_k(fit.posterior.size)
+    result = loo(fit)
+    rows = np.union1d(result.unreliable[:MOST_ROWS_SMOOTHED], random_rows(fit, MOST_ROWS_SMOOTHED))
+    return draw_pareto_k(result, rows, pareto_k_of(fit, rows), fit.model.design.positions[rows])
+
+
+def draw_pareto_k(result: Loo, rows: IntArray, k: FloatArray, x: IntArray) -> Plot:
+    """The `k` of these rows, at their positions `x`."""
+    unreliable, total = result.unreliable, len(result.pointwise)
+    labels, limit = result.pointwise.index[rows], highest_trusted_k(result.fit.posterior.size)
     high, infinite = np.isin(rows, unreliable), np.isinf(k)
     y = np.where(infinite, k[~infinite].max(initial=1) + 0.2, k)
     plot = canvas.new_plot("Pareto k of leave-one-out", 2.6)
@@ -55,12 +61,12 @@ def pareto_k(fit: Fitted) -> Plot:
     axes.set(xlabel="Position in the data", ylabel="Pareto k")
     canvas.add_notes(
         plot,
-        f"LOO is unreliable for {len(unreliable):,} of the {observations.n:,} rows, whose k is "
+        f"LOO is unreliable for {len(unreliable):,} of the {total:,} rows, whose k is "
         f"above {limit:.2g}.",
         "Other rows above the line have weights so even that k does not matter."
         * bool((k[~high] > limit).any()),
         f"Shown: unreliable rows, and a random {MOST_ROWS_SMOOTHED:,} of all."
-        * (len(rows) < observations.n),
+        * (len(rows) < total),
     )
     return plot
 

@@ -7,7 +7,7 @@ from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, REFERENCE, Plot, probability_text
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, prior_marginals
-from bvs_stan.display.plots.subsets import PANELS, ROWS, choose_parameters
+from bvs_stan.display.plots.subsets import PANELS, ROWS, Shown, choose_parameters
 from bvs_stan.display.rounding import percent
 from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.posterior import Fitted
@@ -23,12 +23,21 @@ _ZEROS = "A stem shows the draws of exactly zero. It is as tall as the curve if 
 
 def intervals(fit: Fitted, pars: object, prob: float) -> Plot:
     """Medians and central intervals in raw units, on as many axes as there are scales."""
-    shown, inner_prob = choose_parameters(fit, pars, ROWS), min(0.5, prob)
+    shown = choose_parameters(fit, pars, ROWS)
+    return draw_intervals(shown, prob, _source(fit), inclusion_by_parameter(fit)[shown.places])
+
+
+def draw_intervals(
+    shown: Shown, prob: float, source: str = "Posterior", pip: FloatArray | None = None
+) -> Plot:
+    """`pip` has each parameter's inclusion probability, or NaN, after a selection."""
+    pip = np.full(len(shown.labels), np.nan) if pip is None else pip
+    inner_prob = min(0.5, prob)
     outer, inner = (interval_ends(shown.pooled.T, one, "central") for one in (prob, inner_prob))
-    median, pip = np.median(shown.pooled, axis=1), inclusion_by_parameter(fit)[shown.places]
+    median = np.median(shown.pooled, axis=1)
     groups, names = _by_scale(outer), canvas.row_names(shown.labels)
     height = canvas.row_height(names) * len(names) + 0.35 * len(groups)
-    plot = canvas.new_plot(f"{_source(fit)} medians and {percent(prob)} intervals", height)
+    plot = canvas.new_plot(f"{source} medians and {percent(prob)} intervals", height)
     grid = canvas.add_axes(plot, len(groups), height_ratios=[len(group) for group in groups])
     for axes, group in zip(grid, groups, strict=True):
         rows = np.arange(len(group))
@@ -46,7 +55,7 @@ def intervals(fit: Fitted, pars: object, prob: float) -> Plot:
         plot,
         f"Central intervals; the thick ones hold {percent(inner_prob)}.",
         "Each panel has its own scale." * (len(groups) > 1),
-        "Averaged over models; on the right, inclusion probabilities." * fit.model.selects,
+        "Averaged over models; on the right, inclusion probabilities." * (not np.isnan(pip).all()),
         shown.note,
     )
     return plot
@@ -55,13 +64,20 @@ def intervals(fit: Fitted, pars: object, prob: float) -> Plot:
 def densities(fit: Fitted, pars: object, prob: float) -> Plot:
     """Each parameter's density, shaded over its central interval."""
     shown = choose_parameters(fit, pars, PANELS)
-    plot, grid = canvas.panels(f"{_source(fit)} densities", shown.labels)
+    return draw_densities(shown, prob, _source(fit), inclusion_by_parameter(fit)[shown.places])
+
+
+def draw_densities(
+    shown: Shown, prob: float, source: str = "Posterior", pip: FloatArray | None = None
+) -> Plot:
+    """`pip` has each parameter's inclusion probability, or NaN, after a selection."""
+    pip = np.full(len(shown.labels), np.nan) if pip is None else pip
+    plot, grid = canvas.panels(f"{source} densities", shown.labels)
     ends = interval_ends(shown.pooled.T, prob, "central")
-    pips = inclusion_by_parameter(fit)[shown.places]
-    for axes, draws, interval, pip in zip(grid, shown.pooled, ends, pips, strict=True):
+    for axes, draws, interval, share in zip(grid, shown.pooled, ends, pip, strict=True):
         _draw(axes, Marginal.of(draws), None, interval)
-        if not np.isnan(pip):
-            _caption(axes, f"inclusion {probability_text(pip)}")
+        if not np.isnan(share):
+            _caption(axes, f"inclusion {probability_text(share)}")
     zeros = _ZEROS * bool((shown.draws == 0).any())
     canvas.add_notes(plot, f"Shaded: the central {percent(prob)} interval.", zeros, shown.note)
     return plot

@@ -1,0 +1,104 @@
+"""Whether `log_lik` is a density of the observed values, found by integrating over them."""
+
+import io
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.integrate import quad_vec
+
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.engines import Density
+from bvs_stan.errors import EngineError
+from bvs_stan.user_programs.program import Program
+
+# Every value of the response costs a fresh model, so large data would take too long.
+MOST_DATA_VALUES = 20_000
+TOLERANCE = 1e-4
+_MOST_INTERVALS, _MOST_COUNTS = 40, 3000
+
+
+def density_fault(program: Program, point: FloatArray, discrete: bool) -> str | None:
+    """Why `log_lik`, at this unconstrained point, is not known to be a density; None if it is."""
+    if sum(values.size for values in program.data.values()) > MOST_DATA_VALUES:
+        return f"with over {MOST_DATA_VALUES:,} values of data, it cannot be integrated to check it"
+    with program.as_file() as path, redirect_stdout(io.StringIO()):
+        return _Response(program, path, point, discrete).fault()
+
+
+@dataclass(frozen=True, eq=False)
+class _Response:
+    program: Program
+    path: Path
+    point: FloatArray
+    discrete: bool
+
+    def fault(self) -> str | None:
+        y = self.program.y
+        rows = np.arange(len(y))
+        if self.log_lik(y).shape != y.shape:
+            return "it does not have one entry for each observed value"
+        if any(self.reaches(rows >= cut) for cut in {1, len(y) // 2, len(y) - 1}):
+            return "its entries depend on later observations too"
+        # All rows at once are quick, but a value that one row cannot take spoils them all.
+        errors = np.abs(self.totals(rows) - 1)
+        if (errors < TOLERANCE).all() and not self.reaches(rows < len(y) // 2):
+            return None
+        for row in dict.fromkeys([errors.argmax(), y.argmin(), y.argmax(), len(y) - 1]):
+            (total,) = self.totals(np.array([row]))
+            if not abs(total - 1) < TOLERANCE:
+                return f"over all values of observation {row + 1} it totals {total:.4g}, not 1"
+        return None
+
+    def log_lik(self, y: FloatArray) -> FloatArray:
+        """The pointwise log likelihood of other values; -inf if Stan rejects them."""
+        data, start, name = dict(self.program.data), 0, str(self.program.log_lik)
+        for observed in self.program.observed:
+            old = data[observed]
+            data[observed] = y[start : (start := start + old.size)].reshape(old.shape)
+            data[observed] = data[observed].astype(old.dtype)
+        try:
+            values = Density(self.path, data).constrain([self.point], [name])[name].ravel()
+        except EngineError:
+            return np.full(len(y), -np.inf)
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def reaches(self, changed: np.ndarray) -> bool:
+        """Whether other values in these rows change the log likelihood of the rest."""
+        y = self.program.y
+        before = self.log_lik(y)[~changed]
+        others = (self.log_lik(np.where(changed, end, y))[~changed] for end in (y.min(), y.max()))
+        return any(
+            np.isfinite(one).all() and not np.allclose(one, before, 0, 1e-9) for one in others
+        )
+
+    def totals(self, rows: IntArray) -> FloatArray:
+        """The integral, or the sum, of each row's likelihood over all values of its response."""
+        y = self.program.y
+
+        def likelihood(value: float) -> FloatArray:
+            changed = y.copy()
+            changed[rows] = value
+            return np.exp(np.minimum(self.log_lik(changed)[rows], 300))
+
+        if self.discrete:
+            totals = np.zeros(len(rows))
+            for count in range(_MOST_COUNTS):
+                totals += (more := likelihood(count))
+                if count > y.max() and more.max() < TOLERANCE**2:
+                    break
+            return totals
+        # Through sinh, heavy tails are near and a narrow peak at the observed value is wide.
+        centre, unit = np.median(y[rows]), (y.std() or 1) / (1 if len(rows) > 1 else 100)
+        edges = np.arcsinh((np.array([0, 1, centre, y.min(), y.max()]) - centre) / unit)
+        return quad_vec(
+            lambda t: likelihood(centre + unit * np.sinh(t)) * unit * np.cosh(t),
+            -25,
+            25,
+            epsabs=TOLERANCE / 10,
+            norm="max",
+            limit=_MOST_INTERVALS,
+            points=edges,
+            quadrature="gk15",
+        )[0]

@@ -1,0 +1,103 @@
+"""Getting a program's draws: by sampling it, or from a fit that cmdstanpy made."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bvs_stan import engines
+from bvs_stan.arguments import listing
+from bvs_stan.engines import NutsRun, StanDraws
+from bvs_stan.errors import DataError, OptionError
+from bvs_stan.model import Settings
+from bvs_stan.user_programs.likelihood_mass import density_fault
+from bvs_stan.user_programs.normalising import is_density_of_draws
+from bvs_stan.user_programs.program import Program
+from bvs_stan.user_programs.program_draws import ProgramDraws
+from bvs_stan.user_programs.terms import Terms
+
+_BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
+
+
+def sample_program(program: Program, settings: Settings) -> ProgramDraws:
+    """Run NUTS with Stan's defaults, from random starts."""
+    run = NutsRun(
+        chains=settings.chains,
+        warmup=settings.stated_warmup,
+        draws=settings.draws,
+        thin=settings.thin,
+        cores=settings.cores,
+        seed=settings.seed,
+        adapt_delta=settings.adapt_delta or NutsRun.adapt_delta,
+        max_treedepth=settings.max_treedepth or NutsRun.max_treedepth,
+        progress=settings.progress,
+    )
+    with program.as_file() as path:
+        engine = engines.choose_engine(settings.engine, path)
+        draws = engines.sample(engine, path, program.data, [], run, list(program.outputs))
+    return _result(program, settings, engine, draws)
+
+
+def adopt_draws(program: Program, fit: Any) -> ProgramDraws:
+    """The draws of a `CmdStanMCMC`, if this program and data gave them."""
+    columns = [name.translate(_BRACKETS_TO_DOTS) for name in getattr(fit, "column_names", ())]
+    if "treedepth__" not in columns:
+        raise OptionError("fit must be the result of cmdstanpy's `sample`, with NUTS.")
+    found = {name.partition(".")[0] for name in columns if not name.endswith("__")}
+    if unknown := sorted(found - program.outputs.keys()):
+        raise OptionError(f"The fit has {listing(unknown)}, so it is not of {program.name}.")
+    values, config = fit.draws(inc_warmup=False).swapaxes(0, 1), fit.metadata.cmdstan_config
+    settings = Settings(
+        chains=fit.chains,
+        iter=fit.num_draws_warmup * fit.thin + values.shape[1] * fit.thin,
+        warmup=fit.num_draws_warmup * fit.thin,
+        thin=fit.thin,
+        seed=int(config["seed"]),
+        adapt_delta=config.get("delta"),
+        max_treedepth=config.get("max_depth"),
+    )
+    draws = StanDraws.from_columns(columns, values, list(program.outputs))
+    result = _result(program, settings, "cmdstan", draws)
+    # The density is lost in a unit vector's draws, and differs with each seed of transformed data.
+    tokens = program.blocks["parameters"].tokens, program.blocks["transformed data"].tokens
+    if "unit_vector" in tokens[0] or any(token.endswith("_rng") for token in tokens[1]):
+        return result
+    agrees = True
+    # What only CmdStan can run is taken on trust, and has no evidence.
+    with suppress(RuntimeError):
+        agrees = is_density_of_draws(result)
+    if not agrees:
+        raise DataError(
+            f"{program.name} with this data does not give the fit's lp__. Pass the program and "
+            "the data that were sampled; if these are they, sample with sig_figs=17."
+        )
+    return result
+
+
+def _result(program: Program, settings: Settings, engine: str, draws: StanDraws) -> ProgramDraws:
+    tuning = {
+        "adapt_delta": settings.adapt_delta or NutsRun.adapt_delta,
+        "max_treedepth": settings.max_treedepth or NutsRun.max_treedepth,
+    }
+    fit = ProgramDraws(program, settings, draws.variables, engine, draws.stats, tuning)
+    return replace(fit, cautions=_doubts_of_log_lik(fit))
+
+
+def _doubts_of_log_lik(fit: ProgramDraws) -> tuple[str, ...]:
+    """A `log_lik` of something else, such as log(y), would spoil a comparison by LOO."""
+    program, terms = fit.program, Terms(fit.program)
+    statements = terms.statements + program.blocks["generated quantities"].statements
+    scored = (term for statement in statements for term in terms.of(statement))
+    if not program.log_lik or any(map(terms.scores_observed, scored)):
+        return ()
+    try:
+        fault = density_fault(program, np.vstack(fit.coordinates(slice(1)))[0], terms.discrete)
+    except RuntimeError:
+        fault = "the embedded engine cannot evaluate it"
+    if not fault:
+        return ()
+    return (
+        f"`{program.log_lik}` is not known to be a log density of {listing(program.observed)}: "
+        f"{fault}. If it lacks a constant or a Jacobian, its LOO cannot be compared with others'.",
+    )
