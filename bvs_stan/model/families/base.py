@@ -16,7 +16,7 @@ from bvs_stan.arrays import (
     blocks,
     in_threads,
 )
-from bvs_stan.errors import DataError, OptionError, PriorError
+from bvs_stan.errors import DataError, OptionError, PriorError, UnavailableError
 from bvs_stan.model.blocks import Blocks, linear_predictors, some_draws
 from bvs_stan.model.families.auxiliary import Auxiliary
 from bvs_stan.model.families.links import LINKS
@@ -150,6 +150,21 @@ class Family(ABC):
     ) -> FloatArray:
         """`log_kernel` summed over rows, for an `eta` of rows by draws that may be overwritten."""
         return weights @ self.kernel(y[:, None], eta, aux)
+
+    def kernel_in_eta(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        """The kernel, less any part that eta does not touch, for a `y` that need not be whole."""
+        return self.kernel(y, eta, aux)
+
+    def discrepancy(self, eta: FloatArray, other: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """How far `other` misses `eta`, as two parts: `widened` takes the ratio of their sums."""
+        squares = (eta - other) ** 2
+        return squares, np.broadcast_to(1.0, squares.shape)
+
+    def widened(self, aux: Blocks, discrepancy: FloatArray) -> Blocks:
+        """The auxiliaries of a submodel, whose noise also holds the terms that it leaves out."""
+        if self.auxiliaries:
+            raise UnavailableError(f"The {self.name} family cannot be projected.")
+        return {}
 
     # What follows
 

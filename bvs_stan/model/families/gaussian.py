@@ -50,6 +50,9 @@ class Gaussian(Family):
     def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
         return np.ones_like(eta) * aux["sigma"] ** 2
 
+    def widened(self, aux: Blocks, discrepancy: FloatArray) -> Blocks:
+        return {"sigma": np.sqrt(aux["sigma"] ** 2 + discrepancy)}
+
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:

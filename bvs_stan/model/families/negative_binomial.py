@@ -10,6 +10,7 @@ from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.auxiliary import Auxiliary, AuxiliaryPrior
 from bvs_stan.model.families.binary_links import softplus
 from bvs_stan.model.families.counts import LARGEST_MEAN, Counts
+from bvs_stan.model.families.gamma_shape import log_gap, shape_with
 from bvs_stan.model.families.reduced import Reduced
 
 PHI = "reciprocal_dispersion"
@@ -23,8 +24,11 @@ class NegativeBinomial(Counts):
     auxiliaries = (Auxiliary(PHI, AuxiliaryPrior("frechet", shape=0.5), levels_off=True),)
 
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        return self.kernel_in_eta(y, eta, aux) + _log_rise(y, aux[PHI])
+
+    def kernel_in_eta(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         phi = aux[PHI]
-        return y * eta - (y + phi) * softplus(eta - np.log(phi)) + _log_rise(y, phi)
+        return y * eta - (y + phi) * softplus(eta - np.log(phi))
 
     def summed_kernel(
         self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
@@ -49,6 +53,16 @@ class NegativeBinomial(Counts):
         mean = self.mean(eta)
         return mean + mean**2 / aux[PHI]
 
+    def discrepancy(self, eta: FloatArray, other: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The divergence of two gamma rates. Small counts reveal little of theirs, hence the 1."""
+        mean = self.mean(other)
+        excess = (self.mean(eta) + 1) / (mean + 1)
+        return np.maximum(excess - 1 - np.log(excess), 0), (mean / (mean + 1)) ** 2
+
+    def widened(self, aux: Blocks, discrepancy: FloatArray) -> Blocks:
+        """A count is Poisson with a gamma rate, and this is the closest gamma of the new mean."""
+        return {PHI: shape_with(log_gap(aux[PHI]) + discrepancy)}
+
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
@@ -70,8 +84,14 @@ def _log_rise(y: FloatArray, phi: FloatArray) -> FloatArray:
 
     Poisson data takes phi past 1e10, where a difference of log gammas would be all rounding.
     """
+
+    def rise(count: FloatArray, phi: FloatArray) -> FloatArray:
+        # The result is 0 for a count of 0, as for a count of 1.
+        count = np.maximum(count, 1)
+        return gammaln(count) - betaln(count, phi) - count * np.log(phi)
+
+    if np.size(phi) == np.broadcast(y, phi).size:
+        return rise(y, phi)
     counts, which = np.unique(y, return_inverse=True)
-    # The result is 0 for a count of 0, as for a count of 1.
-    column, row = np.maximum(counts, 1)[:, None], np.ravel(phi)
-    table = gammaln(column) - betaln(column, row) - column * np.log(row)
-    return table[which.reshape(np.shape(y)), np.arange(len(row)).reshape(np.shape(phi))]
+    table = rise(counts[:, None], np.ravel(phi))
+    return table[which.reshape(np.shape(y)), np.arange(np.size(phi)).reshape(np.shape(phi))]

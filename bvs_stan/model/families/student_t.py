@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, stdtrit
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.auxiliary import SIGMA, Auxiliary, AuxiliaryPrior
 from bvs_stan.model.families.base import Family
+from bvs_stan.model.families.gamma_shape import expectation_grid, log_gap, shape_with
 from bvs_stan.model.families.gaussian import Gaussian
 from bvs_stan.model.families.reduced import Reduced
 
@@ -84,6 +85,26 @@ class StudentT(Family):
         sigma, nu = self._parameters(aux)
         with np.errstate(divide="ignore"):
             return np.ones_like(eta) * sigma**2 * nu / np.maximum(nu - 2, 0)
+
+    def widened(self, aux: Blocks, discrepancy: FloatArray) -> Blocks:
+        """An error is normal with a gamma precision. This finds the gamma closest to the precision
+        once the discrepancy is added to the variance."""
+        sigma, nu = self._parameters(aux)
+        share = discrepancy / sigma**2
+        # The precision's new mean, and the fall in the mean of its log.
+        factor, log_fall = np.zeros((2, *share.shape))
+        for precision, chance in expectation_grid(nu / 2):
+            growth = 1 + precision * share
+            factor += chance * precision / growth
+            log_fall += chance * np.log(growth)
+        lighter = 2 * shape_with(np.maximum(log_gap(nu / 2) + np.log(factor) + log_fall, 1e-9))
+        # That forgets that the far tails stay as they were. The best fit to the errors is about
+        # half way back, on the log scale, and has about the same 80% point.
+        kept = np.sqrt(nu * lighter) if self.nu is None else nu
+        inverses = np.linspace(1e-6, 1 / nu.min(), 65)
+        points = stdtrit(1 / inverses, 0.8)
+        ratio = np.interp(1 / lighter, inverses, points) / np.interp(1 / kept, inverses, points)
+        return {"sigma": sigma * ratio / np.sqrt(factor)} | ({} if self.nu else {"nu": kept})
 
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
