@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gamma_family import STAN_BRANCH, STAN_FUNCTION, Gamma
-from scipy import special, stats
+from scipy import optimize, special, stats
 from truth import assert_within_errors
 
 import bvs_stan as bvs
@@ -85,6 +85,16 @@ def test_the_horseshoe_pulls_its_slope_a_little_towards_zero(registered):
     slope = bvs.stan_glm("y ~ x", DATA, prior=bvs.horseshoe(), **OPTIONS).summary().loc["x", "mean"]
     estimate = bvs.mle("y ~ x", DATA, family="gamma").summary().loc["x"]
     assert estimate["estimate"] - estimate["se"] < slope < estimate["estimate"]
+
+
+def test_maximum_likelihood_gives_its_auxiliary_with_a_standard_error(in_python):
+    estimate = bvs.mle("y ~ x", DATA, family="gamma")
+    shape = estimate.auxiliary["shape"]
+    best = optimize.minimize(lambda at: -log_likelihood(*at).sum(), [0, 0, 2], method="Nelder-Mead")
+    assert [*estimate.coefficients, shape] == pytest.approx(best.x, abs=1e-3)
+    information = len(DATA) * (special.polygamma(1, shape) - 1 / shape)
+    assert estimate.auxiliary_se["shape"] == pytest.approx(information**-0.5, rel=1e-3)
+    assert bvs.eb_lasso("y ~ x", DATA, family="gamma", a=0, b=0.1).selected == ["x"]
 
 
 def test_it_is_saved_printed_and_reported(registered, tmp_path):

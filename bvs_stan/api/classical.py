@@ -76,7 +76,10 @@ def mle(
         missing=missing,
     )
     with one_blas_thread():
-        return MleEstimate(**vars(maximise_likelihood(observations)))
+        estimate = maximise_likelihood(observations)
+    for problem in estimate.problems:
+        warn(problem, DataWarning)
+    return MleEstimate(**vars(estimate))
 
 
 @refusing_other_options

@@ -29,11 +29,13 @@ def _likelihood_page(estimate: MaximumLikelihood) -> Page:
         f"Log likelihood {estimate.log_likelihood:.2f}, AIC {estimate.aic:.2f}, BIC "
         f"{estimate.bic:.2f}. The intervals are Wald's, at 95%."
     ]
-    if estimate.sigma is not None:
+    if estimate.observations.family.linear:
         remarks.append(
             f"Residual SD {estimate.sigma:.4g}; z is referred to Student's t on "
             f"{estimate.df_residual} degrees of freedom."
         )
+    else:
+        remarks += _auxiliaries(estimate, estimate.auxiliary_se)
     return _page(estimate, {"method": "maximum likelihood"}, table, remarks)
 
 
@@ -51,9 +53,18 @@ def _lasso_page(estimate: EbLasso) -> Page:
         f"{len(estimate.selected)} of {len(estimate.observations.design.columns)} columns are in. "
         "The estimates are a posterior mode after selection, and have no intervals."
     ]
-    if estimate.sigma is not None:
+    if estimate.observations.family.linear:
         remarks.append(f"Residual SD {estimate.sigma:.4g}.")
+    else:
+        remarks += _auxiliaries(estimate, {})
     return _page(estimate, {"method": method, "prior": prior}, table, remarks)
+
+
+def _auxiliaries(estimate: Estimate, errors: dict[str, float]) -> list[str]:
+    return [
+        f"{name} is {value:.4g}" + (f" (SE {errors[name]:.2g})." if name in errors else ".")
+        for name, value in estimate.auxiliary.items()
+    ]
 
 
 def _page(

@@ -10,7 +10,7 @@ import pandas as pd
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataError
 from bvs_stan.estimates.outcomes import Outcomes
-from bvs_stan.estimates.variance_search import Problem, climb
+from bvs_stan.estimates.variance_search import ScaledRegression, climb
 from bvs_stan.model.observations import Observations
 from bvs_stan.progress import progress_bar
 
@@ -58,19 +58,22 @@ def sparsest_of_the_best(tried: pd.DataFrame) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """The folds of every split: the problem without a fold, and how many of each outcome it has."""
+    """The folds of every split: the regression without each, and its count of each outcome."""
 
     outcomes: Outcomes
-    folds: list[tuple[Problem, IntArray]]
+    folds: list[tuple[ScaledRegression, IntArray]]
 
     @classmethod
     def of(cls, observations: Observations, center: bool, rng: np.random.Generator) -> Self:
-        _check_size(observations)
         outcomes = Outcomes.of(observations)
+        _check_size(outcomes)
         values = int(outcomes.counts.sum()) * len(observations.design.columns)
         splits = min(max(_VALUES_IN_ALL_SPLITS // values, 1), _MOST_SPLITS)
         folds = [
-            (Problem.of(outcomes.observations(outcomes.counts - held_out), center), held_out)
+            (
+                ScaledRegression.of(outcomes.observations(outcomes.counts - held_out), center),
+                held_out,
+            )
             for _ in range(splits)
             for held_out in outcomes.deal(FOLDS, rng)
         ]
@@ -84,13 +87,14 @@ class Splits:
             peak, _ = climb(train, a, b, _ROUGHLY_SETTLED)
             test = np.flatnonzero(held_out)
             eta = rows.offset[test] + rows.x[test] @ (peak.theta / train.norms)
-            total[test] -= 2 * held_out[test] * family.kernel(y[test], eta, family.nominal)
+            aux = train.scale.blocks(peak.logs)
+            total[test] -= 2 * held_out[test] * family.kernel(y[test], eta, aux)
             columns += len(peak.active) - train.intercept
         return total / (self.outcomes.counts * len(self.folds) / FOLDS), columns / len(self.folds)
 
     def mean(self, losses: FloatArray) -> float:
         """The mean over single observations."""
-        return float(np.average(losses, weights=self.outcomes.counts))
+        return float(np.average(losses, weights=self.outcomes.counts * self.outcomes.weights))
 
     def error(self, losses: FloatArray) -> float:
         """The standard error of that mean."""
@@ -98,10 +102,12 @@ class Splits:
         return math.sqrt(variance / (self.outcomes.counts.sum() - 1))
 
 
-def _check_size(observations: Observations) -> None:
-    total, events = observations.count, observations.y.sum()
-    if total < FOLDS or (observations.family.has_events and min(events, total - events) < 2):
+def _check_size(outcomes: Outcomes) -> None:
+    family, total = outcomes.rows.family, outcomes.counts.sum()
+    positive = outcomes.counts @ (outcomes.y > 0)
+    scarcest = min(positive, total - positive) if family.has_events else positive
+    if total < FOLDS or (family.discrete and scarcest < 2):
         raise DataError(
             f"Choosing a and b by cross-validation needs {FOLDS} rows or trials, and two in each "
-            "class of a binomial response. Give both, such as a=-0.5, b=0.1."
+            "class of a binomial response, or two counts above 0. Give both, such as a=-0.5, b=0.1."
         )

@@ -40,7 +40,7 @@ class Estimate:
 
     @property
     def sigma(self) -> float | None:
-        """The residual SD, in a family that has one."""
+        """The errors' scale, in a family that has one: their SD, if Gaussian."""
         return self.auxiliary.get("sigma")
 
     @property

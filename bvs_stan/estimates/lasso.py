@@ -10,7 +10,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError
 from bvs_stan.estimates.cross_validation import Splits, cross_validate, sparsest_of_the_best
 from bvs_stan.estimates.estimate import Estimate
-from bvs_stan.estimates.variance_search import Peak, Problem, climb
+from bvs_stan.estimates.variance_search import Peak, ScaledRegression, climb
 from bvs_stan.model.observations import Observations, separating_columns
 
 
@@ -48,11 +48,13 @@ def fit_eb_lasso(
         splits = Splits.of(observations, center, np.random.default_rng(seed))
         tried = cross_validate(splits, a, b, progress)
         a, b = sparsest_of_the_best(tried)
-    problem = Problem.of(observations, center)
-    peak, reached = climb(problem, a, b)
+    regression = ScaledRegression.of(observations, center)
+    peak, reached = climb(regression, a, b)
     problems = _problems(observations, peak, reached)
-    auxiliary = {"sigma": math.sqrt(peak.noise)} if observations.family.linear else {}
-    theta = peak.theta / problem.norms
+    auxiliary = {name: one.item() for name, one in regression.scale.blocks(peak.logs).items()}
+    if observations.family.linear:
+        auxiliary["sigma"] = math.sqrt(peak.noise)
+    theta = peak.theta / regression.norms
     return EbLasso(observations, theta, auxiliary, problems, a, b, center, seed, tried)
 
 

@@ -1,7 +1,7 @@
 """Maximum likelihood, with Wald's tests and intervals."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from bvs_stan.arguments import listing, number
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.errors import DataError, UnavailableError
 from bvs_stan.estimates.estimate import Estimate
+from bvs_stan.estimates.maximum import find_maximum
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.separation import independent_columns
 from bvs_stan.posterior.prediction import Cases
@@ -21,22 +22,25 @@ _NO_ESTIMATE = "No estimate exists by maximum likelihood"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MaximumLikelihood(Estimate):
-    """`root @ root.T` is the covariance of `theta`. `sigma` divides by `df_residual`, as R's does.
+    """`root @ root.T` is the covariance of `theta`. A Gaussian's `sigma` divides by `df_residual`.
 
     Attributes
     ----------
     log_likelihood : float
         At its maximum, with every constant.
     aic, bic : float
-        Sigma counts as a parameter. BIC's n is the number of rows, also when they hold counts.
+        Auxiliaries count as parameters. BIC's n is the number of rows, also when they hold counts.
+    auxiliary_se : dict
+        The standard errors of `auxiliary`, but for a Gaussian's sigma and any without a maximum.
     """
 
     root: FloatArray
     log_likelihood: float
+    auxiliary_se: dict[str, float]
 
     @property
     def parameters(self) -> int:
-        """The number of coefficients, and one more for sigma."""
+        """The number of coefficients and auxiliaries."""
         return len(self.theta) + len(self.auxiliary)
 
     @property
@@ -89,11 +93,11 @@ class MaximumLikelihood(Estimate):
 
     @property
     def _df(self) -> float:
-        return math.inf if self.sigma is None else self.df_residual
+        return self.df_residual if self.observations.family.linear else math.inf
 
     def _quantile(self, prob: float) -> float:
         tail = (1 - prob) / 2
-        return -(special.ndtri(tail) if self.sigma is None else special.stdtrit(self._df, tail))
+        return -(special.stdtrit(self._df, tail) if self._df < math.inf else special.ndtri(tail))
 
     def _margin(self, cases: Cases, interval: float) -> FloatArray:
         prob = 0.95 if interval is True else number("interval", interval, 0, 1)
@@ -107,35 +111,40 @@ def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
     """The estimate, or an error that says why there is none."""
     _check_size(observations)
     family, data = observations.family, observations.reduced
-    # On orthonormal columns, neither units nor collinearity cost digits.
     back = _from_orthonormal(observations)
     if family.linear and data.fits_exactly:
         raise DataError(
             f"{_NO_ESTIMATE}: the predictors give {observations.design.response.name!r} exactly, "
             "so the likelihood rises for ever as sigma shrinks. Is a copy of it among them?"
         )
-    from bvs_stan.estimates.solver import solve
-
-    found = solve(family, replace(data, x=data.x @ back))
+    found = find_maximum(observations, back)
     if not (found and found.rules_out_separation):
         _check_separation(observations)
     if not found:
         raise DataError(
             "The likelihood is too flat for its maximum to be found: the data is close to "
-            "separation, or the offset is extreme. Use a Bayesian fit."
+            "separation or to an exact fit, or the offset is extreme. Use stan_glm."
         )
-    theta, root = back @ found.coefficients, back @ found.root
-    auxiliary, at_maximum = {}, {"theta": theta[None]}
+    root, auxiliary, at_maximum = found.root, found.auxiliary, found.auxiliary
     if family.linear:
-        auxiliary["sigma"] = math.sqrt(data.removed_rss / data.removed_rows)
-        at_maximum["sigma"] = np.array([math.sqrt(data.removed_rss / observations.count)])
+        auxiliary = {"sigma": math.sqrt(data.removed_rss / data.removed_rows)}
+        at_maximum = {"sigma": math.sqrt(data.removed_rss / observations.count)}
         root = root * auxiliary["sigma"]
-    log_likelihood = float(family.total_log_lik(data, at_maximum)[0])
-    return MaximumLikelihood(observations, theta, auxiliary, (), root, log_likelihood)
+    draw = {name: np.array([value]) for name, value in at_maximum.items()}
+    log_lik = float(family.total_log_lik(data, draw | {"theta": found.theta[None]})[0])
+    problems = tuple(
+        f"The likelihood keeps rising as {name} goes to the end of its range, so {value:.4g} is "
+        "only where the search stopped. The coefficients are those of the limit."
+        for name, value in found.auxiliary.items()
+        if name not in found.errors
+    )
+    return MaximumLikelihood(
+        observations, found.theta, auxiliary, problems, root, log_lik, found.errors
+    )
 
 
 def _informative_rows(observations: Observations) -> int:
-    return int(np.count_nonzero(observations.trials))
+    return int(observations.copies @ (observations.trials > 0))
 
 
 def _check_size(observations: Observations) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, distinct_rows
 from bvs_stan.model.observations import Observations
+from bvs_stan.model.observations.folds import deal_folds
 
 # Far coarser than the rounding that another order of the rows, or other units, can bring.
 _DIGITS = 8
@@ -16,46 +17,44 @@ _DIGITS = 8
 class Outcomes:
     """Row i of `rows` stands for `counts[i]` single observations, whose response is `y[i]`.
 
-    Equal trials are pooled, so counts and their single rows give the same outcomes.
+    Equal ones are pooled, so counts, whole weights and repeated rows give the same outcomes.
+    `weights` are 1, unless the user's are not whole.
     """
 
     rows: Observations
     y: FloatArray
     counts: IntArray
+    weights: FloatArray
 
     @classmethod
     def of(cls, observations: Observations) -> Self:
         columns, keys = _sort_keys(observations)
         rows, y, counts = _single_outcomes(observations)
-        order = np.lexsort([observations.offset[rows], *keys[rows].T[::-1], y])
-        return cls(observations.take(rows[order]).keep_columns(columns), y[order], counts[order])
+        offset, weights = observations.offset[rows], _fractional_weights(observations)[rows]
+        order = np.lexsort([weights, offset, *keys[rows].T[::-1], y])
+        taken = observations.take(rows[order]).keep_columns(columns)
+        return cls(taken, y[order], counts[order], weights[order])
 
     def deal(self, k: int, rng: np.random.Generator) -> IntArray:
         """How many of each outcome go to each of `k` random folds, which share out any events."""
-        # Sharing an outcome's copies evenly would make each fold a copy of the rest, in which
-        # noise predicts well. Past the first few, they are drawn without being listed.
-        listed = np.minimum(self.counts, k)
-        shuffled = rng.permutation(np.repeat(np.arange(len(listed)), listed))
-        if self.rows.family.has_events:
-            shuffled = shuffled[np.argsort(self.y[shuffled], kind="stable")]
-        dealt = rng.multinomial(self.counts - listed, np.full(k, 1 / k)).T
-        np.add.at(dealt, (np.arange(len(shuffled)) % k, shuffled), 1)
-        return dealt
+        strata = np.sign(self.y) if self.rows.family.discrete else None
+        return deal_folds(self.counts, strata, k, rng)
 
     def observations(self, counts: IntArray) -> Observations:
         """The data with this many of each outcome."""
         kept = np.flatnonzero(counts)
         part = self.rows.take(kept)
-        design = replace(part.design, trials=None, weights=counts[kept].astype(float))
+        design = replace(part.design, trials=None, weights=(counts * self.weights)[kept])
         return replace(part, design=design, y=self.y[kept])
 
 
 def _sort_keys(observations: Observations) -> tuple[IntArray, FloatArray]:
     """The columns from the most correlated with the response, and their values free of units."""
-    design, y, trials = observations.design, observations.y, observations.trials
-    standard = (design.x - np.average(design.x, 0, trials)) / observations.spread
-    residual = (y - trials * y.sum() / trials.sum()) / observations.prior_scale[1]
-    strength = np.round(residual @ standard / trials.sum(), _DIGITS)
+    design, frequency = observations.design, observations.frequency
+    standard = (design.x - np.average(design.x, 0, frequency)) / observations.spread
+    residual = frequency * (observations.rate - np.average(observations.rate, weights=frequency))
+    strength = residual @ standard / (observations.prior_scale[1] * observations.count)
+    strength = strength.round(_DIGITS)
     standard *= np.where(strength < 0, -1, 1)
     order = np.lexsort([design.columns, -np.abs(strength)])
     return order, standard.round(_DIGITS, out=standard)[:, order]
@@ -63,11 +62,16 @@ def _sort_keys(observations: Observations) -> tuple[IntArray, FloatArray]:
 
 def _single_outcomes(observations: Observations) -> tuple[IntArray, FloatArray, IntArray]:
     """Each outcome's row, response and count."""
-    y, n = observations.y, observations.n
-    if not observations.family.has_events:
-        return np.arange(n), y, np.ones(n, np.int64)
-    first, cell = distinct_rows(observations.design.x, observations.offset)
-    counts = np.r_[np.bincount(cell, observations.trials - y), np.bincount(cell, y)]
-    seen = np.flatnonzero(counts)
-    event, cell = np.divmod(seen, len(first))
-    return first[cell], event.astype(float), counts[seen].astype(np.int64)
+    rows, y, counts = np.arange(observations.n), observations.y, observations.copies
+    if observations.family.has_events:
+        both = np.r_[counts * (observations.trials - y), counts * y]
+        event, rows = np.divmod(np.flatnonzero(both), observations.n)
+        y, counts = event.astype(float), both[both > 0]
+    weights = _fractional_weights(observations)
+    _, cell = distinct_rows(observations.design.x, observations.offset, weights)
+    first, outcome = distinct_rows(cell[rows].astype(float), y)
+    return rows[first], y[first], np.bincount(outcome, counts).astype(np.int64)
+
+
+def _fractional_weights(observations: Observations) -> FloatArray:
+    return observations.weights if observations.pseudo else np.ones(observations.n)

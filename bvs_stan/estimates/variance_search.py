@@ -13,13 +13,16 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.model.families import Family, Reduced
+from bvs_stan.model.families import Family, LogScale, Reduced
 from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors.resolve import auxiliary_prior
+from bvs_stan.newton import Step, maximise, maximise_by_differences
 
 # A change that gains less log posterior than this is not made.
 SETTLED = 1e-8
 _TIED = 1e-7
-_MOST_NEWTON_STEPS = 50
+# Newton's steps of these squared lengths, in SDs, are not taken.
+_MODE_SETTLED, _AUXILIARIES_SETTLED = 1e-10, 1e-4
 _STEPS_PER_COLUMN = 200
 
 
@@ -29,7 +32,7 @@ class Peak:
 
     `active` lists the intercept, whose variance is infinite, and the columns that are in. `root`
     times its transpose is their covariance. It and the variances are in units of `noise`, which is
-    sigma squared, or 1.
+    sigma squared, or 1. `logs` are the auxiliaries', with a Gaussian's sigma held at 1.
     """
 
     variances: FloatArray
@@ -39,18 +42,24 @@ class Peak:
     score: FloatArray
     weight: FloatArray
     noise: float
+    logs: FloatArray
     log_evidence: float
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """`data` is the reduced data, with each column divided by its entry in `norms`."""
+class ScaledRegression:
+    """`data` is the reduced data, with each column divided by its entry in `norms`.
 
-    family: Family
+    `origin` and `unit` are the linear predictor's, from which the search starts.
+    """
+
+    scale: LogScale
     data: Reduced
     norms: FloatArray
     intercept: bool
-    rows: int
+    rows: float
+    origin: float
+    unit: float
 
     @classmethod
     def of(cls, observations: Observations, center: bool) -> Self:
@@ -61,30 +70,69 @@ class Problem:
             squares[1:] += (not center) * observations.count * observations.centre**2
         norms = np.sqrt(np.where(squares > 0, squares, 1.0))
         scaled = replace(data, x=np.divide(data.x, norms, order="F"))
-        rows = int(observations.count)
-        return cls(observations.family, scaled, norms, design.intercept, rows)
+        family, count = observations.family, observations.count
+        searched = () if family.linear else family.auxiliaries
+        scale = LogScale(family, {a.name: auxiliary_prior(observations, a) for a in searched})
+        start = observations.prior_scale if searched else (0.0, 1.0)
+        return cls(scale, scaled, norms, design.intercept, count, *start)
+
+    @property
+    def family(self) -> Family:
+        return self.scale.family
 
     @cached_property
     def empty(self) -> Peak:
         """The peak with every slope out."""
-        variances = np.zeros(len(self.norms))
-        variances[: int(self.intercept)] = np.inf
-        return self.peak(variances, np.zeros(len(variances)))
+        variances, theta = np.zeros((2, len(self.norms)))
+        if self.intercept:
+            variances[0], theta[0] = np.inf, self.origin * self.norms[0]
+        return self.with_best_auxiliaries(self.peak(variances, theta, self.scale.start(self.unit)))
 
-    def peak(self, variances: FloatArray, start: FloatArray) -> Peak:
-        """The mode at these variances, sought from `start`."""
-        data, active = self.data, np.flatnonzero(variances)
+    def peak(self, variances: FloatArray, start: FloatArray, logs: FloatArray) -> Peak:
+        """The mode at these variances and auxiliaries, sought from `start`."""
+        data, active, family = self.data, np.flatnonzero(variances), self.family
         x, precision = data.x[:, active], 1 / variances[active]
-        mode, root, score, weight = self._newton(x, precision, start[active])
-        noise, fit = 1.0, self._height(x, precision, mode)
-        if self.family.linear:
+        aux, noise = self.scale.blocks(logs), self.scale.noise(logs) ** 2
+
+        def height(at: FloatArray) -> float:
+            kernel = family.log_kernel(data.y, data.weights, data.offset + x @ at, aux)
+            return kernel.sum() - precision @ at**2 / (2 * noise)
+
+        def step_at(at: FloatArray) -> Step:
+            eta = data.offset + x @ at
+            score, weight = family.score_and_curvature(data.y, data.weights, eta, aux)
+            score, weight = noise * score, np.maximum(noise * weight, 1e-12 * data.weights)
+            root = np.linalg.inv(np.linalg.cholesky((x.T * weight) @ x + np.diag(precision))).T
+            whitened = (score @ x - precision * at) @ root
+            return Step(root @ whitened, whitened @ whitened / noise, (root, score, weight))
+
+        if family.linear:  # One step is exact, and sigma has a closed form.
+            move, _, (root, score, weight) = step_at(start[active])
+            mode, score = start[active] + move, score - weight * (x @ move)
             free_rows = self.rows - self.intercept
-            noise = max((data.removed_rss - 2 * fit) / free_rows, 1e-300)
+            noise = max((data.removed_rss - 2 * height(mode)) / free_rows, 1e-300)
             fit = -free_rows * math.log(noise) / 2
+        else:
+            mode, fit, step = maximise(height, step_at, start[active], _MODE_SETTLED)
+            root, score, weight = step.details
         volume = np.log(np.diag(root)).sum() + np.log(precision[int(self.intercept) :]).sum() / 2
         theta = np.zeros(len(variances))
         theta[active] = mode
-        return Peak(variances, theta, active, root, score, weight, noise, fit + volume)
+        return Peak(variances, theta, active, root, score, weight, noise, logs, fit + volume)
+
+    def with_best_auxiliaries(self, peak: Peak) -> Peak:
+        """With the auxiliaries at their mode under the default priors; `peak`, if they were."""
+        if not self.scale.priors:
+            return peak
+        data, theta = replace(self.data, x=self.data.x[:, peak.active]), peak.theta[peak.active]
+        penalty = np.sum(theta**2 / peak.variances[peak.active]) / 2
+
+        def heights(logs: FloatArray) -> FloatArray:
+            total = self.scale.log_lik(data, theta, logs) + self.scale.log_prior(logs)
+            return total - penalty * np.exp(-2 * logs[:, 0] * self.family.has_sigma)
+
+        logs = maximise_by_differences(heights, peak.logs, _AUXILIARIES_SETTLED).point
+        return peak if (logs == peak.logs).all() else self.peak(peak.variances, peak.theta, logs)
 
     def given_the_rest(self, peak: Peak) -> tuple[FloatArray, FloatArray]:
         """Each column's precision s and squared score q², with the other columns integrated out."""
@@ -98,60 +146,34 @@ class Problem:
         known = s > 1e-12 * alone
         return np.where(known, s, 1.0), np.where(known, q**2 / peak.noise, 0.0)
 
-    def _newton(
-        self, x: FloatArray, precision: FloatArray, mode: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
-        """The mode, a root of its covariance, and the rows' scores and weights there."""
-        data, prior = self.data, np.diag(precision)
-        for _ in range(_MOST_NEWTON_STEPS):
-            eta = data.offset + x @ mode
-            score, weight = self.family.score_and_curvature(
-                data.y, data.weights, eta, self.family.nominal
-            )
-            floored = np.maximum(weight, 1e-12 * data.weights)
-            root = np.linalg.inv(np.linalg.cholesky((x.T * floored) @ x + prior)).T
-            whitened = (score @ x - precision * mode) @ root
-            length, step = whitened @ whitened, root @ whitened
-            if self.family.linear:
-                return mode + step, root, score - weight * (x @ step), weight
-            if length < 1e-12:
-                break
-            if length > 1e-3:
-                before = self._height(x, precision, mode)
-                while self._height(x, precision, mode + step) < before:
-                    step /= 2
-            mode = mode + step
-        return mode, root, score, weight
 
-    def _height(self, x: FloatArray, precision: FloatArray, at: FloatArray) -> float:
-        data = self.data
-        kernel = self.family.log_kernel(
-            data.y, data.weights, data.offset + x @ at, self.family.nominal
-        )
-        return kernel.sum() - precision @ at**2 / 2
-
-
-def climb(problem: Problem, a: float, b: float, settled: float = SETTLED) -> tuple[Peak, bool]:
+def climb(
+    regression: ScaledRegression, a: float, b: float, settled: float = SETTLED
+) -> tuple[Peak, bool]:
     """The peak at which no single change gains, and whether it was reached."""
 
     def objective(at: Peak) -> float:
-        slopes = at.variances[int(problem.intercept) :]
+        slopes = at.variances[int(regression.intercept) :]
         return at.log_evidence - (a + 1) * np.log1p(slopes / b).sum()
 
-    peak, held = problem.empty, np.zeros(len(problem.norms), bool)
-    for _ in range(_STEPS_PER_COLUMN * min(len(held), problem.rows)):
-        proposed, gains = _changes(problem, peak, held, a, b)
+    peak, held = regression.empty, np.zeros(len(regression.norms), bool)
+    for _ in range(_STEPS_PER_COLUMN * min(len(held), math.ceil(regression.rows))):
+        proposed, gains = _changes(regression, peak, held, a, b)
         # The first of equal columns, whichever of them rounding favours.
         best = int((gains >= gains.max() * (1 - _TIED)).argmax())
         if gains[best] < settled:
-            return peak, True
+            peak, before = regression.with_best_auxiliaries(peak), peak
+            if peak is before:
+                return peak, True
+            held[:] = False
+            continue
         variances = peak.variances.copy()
         variances[best] = proposed[best]
         # A loose prior can lead on to an exact fit, where no peak is left to find.
-        if np.count_nonzero(variances) >= problem.rows:
+        if np.count_nonzero(variances) >= regression.rows:
             break
         try:
-            moved = problem.peak(variances, peak.theta)
+            moved = regression.peak(variances, peak.theta, peak.logs)
         except np.linalg.LinAlgError:
             break
         if len(moved.active) != len(peak.active):
@@ -181,10 +203,10 @@ def gain(v: FloatArray, s: FloatArray, q2: FloatArray, a: float, b: float) -> Fl
 
 
 def _changes(
-    problem: Problem, peak: Peak, held: BoolArray, a: float, b: float
+    regression: ScaledRegression, peak: Peak, held: BoolArray, a: float, b: float
 ) -> tuple[FloatArray, FloatArray]:
     """Each column's best variance and what moving to it gains. A held one stays in, or out."""
-    s, q2 = problem.given_the_rest(peak)
+    s, q2 = regression.given_the_rest(peak)
     now = np.where(np.isinf(peak.variances), 0.0, peak.variances)
     proposed = best_variance(s, q2, a, b)
     height = gain(proposed, s, q2, a, b)
@@ -192,5 +214,5 @@ def _changes(
     proposed[out] = height[out] = 0.0
     gains = height - gain(now, s, q2, a, b)
     gains[held & ((proposed > 0) != (now > 0))] = 0.0
-    gains[: int(problem.intercept)] = 0.0
+    gains[: int(regression.intercept)] = 0.0
     return proposed, gains

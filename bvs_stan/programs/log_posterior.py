@@ -89,8 +89,7 @@ class LogPosterior:
 
     def _given_coefficients(self, theta: FloatArray, logs: FloatArray) -> FloatArray:
         """The log density of each row of `logs`, with the coefficients held at `theta`."""
-        parameters = {"theta": np.tile(theta, (len(logs), 1)), **self.scale.blocks(logs)}
-        return self.family.total_log_lik(self.data, parameters) + self.scale.log_prior(logs)
+        return self.scale.log_lik(self.data, theta, logs) + self.scale.log_prior(logs)
 
     def _marginal(self, at: Whitening, logs: FloatArray) -> FloatArray:
         """The same with the coefficients integrated out, by Laplace's approximation at `at`.

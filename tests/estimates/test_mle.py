@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -197,11 +194,6 @@ def test_side_by_side(data):
     for wrong in ([], estimate, ["y ~ a"]):
         with pytest.raises(OptionError):
             bvs.side_by_side(wrong)
-
-
-def test_statsmodels_loads_only_when_mle_runs():
-    code = "import sys, bvs_stan; bvs_stan.mle; sys.exit('statsmodels' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -9,6 +9,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.auxiliary import AuxiliaryPrior
 from bvs_stan.model.families.base import Family
+from bvs_stan.model.families.reduced import Reduced
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,11 @@ class LogScale:
     def noise(self, logs: FloatArray) -> float:
         """Sigma at one point, or 1 in a family without it."""
         return float(np.exp(logs[0])) if self.family.has_sigma else 1.0
+
+    def log_lik(self, data: Reduced, theta: FloatArray, logs: FloatArray) -> FloatArray:
+        """The log likelihood at one `theta`, for each row of `logs`."""
+        parameters = {"theta": np.tile(theta, (len(logs), 1)), **self.blocks(logs)}
+        return self.family.total_log_lik(data, parameters)
 
     def log_prior(self, logs: FloatArray) -> FloatArray:
         """The prior density of each row of `logs`, with the Jacobian."""

@@ -5,12 +5,12 @@ from scipy.linalg import qr, solve_triangular
 
 from bvs_stan.arrays import FloatArray, IntArray, tall_blocks, triangular_factor
 from bvs_stan.model.families import Family, Reduced
+from bvs_stan.newton import Step, cautious_step, maximise
 
 # A Newton step that moves no linear predictor this far rules separation out.
 BOUNDED_MOVE = 0.5
 
 _RANK_TOLERANCE = 1e-9
-_MOST_STEPS = 100
 
 
 def aliased_columns(x: FloatArray) -> IntArray:
@@ -33,13 +33,13 @@ def independent_columns(x: FloatArray) -> tuple[IntArray, FloatArray]:
     return kept, pivoted[:rank, :rank] * units[kept]
 
 
-def curvature(x: FloatArray, weight: FloatArray) -> FloatArray:
-    """X' diag(weight) X, in blocks that stay in the processor's cache."""
-    total, root = np.zeros((x.shape[1], x.shape[1])), np.sqrt(weight)[:, None]
+def unbounded_step(x: FloatArray, score: FloatArray, weight: FloatArray) -> Step:
+    """Newton's step on orthonormal columns, along which the likelihood may be all but flat."""
+    curvature, root = np.zeros((x.shape[1], x.shape[1])), np.sqrt(weight)[:, None]
     for rows in tall_blocks(*x.shape):
         scaled = x[rows] * root[rows]
-        total += scaled.T @ scaled
-    return total
+        curvature += scaled.T @ scaled
+    return cautious_step(score @ x, curvature, np.inf, 1e-15 * curvature.trace() + 1e-100)
 
 
 def separating_columns(family: Family, data: Reduced, columns: IntArray) -> IntArray:
@@ -63,18 +63,21 @@ def _separating(family: Family, x: FloatArray, y: FloatArray, weights: FloatArra
     kept, factor = independent_columns(x)
     inverse = solve_triangular(factor, np.eye(len(kept)))
     basis = x[:, kept] @ inverse
-    eta = np.zeros(len(y))
-    for _ in range(_MOST_STEPS):
-        score, weight = family.score_and_curvature(y, weights, eta, family.nominal)
-        ridge = 1e-14 * weight.max() * np.eye(len(kept))
-        step = np.linalg.solve(curvature(basis, weight) + ridge, score @ basis)
-        move = basis @ step
-        size = np.abs(move).max()
-        if size < BOUNDED_MOVE:
-            return np.arange(0)
-        if np.where(side == 0, np.abs(move), -side * move).max() < 1e-7 * size:
-            break
-        eta += _ascent(family, y, weights, eta, move)
+
+    def height(point: FloatArray) -> float:
+        return float(family.log_kernel(y, weights, basis @ point, family.nominal).sum())
+
+    def step_at(point: FloatArray) -> Step:
+        """With a length of zero, which ends the search, once it settles the question."""
+        derivatives = family.score_and_curvature(y, weights, basis @ point, family.nominal)
+        step = unbounded_step(basis, *derivatives)
+        size = np.abs(move := basis @ step.move).max()
+        against = np.where(side == 0, np.abs(move), -side * move).max()
+        return step._replace(length=0.0) if size < BOUNDED_MOVE or against < 1e-7 * size else step
+
+    step = maximise(height, step_at, np.zeros(len(kept)), settled=0.0).step.move
+    if (size := np.abs(move := basis @ step).max()) < BOUNDED_MOVE:
+        return np.arange(0)
     # Beside one enormous x, the other rows only seem to stand still. If they bound every
     # direction, they decide.
     still = np.abs(move) < 1e-4 * size
@@ -83,15 +86,3 @@ def _separating(family: Family, x: FloatArray, y: FloatArray, weights: FloatArra
     share = np.abs(inverse @ step) * np.linalg.norm(factor, axis=0)
     order = np.argsort(-share)
     return kept[order[share[order] > 1e-3 * share.max()]]
-
-
-def _ascent(
-    family: Family, y: FloatArray, weights: FloatArray, eta: FloatArray, move: FloatArray
-) -> FloatArray:
-    """The move, halved until it does not lower the likelihood."""
-    before = family.log_kernel(y, weights, eta, family.nominal).sum()
-    while family.log_kernel(y, weights, eta + move, family.nominal).sum() < before - 1e-9 * abs(
-        before
-    ):
-        move = move / 2
-    return move
