@@ -12,7 +12,9 @@ import pandas as pd
 from bvs_stan import inference, r_names, selection
 from bvs_stan.api.frames import Summary, captioned, summary_of
 from bvs_stan.arguments import flag, number, refuse_unknown, refusing_other_options, whole_number
+from bvs_stan.checks import replicates
 from bvs_stan.checks.conflict import prior_conflict
+from bvs_stan.checks.counts import overdispersion
 from bvs_stan.display import tables
 from bvs_stan.display.fit_text import fit_page
 from bvs_stan.display.rounding import PROB, percent
@@ -21,6 +23,16 @@ from bvs_stan.formula import NewRows
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, arviz_export, prediction
+
+
+class PredictiveCheck(replicates.StatisticCheck):
+    """What `Fit.predictive_check` returns."""
+
+    def plot(self) -> Any:
+        """Draw the simulated values and the observed one, and return the figure."""
+        from bvs_stan.display.plots.replicates import plot_statistic
+
+        return plot_statistic(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +70,18 @@ class Fit(Fitted):
         """Draws by parameters, the chains one after another."""
         return tables.draws(self)
 
+    def coef(self) -> pd.Series:
+        """The coefficients' medians."""
+        return tables.coefficient_draws(self).median().rename("median")
+
+    def se(self) -> pd.Series:
+        """The coefficients' MAD SDs: 1.483 median absolute deviations, which is a normal's SD."""
+        return tables.mad_sd(tables.coefficient_draws(self))
+
+    def sigma(self) -> float:
+        """The median of sigma, in a family that has one."""
+        return tables.median_sigma(self)
+
     def thin(self, k: int) -> "Fit":
         """The fit with every `k`th draw of each chain."""
         posterior = self.posterior.thin(whole_number("k", k))
@@ -71,11 +95,16 @@ class Fit(Fitted):
 
     def odds_ratios(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
         """Each slope's median odds ratio and interval; given inclusion, after a selection."""
-        table, given = (
-            tables.odds_ratios(self, prob, kind),
-            ", given inclusion" * self.model.selects,
-        )
-        return captioned(table, f"Median odds ratios{given}, with {_level(prob, kind)}")
+        return self._ratios("odds", prob, kind)
+
+    def rate_ratios(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
+        """The same for a model of counts: how many times each slope multiplies the rate."""
+        return self._ratios("rate", prob, kind)
+
+    def _ratios(self, ratio: str, prob: float, kind: str) -> pd.DataFrame:
+        given = ", given inclusion" * self.model.selects
+        caption = f"Median {ratio} ratios{given}, with "
+        return captioned(tables.ratios(self, ratio, prob, kind), caption + _level(prob, kind))
 
     @property
     def problems(self) -> list[str]:
@@ -152,8 +181,16 @@ class Fit(Fitted):
     def residuals(self) -> pd.Series:
         """The response, as a proportion if it is counts, minus `fitted`."""
         observations = self.model.observations
+        observations.check_response("A residual")
         with np.errstate(invalid="ignore"):
             return (observations.y / observations.trials - self.fitted()).rename("residual")
+
+    @refusing_other_options
+    def posterior_linpred(
+        self, new: NewRows | None = None, *, unseen: str = "error"
+    ) -> pd.DataFrame:
+        """The linear predictor, offset included, as draws by rows."""
+        return prediction.linear_draws(self, self._cases(new, unseen))
 
     @refusing_other_options
     def posterior_epred(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
@@ -170,7 +207,7 @@ class Fit(Fitted):
 
     @refusing_other_options
     def log_lik(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
-        """The pointwise log likelihood, as draws by rows."""
+        """The pointwise log likelihood, times each row's weight if it has one, as draws by rows."""
         return prediction.log_lik_draws(self, self._cases(new, unseen, with_response=True))
 
     def performance(self, new: NewRows | None = None, threshold: float = 0.5) -> Any:
@@ -178,6 +215,26 @@ class Fit(Fitted):
         from bvs_stan.checks.performance import performance
 
         return performance(self, new, threshold)
+
+    def bayes_R2(self) -> pd.Series:
+        """Draws of the share of the response's variance that the model explains."""
+        from bvs_stan.checks.r_squared import bayes_r2
+
+        return bayes_r2(self)
+
+    def loo_R2(self) -> pd.Series:
+        """Draws of the share that it explains in rows that it has not seen."""
+        from bvs_stan.checks.r_squared import loo_r2
+
+        return loo_r2(self)
+
+    def predictive_check(self, statistic: replicates.Statistic = "mean") -> PredictiveCheck:
+        """A statistic of the response beside that of simulated ones, with `.p_value` and `.plot()`.
+
+        `statistic` is "mean", "sd", "median", "min", "max", "zeros" (their share), or a function
+        from an array of responses to a number.
+        """
+        return PredictiveCheck(**vars(replicates.check_statistic(self, statistic)))
 
     def _cases(
         self, new: NewRows | None, unseen: str, with_response: bool = False
@@ -232,7 +289,7 @@ def fit_model(
     """
     given = options and {name: value for name, value in options.items() if value is not None}
     fit = Fit(model, settings, inference.infer(model, settings), options=given, frame=frame)
-    for note in model_notes(model):
+    for note in model_notes(model) + overdispersion(fit):
         warn(note, DataWarning)
     for problem in fit.problems:
         warn(problem, SamplingWarning)

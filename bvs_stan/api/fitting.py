@@ -6,6 +6,7 @@ from typing import Any, Never
 import pandas as pd
 
 from bvs_stan.api.fit import Fit, fit_model
+from bvs_stan.api.no_response import model_of
 from bvs_stan.arguments import flag, refuse_unknown
 from bvs_stan.formula.columns import snapshot
 from bvs_stan.model import Model, Settings
@@ -87,7 +88,8 @@ def stan_glm(
     missing : {"drop", "indicator"}, optional
         By default incomplete rows are dropped with a warning, up to 10% of the rows or events.
     prior_only
-        Sample the prior, ignoring the response.
+        Sample the prior, ignoring the response. With a `family`, and priors that take no scale from
+        it, there need be none: ``"~ x"``.
     engine : {"auto", "cmdstan", "embedded"}
         What runs NUTS. "auto" is CmdStan if it is found. The embedded one needs no compiler.
     algorithm : {"auto", "nuts", "independence", "hmc", "metropolis", "gibbs"}
@@ -101,8 +103,12 @@ def stan_glm(
     del options["formula"], options["data"], options["unknown"]
     data_options, prior_options, settings = split_options(options | unknown)
     frame = snapshot(data)
-    model = build_model(observe(formula, frame, **data_options), **prior_options)
-    return fit_model(model, settings, data_options | prior_options, frame)
+
+    def build(formula: str, frame: pd.DataFrame) -> Model:
+        return build_model(observe(formula, frame, **data_options), **prior_options)
+
+    options = data_options | prior_options
+    return fit_model(model_of(formula, frame, options, build), settings, options, frame)
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:

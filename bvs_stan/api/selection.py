@@ -8,10 +8,12 @@ import pandas as pd
 
 from bvs_stan.api.fit import Fit, fit_model
 from bvs_stan.api.fitting import build_model, split_options
+from bvs_stan.api.no_response import model_of
 from bvs_stan.arguments import number
 from bvs_stan.checks import prior_sensitivity
 from bvs_stan.errors import OptionError, PriorError
 from bvs_stan.formula.columns import snapshot
+from bvs_stan.model import Model
 from bvs_stan.model.observations import observe
 from bvs_stan.model.priors.selection.slabs import Selecting, Slab
 from bvs_stan.model.priors.selection.terms import Beta, Inclusion
@@ -39,7 +41,7 @@ def select(
     heredity: bool = True,
     **options: Any,
 ) -> Fit:
-    """Select among the terms of a Gaussian or logistic regression, with exact zeros.
+    """Select among the terms of a regression of any family, with exact zeros.
 
     A small space of models is enumerated. A larger one is searched until every inclusion
     probability has a Monte Carlo error under 0.003, or 0.01 beyond 30 terms.
@@ -76,10 +78,14 @@ def select(
     if prior.slab.has_intercept and priors.get("prior_intercept") is not None:
         raise PriorError(f"{slab!r} sets the intercept's prior itself: leave out prior_intercept.")
     frame = snapshot(data)
-    model = build_model(observe(formula, frame, **data_options), prior=prior, **priors)
-    whole = prior.slab.complete(model.observations, model.priors, bool(priors.get("prior_aux")))
+
+    def build(formula: str, frame: pd.DataFrame) -> Model:
+        model = build_model(observe(formula, frame, **data_options), prior=prior, **priors)
+        whole = prior.slab.complete(model.observations, model.priors, bool(priors.get("prior_aux")))
+        return replace(model, priors=whole)
+
     options = data_options | priors | vars(prior.candidates) | {"slab": slab}
-    return fit_model(replace(model, priors=whole), settings, options, frame)
+    return fit_model(model_of(formula, frame, options, build), settings, options, frame)
 
 
 def sensitivity(

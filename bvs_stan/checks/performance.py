@@ -1,7 +1,7 @@
 """How well a fit predicts rows that it has not seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -34,7 +34,8 @@ class Performance:
     ----------
     method : {"leave-one-out", "new data"}
     predictions
-        Each scored row's `observed` response, `trials`, and `predicted` response per trial.
+        Each scored row's `observed` response, `trials`, and `predicted` response per trial; and its
+        `weight`, if the rows have weights, by which it counts in every score.
     dropped
         The labels of the new rows that were incomplete, and so not scored.
     problems
@@ -48,7 +49,15 @@ class Performance:
 
     def _page(self, *lines: str) -> str:
         title = f"Performance on {len(self.predictions)} rows ({self.method})"
-        return with_warnings([title, *lines], self.problems)
+        weighted = ", weighted" * ("weight" in self.predictions)
+        return with_warnings([title + weighted, *lines], self.problems)
+
+    def weighted(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Each row's response and trials, both times its weight, and its prediction."""
+        table = self.predictions
+        y, trials, predicted = table[["observed", "trials", "predicted"]].to_numpy().T
+        weights = table["weight"].to_numpy() if "weight" in table else 1.0
+        return weights * y, weights * trials, predicted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,13 +115,16 @@ def performance(
     if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise OptionError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
     with one_blas_thread():
-        scored, pairing = _left_out(fit) if new is None else (_of_new_rows(fit, new), None)
+        if new is None:
+            scored, pairing = left_out_predictions(fit)
+        else:
+            scored, pairing = _of_new_rows(fit, new), None
         if not fit.model.family.has_events:
             return _regression(scored)
         return _classification(fit, scored, float(threshold), pairing)
 
 
-def _left_out(fit: Fitted) -> tuple[Performance, FloatArray]:
+def left_out_predictions(fit: Fitted) -> tuple[Performance, FloatArray]:
     """The predictions, and the posterior mean of `theta`, without each row in turn."""
     check_posterior_fit(fit, "Leave-one-out performance")
     family, theta = fit.model.family, fit.posterior.pooled["theta"]
@@ -139,7 +151,8 @@ def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
     cases = cases_of(fit.model.observations, new, with_response=True)
     assert cases.y is not None and cases.trials is not None
     complete = ~np.isnan(cases.y + cases.trials + cases.offset)
-    if not cases.trials[complete].any():
+    counted = complete if cases.weights is None else complete & (cases.weights > 0)
+    if not cases.trials[counted].any():
         raise DataError("The new data has no complete row to score, with a response and trials.")
     problems = list(fit.posterior.problems)
     if len(dropped := cases.index[~complete]):
@@ -147,7 +160,7 @@ def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
             f"{len(dropped)} of the {len(cases)} new rows are incomplete, and were not scored "
             f"({rows_named(dropped)})."
         )
-    cases = cases.take(np.flatnonzero(complete))
+    cases = cases.take(np.flatnonzero(counted))
     # Equal rows are predicted once, so that rounding cannot break their tie.
     first, group = distinct_rows(cases.x.raw, cases.offset)
     predicted = mean_response(fit, cases.take(first)).to_numpy()[group]
@@ -156,20 +169,24 @@ def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
 
 def _table(cases: Cases, predicted: FloatArray) -> pd.DataFrame:
     columns = {"observed": cases.y, "trials": cases.trials, "predicted": predicted}
-    return pd.DataFrame(columns, cases.index)
+    weights = {} if cases.weights is None else {"weight": cases.weights}
+    return pd.DataFrame(columns | weights, cases.index)
 
 
 def _regression(scored: Performance) -> Regression:
-    y, _, predicted = scored.predictions.to_numpy().T
-    error = float(np.mean((y - predicted) ** 2))
-    r2 = 1 - error / float(y.var()) if np.ptp(y) else math.nan
+    y, (_, weights, predicted) = scored.predictions["observed"].to_numpy(), scored.weighted()
+    error, variance = (
+        float(np.average((y - centre) ** 2, weights=weights))
+        for centre in (predicted, np.average(y, weights=weights))
+    )
+    r2 = 1 - error / variance if np.ptp(y) else math.nan
     return Regression(**vars(scored), rmse=math.sqrt(error), r2=r2)
 
 
 def _classification(
     fit: Fitted, scored: Performance, threshold: float, left_out_theta: FloatArray | None
 ) -> Classification:
-    events, trials, p = scored.predictions.to_numpy().T
+    events, trials, p = scored.weighted()
     others, fields, standing = trials - events, dict(vars(scored)), p
     if not (events.any() and others.any()):
         auc, curve = math.nan, pd.DataFrame(columns=roc.RATES, dtype=float)
@@ -178,15 +195,16 @@ def _classification(
         auc = roc.area_under(curve := roc.roc_curve(p, events, others))
     else:
         cases, draws = cases_of(fit.model.observations), fit.posterior.pooled["theta"]
-        auc, standing = roc.leave_pairs_out(cases, draws, left_out_theta)
+        auc, standing = roc.leave_pairs_out(
+            replace(cases, y=events, trials=trials), draws, left_out_theta
+        )
         curve = roc.roc_curve(standing, events, others)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
     called = _called_events(p, standing, threshold)
     counts = np.array([others, events]) @ np.column_stack([~called, called])
+    counts = counts if (counts % 1).any() else counts.astype(np.int64)
     classes = pd.Index(fit.model.family.classes)
-    confusion = pd.DataFrame(
-        counts.astype(np.int64), classes.rename("observed"), classes.rename("predicted")
-    )
+    confusion = pd.DataFrame(counts, classes.rename("observed"), classes.rename("predicted"))
     return Classification(
         **fields,
         auc=auc,

@@ -189,5 +189,6 @@ def _save(fit: Any, name: str, index: pd.Index) -> None:
 
 def _outcome(result: Any, args: Namespace, saving: Sequence[Callable[[], None]] = ()) -> Outcome:
     reporting = [] if args.report is None else [partial(bvs.report, result, args.report)]
-    text = partial(result_text, result, args.odds_ratios)
+    ratios = ["odds"] * args.odds_ratios + ["rate"] * args.rate_ratios
+    text = partial(result_text, result, ratios)
     return Outcome(text, partial(result_document, result), [*saving, *reporting])

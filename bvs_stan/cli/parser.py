@@ -96,6 +96,7 @@ def _add_commands(commands: Any) -> None:
         one.add_argument("file", metavar="FILE", help=_FILE)
         one.add_argument("formula", metavar="FORMULA", help=_FORMULA)
         one.add_argument("--odds-ratios", action="store_true", help="also print odds ratios")
+        one.add_argument("--rate-ratios", action="store_true", help="the same for counts")
         one.set_defaults(select=name == "select")
         _add_files(one, "keep the fit, with its data, for predict, compare and report")
         _add_groups(one, group, *shared.FITTING)
@@ -149,7 +150,7 @@ def _command(commands: Any, name: str, run: str, about: str, usage: str = "") ->
         examples=_EXAMPLES[name],
     )
     parser.add_argument("--json", action="store_true", help="print one JSON document, unrounded")
-    parser.set_defaults(command=name, run=run, select=False, odds_ratios=False)
+    parser.set_defaults(command=name, run=run, select=False, odds_ratios=False, rate_ratios=False)
     return parser
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bvs_stan.checks.counts import count_notes
 from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
@@ -30,6 +31,7 @@ def describe_data(observations: Observations) -> dict[str, Any]:
     return {
         "formula": design.formula,
         "family": observations.family.name,
+        "link": observations.family.link,
         "event": getattr(observations.family, "event", None),
         "trials": design.trials_name,
         "offset": design.offset_name,
@@ -83,8 +85,9 @@ def _model(result: Any) -> dict[str, Any]:
     else:
         observations, parts = result.observations, _estimate(result)
     parts["summary"] = _records(result.summary(), "parameter")
-    if observations.family.link == "logit":
-        parts["odds_ratios"] = _records(result.odds_ratios(PROB), "parameter")
+    if ratio := observations.family.ratio:
+        table = getattr(result, f"{ratio}_ratios")(PROB)
+        parts[f"{ratio}_ratios"] = _records(table, "parameter")
     return describe_data(observations) | parts
 
 
@@ -102,7 +105,7 @@ def _fit(fit: Any) -> dict[str, Any]:
         },
         "priors": _records(fit.prior_summary(), "parameter"),
         "mean_ppd": mean_ppd(fit).mean(),
-        "notes": list(map(in_options, model_notes(fit.model))),
+        "notes": list(map(in_options, model_notes(fit.model) + count_notes(fit))),
         "problems": list(map(in_options, cautions_of(fit))),
         "verdict": list(map(in_options, fit_text.fit_remarks(fit))),
     }
@@ -118,6 +121,7 @@ def _estimate(estimate: Any) -> dict[str, Any]:
         "kind": "mle",
         "seed": None,
         **{name: getattr(estimate, name) for name in ("log_likelihood", "aic", "bic", "sigma")},
+        "auxiliary": estimate.auxiliary,
         "notes": list(map(in_options, estimate.observations.design.notes)),
         "problems": list(map(in_options, estimate.problems)),
     }

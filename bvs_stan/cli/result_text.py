@@ -12,7 +12,7 @@ from bvs_stan.posterior import Fitted
 TOP_MODELS = 5
 
 
-def result_text(result: Any, odds_ratios: bool) -> str:
+def result_text(result: Any, ratios: list[str]) -> str:
     """A fit, a selection, an estimate or a comparison, for a terminal."""
     # Only the closing remarks give advice. The facts and tables hold the user's own names.
     *body, remarks = repr(result).split("\n\n")
@@ -21,8 +21,8 @@ def result_text(result: Any, odds_ratios: bool) -> str:
         parts += _seeds(result)
     if isinstance(result, Fitted) and result.model.selects:
         parts += _best_models(result)
-    if odds_ratios:
-        parts += _odds_ratios(result)
+    for ratio in ratios:
+        parts += _ratios(result, ratio)
     return "\n\n".join(parts)
 
 
@@ -44,14 +44,15 @@ def _best_models(fit: Any) -> list[str]:
     ]
 
 
-def _odds_ratios(result: Any) -> list[str]:
+def _ratios(result: Any, ratio: str) -> list[str]:
     try:
-        table = result.odds_ratios(PROB)
+        table = getattr(result, f"{ratio}_ratios")(PROB)
     except UnavailableError as reason:
         warn(str(reason), BvsWarning)
         return []
     given = ", given inclusion" * ("draws_included" in table)
-    return [f"Odds ratios with {percent(PROB)} intervals{given}:\n{table_text(table)}"]
+    caption = f"{ratio.capitalize()} ratios with {percent(PROB)} intervals{given}"
+    return [f"{caption}:\n{table_text(table)}"]
 
 
 def _sum(terms: Any) -> str:

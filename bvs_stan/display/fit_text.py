@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bvs_stan import selection
 from bvs_stan.arguments import listing
+from bvs_stan.checks.counts import count_notes
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display.page import MOST_ROWS, Page
 from bvs_stan.display.rounding import number_text, rounded
@@ -19,6 +21,7 @@ from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.diagnostics import HIGHEST_R_HAT, LOWEST_ESS
 from bvs_stan.posterior.prediction import mean_ppd
 
+_HEAVY_TAIL = 3
 _SAMPLERS = {
     "nuts": "NUTS",
     "independence": "independence Metropolis-Hastings",
@@ -48,7 +51,7 @@ def data_facts(observations: Observations) -> dict[str, str]:
     rows = f"{observations.n} used"
     if design.weights is not None:
         rows += f", with weights that add up to {observations.weights.sum():.7g}"
-    if observations.family.has_events:
+    if observations.family.has_events and observations.has_response:
         trials = f" in {observations.count:.0f} trials" * (design.trials is not None)
         rows += f", {observations.weights @ observations.y:.0f} events{trials}"
     if design.dropped.count:
@@ -105,10 +108,16 @@ def ppd_remark(fit: Fitted) -> str:
     """The mean of simulated responses, beside the observed one."""
     ppd = mean_ppd(fit)
     observations = fit.model.observations
-    observed = number_text(np.average(observations.y, weights=observations.weights), ppd.std())
+    observed = np.average(observations.y, weights=observations.weights)
+    # Draws of a mean can have a tail so heavy that their own mean and SD are those of one draw.
+    spread = np.median(np.abs(ppd - np.median(ppd))) / ndtri(0.75)
+    centre, names = np.median(ppd), ("median ", "MAD SD")
+    if ppd.std() < _HEAVY_TAIL * spread or not spread:
+        centre, spread, names = ppd.mean(), ppd.std(), ("", "SD")
+    against = f", against {number_text(observed, spread)} observed" * observations.has_response
     return (
-        f"mean_PPD {number_text(ppd.mean(), ppd.std())} (SD {ppd.std():.2g}): the mean of "
-        f"simulated responses, against {observed} observed."
+        f"mean_PPD {names[0]}{number_text(centre, spread)} ({names[1]} {spread:.2g}): the mean of "
+        f"simulated responses{against}."
     )
 
 
@@ -119,7 +128,7 @@ def trust_remarks(fit: Fitted) -> list[str]:
         remarks += selection.describe(model, posterior)
     elif not posterior.problems:
         remarks.append(converged_remark(posterior))
-    remarks += [f"Note: {note}" for note in model_notes(model)]
+    remarks += [f"Note: {note}" for note in model_notes(model) + count_notes(fit)]
     return remarks + [f"Warning: {caution}" for caution in cautions_of(fit)]
 
 

@@ -86,7 +86,9 @@ def _fit_sections(fit: Fitted) -> list[Section]:
     sampling = fit_text.sampler_facts(fit) | report_findings.diagnostics(fit)
     scores, doubts, confusion = report_findings.criteria(fit)
     checks = ["ppc", "residuals", *["pareto_k"] * report_findings.loo_in_doubt(fit)]
-    checks += ["calibration", "roc"] * model.family.has_events
+    checks += (
+        ["calibration", "roc"] if model.family.has_events else ["rootogram"] * model.family.discrete
+    )
     return [
         Section("Verdict", remarks=[*report_findings.verdict(fit), *fit_text.trust_remarks(fit)]),
         Section("Data", _data_facts(fit)),

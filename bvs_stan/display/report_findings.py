@@ -76,13 +76,13 @@ def diagnostics(fit: Fitted) -> dict[str, str]:
 
 
 def estimates(fit: Fitted, most: int) -> dict[str, pd.DataFrame]:
-    """The summary and any odds ratios, by caption. Of many terms, the likeliest come first."""
+    """The summary and any ratios, by caption. Of many terms, the likeliest come first."""
     summary = tables.summary(fit, ((1 - PROB) / 2, 0.5, (1 + PROB) / 2))
     source = "Prior" if fit.model.prior_only else "Posterior"
     parts = {f"{source} summary{', averaged over models' * fit.model.selects}": summary}
-    if fit.model.family.link == "logit" and fit.model.design.columns:
-        caption = f"Odds ratios{', given inclusion' * fit.model.selects}: medians and central "
-        parts[f"{caption}{percent(PROB)} intervals"] = _odds_text(fit)
+    if (ratio := fit.model.family.ratio) and fit.model.design.columns:
+        caption = f"{ratio.capitalize()} ratios{', given inclusion' * fit.model.selects}: medians "
+        parts[f"{caption}and central {percent(PROB)} intervals"] = _ratio_text(fit, ratio)
     if fit.model.selects and len(summary) > most:
         return {caption: tables.likeliest_first(fit, part) for caption, part in parts.items()}
     return parts
@@ -176,11 +176,11 @@ def _prediction(fit: Fitted) -> tuple[Any, str]:
 _MEASURES = {"LOO": _loo, "DIC": _dic, "evidence": _evidence, "prediction": _prediction}
 
 
-def _odds_text(fit: Fitted) -> pd.DataFrame:
-    """Odds ratios to the digits that their intervals warrant, as 1.00003 for a large unit."""
-    table = tables.odds_ratios(fit, PROB, "central")
+def _ratio_text(fit: Fitted, ratio: str) -> pd.DataFrame:
+    """Ratios to the digits that their intervals warrant, as 1.00003 for a large unit."""
+    table = tables.ratios(fit, ratio, PROB, "central")
     spread = ((table["upper"] - table["lower"]) / 4).clip(upper=table["lower"])
-    ends = ("odds_ratio", "lower", "upper")
+    ends = (f"{ratio}_ratio", "lower", "upper")
     return pd.DataFrame(
         {end: list(map(number_text, table[end], spread)) for end in ends}, table.index
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bvs_stan import selection
 from bvs_stan.arguments import number
@@ -49,13 +50,29 @@ def intervals(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
     return pd.DataFrame(ends, fit.posterior.labels, ["lower", "upper"])
 
 
-def odds_ratios(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
-    """Each slope's median odds ratio and its interval; given inclusion, after a selection."""
+def coefficient_draws(fit: Fitted) -> pd.DataFrame:
+    """The draws without the parameters that follow the coefficients."""
+    return draws(fit).iloc[:, : len(fit.model.layout.labels)]
+
+
+def mad_sd(table: pd.DataFrame) -> pd.Series:
+    """Each column's median absolute deviation, scaled to equal the SD of a normal."""
+    return ((table - table.median()).abs().median() / ndtri(0.75)).rename("mad_sd")
+
+
+def median_sigma(fit: Fitted) -> float:
+    """The median of the errors' scale."""
+    family = fit.model.family
+    if not family.has_sigma:
+        others = "".join(f" See {one.name} in its summary." for one in family.auxiliaries)
+        raise UnavailableError(f"A {family.name} model has no sigma.{others}")
+    return float(np.median(fit.posterior.blocks["sigma"]))
+
+
+def ratios(fit: Fitted, ratio: str, prob: float, kind: str) -> pd.DataFrame:
+    """Each slope's median "odds" or "rate" ratio and interval; given inclusion, if it selects."""
     model = fit.model
-    if model.family.link != "logit":
-        raise UnavailableError(
-            f"Odds ratios need a logit model, and this one is {model.family.name}."
-        )
+    model.family.check_ratio(ratio)
     slopes = fit.posterior.pooled["theta"][:, int(model.design.intercept) :]
     included = np.ones(slopes.shape, bool)
     if model.selects:
@@ -63,7 +80,7 @@ def odds_ratios(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
     logs = medians_and_ends(slopes, included, prob, kind)
     with np.errstate(over="ignore"):
         table = pd.DataFrame(
-            np.exp(logs), list(model.design.columns), ["odds_ratio", "lower", "upper"]
+            np.exp(logs), list(model.design.columns), [f"{ratio}_ratio", "lower", "upper"]
         )
     return table.assign(draws_included=included.sum(axis=0)) if model.selects else table
 

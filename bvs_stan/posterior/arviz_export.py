@@ -18,7 +18,9 @@ def to_arviz(fit: Fitted, log_likelihood: bool, posterior_predictive: bool) -> A
         for group, variables in arviz_groups(fit).items()
     }
     cases, shape = cases_of(observations), (*posterior.shape, observations.n)
-    if log_likelihood:
+    if not observations.has_response:
+        del groups["observed_data"]
+    elif log_likelihood:
         groups["log_likelihood"] = {"y": log_lik_draws(fit, cases).to_numpy().reshape(shape)}
     if posterior_predictive:
         simulated = predictive_draws(fit, cases, fit.settings.rng("predict"))

@@ -24,7 +24,8 @@ _PPD_VALUES = 20_000_000
 class Cases:
     """Rows to predict. An incomplete one has NaN in `x`; `y` is None unless it was asked for.
 
-    Each of a row's copies has its log likelihood multiplied by `power`, if there is one.
+    `weights` are the rows' own, if they have any. Whole ones count a row's copies, and others are
+    also the `power` by which the log likelihood of its one copy is multiplied.
     """
 
     x: CentredRows
@@ -34,16 +35,17 @@ class Cases:
     index: pd.Index
     power: FloatArray | None = None
     groups: tuple[GroupRows, ...] = ()
+    weights: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(self.index)
 
     def take(self, rows: IntArray) -> "Cases":
-        parts = self.trials, self.y, self.power
-        trials, y, power = (None if values is None else values[rows] for values in parts)
+        parts = self.trials, self.y, self.power, self.weights
+        trials, y, power, weights = (None if part is None else part[rows] for part in parts)
         x = replace(self.x, raw=self.x.raw[rows])
         groups = tuple(one.take(rows) for one in self.groups)
-        return Cases(x, self.offset[rows], trials, y, self.index[rows], power, groups)
+        return Cases(x, self.offset[rows], trials, y, self.index[rows], power, groups, weights)
 
 
 def cases_of(
@@ -55,17 +57,19 @@ def cases_of(
     """The rows of `new`, coded as the observations were, or else the observations' own."""
     design = observations.design
     one_of("unseen", unseen, ("error", "nan"))
+    if with_response:
+        observations.check_response("The log likelihood")
     if new is None:
-        own = observations.offset, observations.trials, observations.y
+        own = observations.offset, observations.trials, observations.y, design.response.index
         power = observations.weights if observations.pseudo else None
-        return Cases(observations.x, *own, design.response.index, power, observations.groups)
+        return Cases(observations.x, *own, power, observations.groups, design.weights)
     rows = design.encode(new, unseen=unseen, with_response=with_response)
     size = len(rows.index)
     offset = np.where(rows.complete, 0.0 if rows.offset is None else rows.offset, np.nan)
     trials = np.ones(size) if design.trials is None else rows.trials
     y = observations.family.encode(rows.response, rows.trials) if with_response else None
     x = replace(observations.x, raw=rows.x)
-    return Cases(x, offset, trials, y, rows.index, groups=rows.groups)
+    return Cases(x, offset, trials, y, rows.index, groups=rows.groups, weights=rows.weights)
 
 
 def block_values(theta: FloatArray) -> int:
@@ -117,6 +121,11 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
     return pd.DataFrame({"mean": mean, "lower": ends[:, 0], "upper": ends[:, 1]}, cases.index)
 
 
+def linear_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
+    """The linear predictor, offset included, as draws by rows."""
+    return _by_draw(fit, cases, lambda _, eta: eta)
+
+
 def expected_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
     """The expected response, as draws by rows."""
     return _by_draw(fit, cases, _expected(fit))
@@ -128,8 +137,9 @@ def predictive_draws(fit: Fitted, cases: Cases, rng: np.random.Generator) -> pd.
 
 
 def log_lik_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
-    """The pointwise log likelihood, as draws by rows."""
-    return _gather(fit, cases, ((rows, value) for rows, _, value in log_likelihoods(fit, cases)))
+    """The pointwise log likelihood times each row's weight, as draws by rows."""
+    parts = log_likelihoods(fit, replace(cases, power=cases.weights))
+    return _gather(fit, cases, ((rows, value) for rows, _, value in parts))
 
 
 def mean_ppd(fit: Fitted) -> FloatArray:

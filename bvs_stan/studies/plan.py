@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.api.classical import mle
+from bvs_stan.api.classical import eb_lasso, mle
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
 from bvs_stan.comparison.table import criteria_among
 from bvs_stan.errors import OptionError
 from bvs_stan.formula import INTERCEPT, Design
+from bvs_stan.model.families import Family
 from bvs_stan.model.priors import Prior
 from bvs_stan.studies.truth import FULL_MODEL, RESPONSE, Truth, design_of
 
@@ -54,8 +55,8 @@ class Plan:
             "design": truth.digest(),
             "center": truth.center,
             "beta": [list(pair) for pair in truth.beta.items()],
-            "family": truth.family.name,
-            "sigma": truth.sigma,
+            "family": truth.name,
+            **{"sigma": None, **truth.auxiliary},
             "methods": list(self.methods),
             "models": [list(pair) for pair in self.rivals.formulas.items()],
             "criteria": list(self.criteria),
@@ -70,12 +71,14 @@ def generator(seed: int, replication: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(replication,)))
 
 
-def checked_methods(methods: Mapping[str, Any] | Sequence[Any] | None) -> dict[str, Method]:
+def checked_methods(
+    methods: Mapping[str, Any] | Sequence[Any] | None, family: Family
+) -> dict[str, Method]:
     """Each method by name, as a function of a formula, data and a seed."""
     named = _by_name("methods", DEFAULT_METHODS if methods is None else methods, _method_name)
     if not named:
         raise OptionError("methods is empty: give at least one, such as {'ml': mle}.")
-    return {name: _as_method(name, method) for name, method in named.items()}
+    return {name: _as_method(name, _told(method, family)) for name, method in named.items()}
 
 
 def checked_rivals(models: Mapping[str, str] | Sequence[str] | None, truth: Truth) -> Rivals:
@@ -125,9 +128,17 @@ def _method_name(method: Any) -> str:
     return getattr(getattr(method, "func", method), "__name__", None) or repr(method)
 
 
-def _as_method(name: str, method: Any) -> Method:
+def _told(method: Any, family: Family) -> Any:
+    """One of the package's own methods with the true family and link, unless it names others."""
     if isinstance(method, Prior):
         method = partial(stan_glm, prior=method)
+    own = getattr(method, "keywords", {})
+    if getattr(method, "func", method) not in (*DEFAULT_METHODS, eb_lasso) or own.get("family"):
+        return method
+    return partial(method, family=family.name, link=own.get("link") or family.link)
+
+
+def _as_method(name: str, method: Any) -> Method:
     if callable(method):
         if _accepts(method, "formula", "data", 0):
             return method

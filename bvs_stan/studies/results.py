@@ -176,7 +176,7 @@ def _facts(plan: Plan, count: int) -> dict[str, str]:
     design = f"{len(truth.eta)} rows, {'drawn anew each time' if truth.draw else 'fixed'}"
     return {
         "study": f"{count} replications, seed {plan.seed}",
-        "family": truth.family.name + (f", sigma {truth.sigma:g}" if truth.sigma else ""),
+        "family": truth.describe(),
         "design": design + ", centred" * truth.center,
         "intervals": f"{percent(plan.prob)}: Wald's, or the posterior's {plan.interval}",
         **{f"model {name}": formula for name, formula in formulas.items() if len(formulas) > 1},

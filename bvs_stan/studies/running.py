@@ -15,7 +15,7 @@ from bvs_stan.studies.journal import Journal
 from bvs_stan.studies.plan import Plan, checked_criteria, checked_methods, checked_rivals, generator
 from bvs_stan.studies.replication import MEASURES, Outcome, replicate
 from bvs_stan.studies.results import Study
-from bvs_stan.studies.truth import Source, Truth
+from bvs_stan.studies.truth import Source, Truth, true_family
 from bvs_stan.studies.workers import in_parallel
 from bvs_stan.tables.paths import file_path
 
@@ -28,7 +28,10 @@ def study(
     beta: Sequence[float] | Mapping[str, float],
     *,
     family: str | None = None,
+    link: str | None = None,
     sigma: float | None = None,
+    nu: float | None = None,
+    reciprocal_dispersion: float | None = None,
     methods: Mapping[str, Any] | Sequence[Any] | None = None,
     models: Mapping[str, str] | Sequence[str] | None = None,
     criteria: str | Sequence[str] | None = None,
@@ -50,11 +53,15 @@ def study(
         replication. The response is simulated, and called `y`.
     beta
         The true coefficients, the intercept first; or a dict by label, in which the rest are zero.
-    family, sigma
-        "binomial", unless a `sigma` is given. A Gaussian study's sigma is 1 by default.
+    family, link
+        As in `stan_glm`. By default the family is the one that has the parameters given below, or
+        else "binomial".
+    sigma, nu, reciprocal_dispersion
+        The family's true parameters. Sigma is 1 by default, and the others must be given.
     methods
         By name, functions of `(formula, data, seed)` that return a fit or an estimate. `mle`,
-        `stan_glm`, `select`, `eb_lasso` and priors serve as they are. By default the first three.
+        `stan_glm`, `select`, `eb_lasso` and priors serve as they are, and are told the family and
+        link. By default the first three.
     models
         The formulas among which criteria choose: by default the full one. The true one is added.
     criteria
@@ -88,10 +95,11 @@ def study(
         saved = journal.settings() if journal else None
         seed = saved.get("seed") if saved else secrets.randbelow(2**31)
     seed = whole_number("seed", seed, least=0)
-    truth = Truth.of(design, beta, family, sigma, center, generator(seed, 0))
+    given = {"sigma": sigma, "nu": nu, "reciprocal_dispersion": reciprocal_dispersion}
+    truth = Truth.of(design, beta, *true_family(family, link, given), center, generator(seed, 0))
     plan = Plan(
         truth,
-        checked_methods(methods),
+        checked_methods(methods, truth.family),
         checked_rivals(models, truth),
         checked_criteria(criteria),
         number("prob", prob, 0, 1),

@@ -14,12 +14,13 @@ from bvs_stan.errors import DataError, OptionError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
 from bvs_stan.formula.columns import as_frame, is_table
 from bvs_stan.formula.names import by_known_name
-from bvs_stan.model.families import FAMILIES, Family
+from bvs_stan.model.families import FAMILIES, Family, with_link
 
 RESPONSE = "y"
 FULL_MODEL = f"{RESPONSE} ~ ."
 # A class is too rare if it is expected in fewer rows than this, and under this share of them.
 FEWEST_EVENTS, SMALLEST_SHARE = 5, 0.1
+LARGEST_COUNT = 1e9
 
 Source: TypeAlias = pd.DataFrame | Callable[[np.random.Generator], pd.DataFrame]
 
@@ -33,7 +34,7 @@ class Truth:
     eta: FloatArray
     beta: pd.Series
     family: Family
-    sigma: float | None
+    auxiliary: dict[str, float]
     center: bool
 
     @classmethod
@@ -41,26 +42,19 @@ class Truth:
         cls,
         source: Source,
         beta: Any,
-        family: str | None,
-        sigma: float | None,
+        family: Family,
+        auxiliary: dict[str, float],
         center: bool,
         rng: np.random.Generator,
     ) -> Self:
-        """The checked process. Without a family it is Gaussian if there is a sigma."""
+        """The checked process."""
         center = flag("center", center)
-        if family is None:
-            family = "binomial" if sigma is None else "gaussian"
-        chosen = FAMILIES[one_of("family", family, FAMILIES)]()
-        if chosen.linear:
-            sigma = 1.0 if sigma is None else number("sigma", sigma, above=0)
-        elif sigma is not None:
-            raise OptionError(f"The {family} family has no sigma: leave it out.")
         draw = source if callable(source) else None
         predictors = _prepared(draw(rng) if draw else source, center)
         design = design_of(FULL_MODEL, predictors)
         beta = _labelled(beta, [INTERCEPT, *design.columns])
-        truth = cls(draw, predictors, _eta(design, beta), beta, chosen, sigma, center)
-        if chosen.has_events:
+        truth = cls(draw, predictors, _eta(design, beta), beta, family, auxiliary, center)
+        if family.discrete:
             truth._check_events()
         return truth
 
@@ -70,9 +64,21 @@ class Truth:
         if self.draw:
             predictors = _prepared(self.draw(rng), self.center)
             eta = _eta(design_of(FULL_MODEL, predictors), self.beta)
-        aux = {} if self.sigma is None else {"sigma": np.array([self.sigma])}
+        aux = {name: np.array([value]) for name, value in self.auxiliary.items()}
         y = self.family.simulate(rng, np.ones(len(eta)), eta, aux)
-        return predictors.assign(**{RESPONSE: y.astype(int) if self.family.has_events else y})
+        return predictors.assign(**{RESPONSE: y.astype(int) if self.family.discrete else y})
+
+    def describe(self) -> str:
+        """The family, any link but its usual one, and its parameters."""
+        return ", ".join(
+            [self.name, *(f"{key} {value:g}" for key, value in self.auxiliary.items())]
+        )
+
+    @property
+    def name(self) -> str:
+        """The family's, with any link but its usual one."""
+        family = self.family
+        return family.name + f" ({family.link} link)" * (family.link != type(family).link)
 
     def digest(self) -> str:
         """A fingerprint of the design."""
@@ -81,15 +87,40 @@ class Truth:
 
     def _check_events(self) -> None:
         rows = len(self.eta)
-        events, others = (self.family.mean(sign * self.eta).sum() for sign in (1, -1))
+        events = self.family.mean(self.eta).sum()
+        others = rows - events if self.family.has_events else np.inf
+        cure = "Move" if self.center else "Pass center=True to centre the predictors, or move"
+        if events > LARGEST_COUNT * rows:
+            raise DataError(
+                f"This design gives counts of {events / rows:.2g} on average, with a linear "
+                f"predictor of up to {self.eta.max():.3g}. {cure} the intercept."
+            )
         if min(events, others) < min(FEWEST_EVENTS, SMALLEST_SHARE * rows):
             rare = "events" if events < others else "non-events"
-            cure = "Move" if self.center else "Pass center=True to centre the predictors, or move"
             raise DataError(
                 f"This design gives almost no {rare}: {min(events, others):.2g} are expected in "
                 f"{rows} rows, with a linear predictor that averages {self.eta.mean():.3g}. {cure} "
                 "the intercept."
             )
+
+
+def true_family(
+    name: str | None, link: str | None, given: dict[str, float | None]
+) -> tuple[Family, dict[str, float]]:
+    """The family and its parameters. Unnamed, it is the first that has all those given."""
+    values = {key: number(key, value, above=0) for key, value in given.items() if value is not None}
+    owned = {key: {one.name for one in kind().auxiliaries} for key, kind in FAMILIES.items()}
+    if name is None:
+        suitable = (key for key, own in owned.items() if values and values.keys() <= own)
+        name = next(suitable, "binomial")
+    own = owned[one_of("family", name, FAMILIES)]
+    if foreign := sorted(values.keys() - own):
+        raise OptionError(f"The {name} family has no {foreign[0]}: leave it out.")
+    if "sigma" in own:
+        values = {"sigma": 1.0} | values
+    if lacking := sorted(own - values.keys()):
+        raise OptionError(f"A {name} study needs the true value of {lacking[0]}=.")
+    return with_link(FAMILIES[name](), link), values
 
 
 def design_of(formula: str, predictors: pd.DataFrame) -> Design:

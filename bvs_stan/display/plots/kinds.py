@@ -29,6 +29,7 @@ KINDS = {
     "prior_posterior": Kind(parameters.prior_posterior, ("pars", "prob"), needs_posterior=True),
     "residuals": Kind(residuals.residuals, ("prob",), needs_posterior=True),
     "ppc": Kind(replicates.predictive_check, ("prob",)),
+    "rootogram": Kind(replicates.rootogram, ("prob",)),
     "pareto_k": Kind(left_out.pareto_k, needs_posterior=True),
     "inclusion": Kind(selection.inclusion, ("pars",)),
     "top_models": Kind(selection.top_models),
@@ -36,7 +37,7 @@ KINDS = {
     "calibration": Kind(left_out.calibration, ("prob",), needs_posterior=True, needs_events=True),
     "roc": Kind(left_out.roc, needs_posterior=True, needs_events=True),
 }
-# As bayesplot, rstanarm and ArviZ spell them, without the prefix "mcmc_".
+# As bayesplot, rstanarm and ArviZ spell them, without the prefix "mcmc_" or "ppc_".
 SPELLINGS = {
     "acf": "autocorrelation",
     "autocorr": "autocorrelation",
@@ -47,6 +48,7 @@ SPELLINGS = {
     "khat": "pareto_k",
     "posterior_vs_prior": "prior_posterior",
     "pp_check": "ppc",
+    "dens_overlay": "ppc",
 }
 FAILED_DIAGNOSTICS = "Warning: this fit failed its diagnostics; see its problems."
 
@@ -75,8 +77,11 @@ def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: fl
 
 def known_kind(kind: object, pars: object) -> str:
     """Our name for this kind of plot, if it exists and takes any `pars` that were given."""
-    name = str(kind).lower().replace("-", "_").replace(" ", "_").removeprefix("mcmc_")
+    name = str(kind).lower().replace("-", "_").replace(" ", "_")
+    name = name.removeprefix("mcmc_").removeprefix("ppc_")
     name = SPELLINGS.get(name, name)
+    if name == "stat":
+        raise OptionError("For a statistic, use fit.predictive_check('sd').plot().")
     if name not in KINDS:
         raise OptionError(f"There is no plot of kind {kind!r}. {suggestion(name, KINDS)}")
     if pars is not None and "pars" not in KINDS[name].takes:

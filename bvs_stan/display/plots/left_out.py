@@ -74,9 +74,7 @@ def draw_pareto_k(result: Loo, rows: IntArray, k: FloatArray, x: IntArray) -> Pl
 def calibration(fit: Fitted, prob: float) -> Plot:
     """The observed share of events against the leave-one-out probability, in bins."""
     result, note = _classification(fit)
-    events, trials, predicted = (
-        result.predictions[name].to_numpy() for name in ("observed", "trials", "predicted")
-    )
+    events, trials, predicted = result.weighted()
     count = int(np.clip(trials.sum() // 10, 2, CALIBRATION_BINS))
     bins = _pooled_where_alike(binned(predicted, events, trials, count, result.standing))
     hits, misses = bins.observed * bins.trials, (1 - bins.observed) * bins.trials

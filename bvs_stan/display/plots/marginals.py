@@ -46,7 +46,7 @@ class Marginal:
         return np.clip([lowest, highest], low - 3 * (high - low), high + 3 * (high - low))
 
 
-def smoothed(values: FloatArray, grid: FloatArray) -> FloatArray:
+def smoothed(values: FloatArray, grid: FloatArray, weights: FloatArray | None = None) -> FloatArray:
     """A kernel density on an even grid, with Silverman's bandwidth."""
     step = grid[1] - grid[0]
     low, high = np.quantile(values, [0.25, 0.75])
@@ -55,8 +55,10 @@ def smoothed(values: FloatArray, grid: FloatArray) -> FloatArray:
     margin = int(4 * width) + 1
     cells = np.rint((values - grid[0]) / step) + margin
     size = len(grid) + 2 * margin
-    counts = np.bincount(cells[(cells >= 0) & (cells < size)].astype(int), minlength=size)
-    return ndimage.gaussian_filter1d(counts / (len(values) * step), width)[margin:-margin]
+    inside = (cells >= 0) & (cells < size)
+    weights = np.ones(len(values)) if weights is None else weights
+    counts = np.bincount(cells[inside].astype(int), weights[inside], size)
+    return ndimage.gaussian_filter1d(counts / (weights.sum() * step), width)[margin:-margin]
 
 
 def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:

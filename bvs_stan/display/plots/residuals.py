@@ -1,7 +1,7 @@
 """What the fit leaves unexplained."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,11 +12,19 @@ from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import random_rows, with_draws
 from bvs_stan.display.rounding import percent
+from bvs_stan.model.families.links import LINKS
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of, mean_response
 
 MOST_POINTS, EXTREMES = 5000, 100
 MOST_BINS = 40
+# Beyond this, a probability is lost in rounding.
+LARGEST_SCORE = 8
+
+_QUANTILE_KEY = (
+    "A quantile residual is a response's place in its fitted distribution, as a normal score of at "
+    f"most {LARGEST_SCORE}: under a sound model its SD is 1."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +51,10 @@ class Bins:
 def binned(
     probability: FloatArray, events: FloatArray, trials: FloatArray, count: int, order: FloatArray
 ) -> Bins:
-    """Up to `count` bins of about equally many rows, along the values in `order`."""
+    """Up to `count` bins of about equally many trials, along the values in `order`."""
     # Equal values share a bin: parting them by position would plot the order of the rows.
     order = np.round((order - order.min()) / (np.ptp(order) or 1), 12)
-    edges = np.quantile(order, np.arange(1, count) / count, method="inverted_cdf")
+    edges = np.quantile(order, np.arange(1, count) / count, weights=trials, method="inverted_cdf")
     return Bins.of(np.searchsorted(edges, order), probability, events, trials)
 
 
@@ -62,49 +70,80 @@ def residuals(fit: Fitted, prob: float) -> Plot:
 
 
 def _of_values(fit: Fitted, fitted: FloatArray) -> Plot:
-    residual = fit.model.observations.y - fitted
+    seen, family = fit.model.observations, fit.model.family
+    scores = seen.y - fitted if family.linear else _quantile_residuals(fit, fitted)
+    residual = scores if family.discrete else seen.y - fitted
+    score_name = "Residual" if family.linear else "Quantile residual"
+    name = score_name if family.discrete else "Residual"
     plot = canvas.new_plot("Residuals", 2.3)
     scatter, histogram, normal = canvas.add_axes(plot, columns=3)
     rows = random_rows(fit, MOST_POINTS)
-    _points(scatter, fitted[rows], residual[rows])
+    _points(scatter, fitted[rows], residual[rows], seen.weights[rows])
     if len(rows) < len(residual):
         largest = np.argsort(np.abs(residual))[-EXTREMES:]
         scatter.plot(fitted[largest], residual[largest], "+", color=ACCENT, ms=3, label="largest")
     scatter.axhline(0, **REFERENCE)
-    scatter.set(xlabel="Fitted value", ylabel="Residual")
-    histogram.hist(residual, min(MOST_BINS, int(np.sqrt(len(residual))) + 1), color=MAIN)
-    histogram.set(xlabel="Residual", ylabel="Rows")
-    _against_normal(normal, np.sort(residual))
+    scatter.set(xlabel="Fitted value", ylabel=name)
+    if family.discrete and fitted.max() > 10 * fitted.min():
+        scatter.set_xscale("log")
+    bars = min(MOST_BINS, int(np.sqrt(len(residual))) + 1)
+    histogram.hist(residual, bars, weights=seen.weights, color=MAIN)
+    histogram.set(xlabel=name, ylabel="Rows")
+    _against_normal(normal, scores, seen.weights)
+    normal.set(xlabel="Normal quantile", ylabel=score_name)
     thinned = (
         f"Of the {len(residual):,} rows, the first panel has a random {MOST_POINTS:,} and, as "
         f"crosses, the {EXTREMES} largest residuals; the last is thinned between its tails."
     )
-    key = "A sound model leaves a level band on the left, and a straight line on the right."
-    canvas.add_notes(plot, key, thinned * (len(residual) > MOST_POINTS))
+    canvas.add_notes(
+        plot,
+        "A sound model leaves a level band on the left, and a straight line on the right.",
+        _QUANTILE_KEY * (not family.linear),
+        "Rows count by their weights, which the points' areas show." * bool(np.ptp(seen.weights)),
+        thinned * (len(residual) > MOST_POINTS),
+    )
     return plot
 
 
-def _against_normal(axes: Axes, ordered: FloatArray) -> None:
-    n = len(ordered)
+def _quantile_residuals(fit: Fitted, fitted: FloatArray) -> FloatArray:
+    """Dunn and Smyth's (1996), in which a count takes a random place within its own probability."""
+    family, y = fit.model.family, fit.model.observations.y
+    aux = {name: np.median(fit.posterior.pooled[name], keepdims=True) for name in family.nominal}
+    eta = LINKS[family.link].function(fitted)
+    place = family.cdf(y, eta, aux)
+    if family.discrete:
+        place -= fit.settings.rng("residuals").random(len(y)) * (
+            place - family.cdf(y - 1, eta, aux)
+        )
+    return np.clip(ndtri(place), -LARGEST_SCORE, LARGEST_SCORE)
+
+
+def _against_normal(axes: Axes, values: FloatArray, weights: FloatArray) -> None:
+    order, n = np.argsort(values), len(values)
+    ordered, shares = values[order], weights[order] / weights.sum()
+    places = shares.cumsum() - shares / 2
     ranks = np.arange(n)
     ranks = ranks[(ranks % -(-n // MOST_POINTS) == 0) | (np.minimum(ranks, ranks[::-1]) < EXTREMES)]
-    scores = ndtri((ranks + 0.5) / n)
-    _points(axes, scores, ordered[ranks])
-    lower, upper = np.quantile(ordered, [0.25, 0.75])
+    scores = ndtri(places[ranks])
+    _points(axes, scores, ordered[ranks], shares[ranks])
+    lower, upper = np.interp([0.25, 0.75], places, ordered)
     ends = scores[[0, -1]]
     axes.plot(ends, (lower + upper + ends * (upper - lower) / ndtri(0.75)) / 2, **REFERENCE)
-    axes.set(xlabel="Normal quantile", ylabel="Residual")
 
 
-def _points(axes: Axes, x: FloatArray, y: FloatArray) -> None:
+def _points(axes: Axes, x: FloatArray, y: FloatArray, weights: FloatArray) -> None:
     size, alpha = (2.5, 0.4) if len(x) > 300 else (4, 0.8)
-    axes.plot(x, y, "o", color=MAIN, ms=size, mew=0, alpha=alpha, rasterized=True, label="rows")
+    style: dict[str, Any] = {"color": MAIN, "alpha": alpha, "rasterized": True, "label": "rows"}
+    if np.ptp(weights):
+        axes.scatter(x, y, size**2 * weights / weights.mean(), linewidths=0, **style)
+    else:
+        axes.plot(x, y, "o", ms=size, mew=0, **style)
 
 
 def _of_events(fit: Fitted, fitted: FloatArray, prob: float) -> Plot:
     seen = fit.model.observations
-    count = min(MOST_BINS, int(np.sqrt(seen.trials.sum())))
-    bins = binned(fitted, seen.y, seen.trials, count, fitted)
+    count = min(MOST_BINS, int(np.sqrt(seen.count)))
+    bins = binned(fitted, seen.weights * seen.y, seen.frequency, count, fitted)
     residual, band = bins.observed - bins.predicted, ndtri((1 + prob) / 2) * bins.se
     outside = np.abs(residual) > band
     plot = canvas.new_plot("Binned residuals", 2.8)

@@ -118,6 +118,10 @@ class Family(ABC):
         """The origin and unit of the linear predictor, from which default priors follow."""
         return 0.0, 1.0
 
+    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        """The chance of a response of at most `y`, from which quantile residuals follow."""
+        raise UnavailableError(f"The {self.name} family has no quantile residuals.")
+
     def open_side(self, y: FloatArray) -> FloatArray:
         """+1 or -1 where a row's likelihood rises for ever as eta goes that way, else 0."""
         return np.zeros_like(y)
@@ -177,6 +181,21 @@ class Family(ABC):
     def nominal(self) -> Blocks:
         """The auxiliaries at their nominal values, as one draw. A Gaussian's sigma is then 1."""
         return {one.name: np.array([one.nominal]) for one in self.auxiliaries}
+
+    @property
+    def ratio(self) -> str | None:
+        """What the exponential of a slope is a ratio of, if anything: "odds" or "rate"."""
+        return {"logit": "odds", "log": "rate"}.get(self.link)
+
+    def check_ratio(self, asked: str) -> None:
+        """Refuse odds or rate ratios under a link that does not give them."""
+        if asked != self.ratio:
+            needed = "a logit model" if asked == "odds" else "a model of counts"
+            other = f" It has {self.ratio} ratios." * bool(self.ratio)
+            raise UnavailableError(
+                f"{asked.capitalize()} ratios need {needed}, and this one is {self.name} with the "
+                f"{self.link} link.{other}"
+            )
 
     def mean(self, eta: FloatArray) -> FloatArray:
         """The expected response, per trial."""

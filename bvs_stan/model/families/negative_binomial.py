@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaln, expit, gammaln
+from scipy.special import betaincc, betaln, expit, gammaln
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks
@@ -62,6 +62,10 @@ class NegativeBinomial(Counts):
     def widened(self, aux: Blocks, discrepancy: FloatArray) -> Blocks:
         """A count is Poisson with a gamma rate, and this is the closest gamma of the new mean."""
         return {PHI: shape_with(log_gap(aux[PHI]) + discrepancy)}
+
+    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        share = expit(eta - np.log(aux[PHI]))
+        return np.where(y < 0, 0.0, betaincc(np.maximum(y, 0) + 1, aux[PHI], share))
 
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, pdtr
 
 from bvs_stan.arrays import CentredRows, FloatArray
 from bvs_stan.model.blocks import Blocks
@@ -32,6 +32,9 @@ class Poisson(Counts):
 
     def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
         return self.mean(eta)
+
+    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        return np.where(y < 0, 0.0, pdtr(np.maximum(y, 0), self.mean(eta)))
 
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import betaln, stdtrit
+from scipy.special import betaln, stdtr, stdtrit
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError
+from bvs_stan.formula.clipping import clip
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.auxiliary import SIGMA, Auxiliary, AuxiliaryPrior
 from bvs_stan.model.families.base import Family
@@ -60,8 +61,7 @@ class StudentT(Family):
         self, y: FloatArray, weights: FloatArray, offset: FloatArray
     ) -> tuple[float, float]:
         """The mean and SD once outliers are pulled in, so that they do not widen the priors."""
-        target = y - offset
-        return Gaussian().prior_scale(np.clip(target, *_fences(target, weights)), weights, 0 * y)
+        return Gaussian().prior_scale(clip((y - offset)[:, None], weights)[:, 0], weights, 0 * y)
 
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         sigma, nu = self._parameters(aux)
@@ -106,6 +106,10 @@ class StudentT(Family):
         ratio = np.interp(1 / lighter, inverses, points) / np.interp(1 / kept, inverses, points)
         return {"sigma": sigma * ratio / np.sqrt(factor)} | ({} if self.nu else {"nu": kept})
 
+    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        sigma, nu = self._parameters(aux)
+        return stdtr(nu, (y - eta) / sigma)
+
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
@@ -118,10 +122,3 @@ class StudentT(Family):
 
     def _parameters(self, aux: Blocks) -> tuple[FloatArray, FloatArray]:
         return aux["sigma"], aux["nu"] if self.nu is None else np.array(self.nu)
-
-
-def _fences(values: FloatArray, weights: FloatArray) -> tuple[float, float]:
-    middle = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
-    gaps = np.abs(values - middle)
-    reach = 7.5 * np.quantile(gaps, 0.5, weights=weights * (gaps > 0), method="inverted_cdf")
-    return middle - reach, middle + reach

@@ -9,13 +9,20 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import CentredRows, FloatArray, IntArray, distinct_rows
-from bvs_stan.errors import FormulaError
+from bvs_stan.errors import FormulaError, UnavailableError
 from bvs_stan.formula import INTERCEPT, Design, GroupRows, build_designs
 from bvs_stan.model.families import Family, Reduced, choose_family, per_trial
 from bvs_stan.model.observations.grouped import check_replicated, reduce_grouped
-from bvs_stan.model.observations.response_checks import check_lost_classes, check_stray_codes
+from bvs_stan.model.observations.response_checks import (
+    check_counts_with_exposure,
+    check_lost_classes,
+    check_stray_codes,
+)
 from bvs_stan.model.observations.separation import separating_columns
 from bvs_stan.model.observations.variation import Variation, column_moments
+
+# The name of the stand-in that a prior-only model holds, where the data has no response.
+NO_RESPONSE = "(no response)"
 
 
 def observe(formula: str, data: pd.DataFrame, **options: Any) -> "Observations":
@@ -46,6 +53,7 @@ def observe_together(
             raise FormulaError("Group terms such as (1 | g) are not supported. Use C(g).")
         check_replicated(design, chosen, observations.copies)
         if family is None and not chosen.has_events:
+            check_counts_with_exposure(design, observations.y)
             check_stray_codes(design.response, observations.y)
         if missing is None:
             check_lost_classes(chosen, observations.y, observations.trials, design.dropped)
@@ -79,6 +87,16 @@ class Observations:
     def n(self) -> int:
         """The number of rows."""
         return len(self.y)
+
+    @property
+    def has_response(self) -> bool:
+        """Whether `y` is data. If not, nothing that is reported may depend on it."""
+        return self.design.response.name != NO_RESPONSE
+
+    def check_response(self, wanted: str) -> None:
+        """Refuse what cannot be had without a response."""
+        if not self.has_response:
+            raise UnavailableError(f"{wanted} needs a response, and this prior_only fit has none.")
 
     @property
     def labels(self) -> tuple[str, ...]:

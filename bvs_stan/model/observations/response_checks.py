@@ -1,11 +1,14 @@
 """Responses that could be fitted, but not as the user meant them to be."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError
+from bvs_stan.formula import Design
 from bvs_stan.formula.missing import Dropped
 from bvs_stan.model.families import Family
 
@@ -16,6 +19,21 @@ _CLASS_CODES = ((0, 1), (1, 2), (-1, 1))
 _MOST_STRAY_CODES, _FEWEST_CODED_ROWS = 4, 6
 # Counts and ratings go on from two values to the next, while codes such as 9 or -99 stand apart.
 _MOST_STRAYS_ADJOINING, _MOST_STRAYS_APART = 0.1, 1 / 3
+
+
+def are_counts(y: FloatArray) -> bool:
+    """Whether every value is a whole number from zero up."""
+    return bool(y.min() >= 0 and (y == np.floor(y)).all())
+
+
+def check_counts_with_exposure(design: Design, y: FloatArray) -> None:
+    """Refuse to add the log of an exposure to counts that would be taken for measurements."""
+    if re.search(r"\blog(2|10|1p)?\(", design.offset_name or "") and are_counts(y):
+        raise DataError(
+            f"The response {design.response.name!r} holds counts, and the offset "
+            f"{design.offset_name} suggests a model of rates. Name the family: family='poisson' or "
+            "family='negative_binomial', or family='gaussian' for measurements."
+        )
 
 
 def check_stray_codes(response: pd.Series, y: FloatArray) -> None:
@@ -33,7 +51,7 @@ def check_stray_codes(response: pd.Series, y: FloatArray) -> None:
                 f"{stray.sum()} of its {len(y)} rows, which hold "
                 f"{', '.join(f'{code:g}' for code in others)} ({rows_named(response.index[stray])})"
                 ". Correct those values or mark them as missing. If they are real, name the "
-                "family, as in family='gaussian'."
+                "family, as in family='poisson' or family='gaussian'."
             )
 
 

@@ -1,0 +1,59 @@
+"""The share of the response's variance that a model explains, as draws.
+
+References
+----------
+Gelman, Goodrich, Gabry and Vehtari (2019), The American Statistician 73, 307-309.
+"""
+
+import numpy as np
+import pandas as pd
+
+from bvs_stan.arrays import FloatArray, blocks
+from bvs_stan.checks.counts import overdispersion
+from bvs_stan.checks.performance import left_out_predictions
+from bvs_stan.errors import DataWarning, warn
+from bvs_stan.inference import one_blas_thread
+from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.prediction import cases_of, etas
+
+
+def bayes_r2(fit: Fitted) -> pd.Series:
+    """The variance of the expected responses, over that plus the model's residual variance."""
+    for note in overdispersion(fit):
+        warn(f"bayes_R2 trusts the model's variance, and so is too high. {note}", DataWarning)
+    observations, parameters = fit.model.observations, fit.posterior.pooled
+    family, shares = observations.family, observations.weights / observations.weights.sum()
+    (mean, square, residual), origin = np.zeros((3, fit.posterior.size)), None
+    for rows, eta in etas(cases_of(observations), parameters):
+        trials = observations.trials[rows, None]
+        residual += (shares[rows] * trials[:, 0]) @ family.variance(eta, parameters)
+        expected = trials * family.mean(eta)
+        # Measured from the first row's, so that a large mean costs the variance no digits.
+        origin = expected[0] if origin is None else origin
+        expected = expected - origin
+        mean += shares[rows] @ expected
+        square += shares[rows] @ expected**2
+    size = observations.copies.sum()
+    explained = np.maximum(square - mean**2, 0) * size / max(size - 1, 1)
+    return _as_draws(explained / (explained + residual), "bayes_R2")
+
+
+def loo_r2(fit: Fitted) -> pd.Series:
+    """One less the variance of leave-one-out errors over the response's, by Bayesian bootstrap."""
+    observations, draws = fit.model.observations, fit.posterior.size
+    with one_blas_thread():
+        predicted = left_out_predictions(fit)[0].predictions["predicted"].to_numpy()
+    values = np.array([observations.y - observations.trials * predicted, observations.y])
+    values -= np.average(values, axis=1, weights=observations.weights, keepdims=True)
+    powers = np.vstack([np.ones(observations.n), values, values**2])
+    powers *= observations.weights / observations.copies
+    rng, sums = fit.settings.rng("loo_R2"), np.zeros((len(powers), draws))
+    for rows in blocks(observations.n, draws):
+        copies = observations.copies[rows, None]
+        sums += powers[:, rows] @ rng.standard_gamma(copies, (len(copies), draws))
+    error, total = sums[3:] / sums[0] - (sums[1:3] / sums[0]) ** 2
+    return _as_draws(1 - error / total if np.ptp(observations.y) else total * np.nan, "loo_R2")
+
+
+def _as_draws(values: FloatArray, name: str) -> pd.Series:
+    return pd.Series(values, name=name).rename_axis("draw")
