@@ -21,8 +21,8 @@ from bvs_stan.newton import Step, maximise, maximise_by_differences
 # A change that gains less log posterior than this is not made.
 SETTLED = 1e-8
 _TIED = 1e-7
-# Newton's steps of these squared lengths, in SDs, are not taken.
-_MODE_SETTLED, _AUXILIARIES_SETTLED = 1e-10, 1e-4
+# The auxiliaries take no Newton step of this squared length, in SDs.
+_AUXILIARIES_SETTLED = 1e-4
 _STEPS_PER_COLUMN = 200
 
 
@@ -88,7 +88,9 @@ class ScaledRegression:
             variances[0], theta[0] = np.inf, self.origin * self.norms[0]
         return self.with_best_auxiliaries(self.peak(variances, theta, self.scale.start(self.unit)))
 
-    def peak(self, variances: FloatArray, start: FloatArray, logs: FloatArray) -> Peak:
+    def peak(
+        self, variances: FloatArray, start: FloatArray, logs: FloatArray, settled: float = SETTLED
+    ) -> Peak:
         """The mode at these variances and auxiliaries, sought from `start`."""
         data, active, family = self.data, np.flatnonzero(variances), self.family
         x, precision = data.x[:, active], 1 / variances[active]
@@ -113,7 +115,7 @@ class ScaledRegression:
             noise = max((data.removed_rss - 2 * height(mode)) / free_rows, 1e-300)
             fit = -free_rows * math.log(noise) / 2
         else:
-            mode, fit, step = maximise(height, step_at, start[active], _MODE_SETTLED)
+            mode, fit, step = maximise(height, step_at, start[active], settled / 100)
             root, score, weight = step.details
         volume = np.log(np.diag(root)).sum() + np.log(precision[int(self.intercept) :]).sum() / 2
         theta = np.zeros(len(variances))
@@ -173,7 +175,7 @@ def climb(
         if np.count_nonzero(variances) >= regression.rows:
             break
         try:
-            moved = regression.peak(variances, peak.theta, peak.logs)
+            moved = regression.peak(variances, peak.theta, peak.logs, settled)
         except np.linalg.LinAlgError:
             break
         if len(moved.active) != len(peak.active):
