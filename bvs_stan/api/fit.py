@@ -1,5 +1,6 @@
 """The fitted model that users hold, whose methods only delegate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
@@ -16,6 +17,7 @@ from bvs_stan.checks import replicates
 from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.checks.counts import overdispersion
 from bvs_stan.display import tables
+from bvs_stan.display.effects_text import effects_page
 from bvs_stan.display.fit_text import fit_page
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
@@ -23,6 +25,8 @@ from bvs_stan.formula import NewRows
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, arviz_export, prediction
+from bvs_stan.posterior.effects import average_effects
+from bvs_stan.posterior.steps import Per
 
 
 class PredictiveCheck(replicates.StatisticCheck):
@@ -105,6 +109,26 @@ class Fit(Fitted):
         given = ", given inclusion" * self.model.selects
         caption = f"Median {ratio} ratios{given}, with "
         return captioned(tables.ratios(self, ratio, prob, kind), caption + _level(prob, kind))
+
+    @refusing_other_options
+    def effects(
+        self,
+        terms: str | Sequence[str] | None = None,
+        *,
+        kind: str = "difference",
+        new: NewRows | None = None,
+        prob: float = 0.9,
+        per: Per = None,
+    ) -> Summary:
+        """Each variable's average effect on the expected response: `mean`, `sd` and an interval.
+
+        A number gets its average slope, and a factor or two-valued variable its difference from
+        the reference. `kind="ratio"` divides the averages instead, for a number after a rise of 1.
+        `per` sets the rise: "sd", a number, or a dict of those by variable. The average is over
+        the fitted rows, or those of `new`, by their weights and trials.
+        """
+        found = average_effects(self, terms, kind=kind, new=new, per=per)
+        return summary_of(found.table(prob), partial(effects_page, self, found, prob))
 
     @property
     def problems(self) -> list[str]:

@@ -167,9 +167,7 @@ class Design:
             Whether to read the response too. A row without one is then incomplete.
         """
         allow = one_of("unseen", unseen, ("error", "nan")) == "nan"
-        frame = as_cases(new, self.coding.inputs(response=False, trials=False))
-        read = frame.columns.intersection(self.coding.inputs(response=with_response, trials=True))
-        frame = blanks_as_missing(frame, set(read) - self._fitted_with_blanks)
+        frame = self.read(new, with_response)
         rows, reasons = code_rows(
             self.coding, frame, allow_unseen=allow, with_response=with_response
         )
@@ -184,6 +182,12 @@ class Design:
         if not with_response:
             warn_if_far_out(rows, self.columns, *self._ranges)
         return rows
+
+    def read(self, new: object, with_response: bool = False) -> pd.DataFrame:
+        """New rows as a frame, in which blank text is missing as it was in the fitted rows."""
+        frame = as_cases(new, self.coding.inputs(response=False, trials=False))
+        read = frame.columns.intersection(self.coding.inputs(response=with_response, trials=True))
+        return blanks_as_missing(frame, set(read) - self._fitted_with_blanks)
 
     @cached_property
     def _ranges(self) -> tuple[FloatArray, FloatArray]:

@@ -10,10 +10,14 @@ from bvs_stan.arrays import FloatArray
 
 
 class Link(NamedTuple):
-    """`function` takes the expected response to the linear predictor, and `inverse` back."""
+    """`function` takes the expected response to the linear predictor, and `inverse` back.
+
+    `slope` is the derivative of `inverse`.
+    """
 
     function: Callable[[FloatArray], FloatArray]
     inverse: Callable[[FloatArray], FloatArray]
+    slope: Callable[[FloatArray], FloatArray]
 
 
 def _unchanged(values: FloatArray) -> FloatArray:
@@ -38,10 +42,24 @@ def _inverse_cloglog(eta: FloatArray) -> FloatArray:
     return -np.expm1(-_exp(eta))
 
 
+def _logit_slope(eta: FloatArray) -> FloatArray:
+    odds = np.exp(-np.abs(eta))
+    return odds / np.square(1 + odds)
+
+
+def _probit_slope(eta: FloatArray) -> FloatArray:
+    return np.exp(-0.5 * np.square(eta)) / np.sqrt(2 * np.pi)
+
+
+def _cloglog_slope(eta: FloatArray) -> FloatArray:
+    hazard = _exp(eta)
+    return hazard * np.exp(-hazard)
+
+
 LINKS = {
-    "identity": Link(_unchanged, _unchanged),
-    "log": Link(np.log, _exp),
-    "logit": Link(special.logit, _inverse_logit),
-    "probit": Link(special.ndtri, special.ndtr),
-    "cloglog": Link(_cloglog, _inverse_cloglog),
+    "identity": Link(_unchanged, _unchanged, np.ones_like),
+    "log": Link(np.log, _exp, _exp),
+    "logit": Link(special.logit, _inverse_logit, _logit_slope),
+    "probit": Link(special.ndtri, special.ndtr, _probit_slope),
+    "cloglog": Link(_cloglog, _inverse_cloglog, _cloglog_slope),
 }
