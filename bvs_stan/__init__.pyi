@@ -5,6 +5,7 @@ from .api.criteria import bayes_factor, bridge_sampler, dic, kfold, loo, posteri
 from .api.fit import Fit
 from .api.fitting import stan_glm
 from .api.loading import load
+from .api.projecting import Projection, project
 from .api.reporting import report
 from .api.selection import select, sensitivity
 from .api.user_programs import ProgramFit, from_cmdstanpy, stan_program
@@ -35,6 +36,7 @@ __all__ = [
     "Estimate",
     "Fit",
     "ProgramFit",
+    "Projection",
     "bayes_factor",
     "beta",
     "bridge_sampler",
@@ -62,6 +64,7 @@ __all__ = [
     "multi_normal",
     "normal",
     "posterior_odds",
+    "project",
     "read_table",
     "report",
     "select",

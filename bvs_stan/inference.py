@@ -94,6 +94,7 @@ def methods_for(model: Model, settings: Settings) -> list[Method]:
 
 def check(model: Model, settings: Settings) -> None:
     """Refuse, before any long work, a job that is too large or has no answer."""
+    model.check_not_projected("Sampling")
     width = len(model.observations.labels) + 1
     if settings.chains * settings.kept * width > MOST_DRAWN_VALUES:
         raise LimitError(
@@ -126,6 +127,7 @@ def one_blas_thread() -> Any:
 
 
 def _stan_target(model: Model) -> Target:
+    model.check_not_projected("A Stan program")
     return selection.ssvs_target(model) if model.selects else target_of(model)
 
 

@@ -15,6 +15,7 @@ _CHOOSE_ROWS = ("subset", "missing", "weights")
 
 def update(fit: Fit, formula: str | None, changes: dict[str, Any]) -> Fit:
     """The call that made this fit, repeated with these changes."""
+    fit.model.check_not_projected("update")
     settings = asdict(fit.settings)
     if formula is None and changes.keys() <= settings.keys():
         return fit_model(fit.model, Settings.of(**settings | changes), fit.options, fit.frame)

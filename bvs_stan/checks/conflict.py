@@ -37,7 +37,7 @@ MOST_PAIR_WORK = 5e10
 def prior_conflict(fit: Fitted) -> list[str]:
     """The conflict in words, if there is one. Under separation a note says as much already."""
     model = fit.model
-    if model.prior_only or model.separated or fit.posterior.problems:
+    if model.prior_only or model.projected or model.separated or fit.posterior.problems:
         return []
     if not (held := _held_back(fit)):
         return []

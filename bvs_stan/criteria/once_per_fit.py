@@ -47,5 +47,6 @@ def check_posterior_fit(fit: object, call: str) -> None:
         )
     if not isinstance(fit, Fitted):
         raise OptionError(f"{call} needs a fit from stan_glm or select.")
+    fit.model.check_not_projected(call)
     if fit.model.prior_only:
         raise UnavailableError(f"{call} needs a posterior, and this fit is prior_only.")

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import Design
 from bvs_stan.model.families import Family, Reduced
 from bvs_stan.model.observations import Observations
@@ -61,6 +62,20 @@ class Model:
     def selects(self) -> bool:
         """Whether the prior takes terms in and out."""
         return self.structure in ("ssvs", "select")
+
+    @property
+    def projected(self) -> bool:
+        """Whether its draws are another fit's, projected, and so no posterior of its own."""
+        return self.structure == "projected"
+
+    def check_not_projected(self, wanted: str) -> None:
+        """Refuse what only a model with its own prior and posterior has."""
+        if self.projected:
+            raise UnavailableError(
+                f"{wanted} needs a model's own prior and posterior, and these draws are projected "
+                "from another fit. The projection's path says how well the submodel predicts; or "
+                "score it on new data."
+            )
 
     @property
     def separated(self) -> bool:

@@ -9,7 +9,7 @@ from bvs_stan.model.families import FAMILIES, AuxiliaryPrior, Binomial
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.fixed import Distribution, MultiNormal, OnPositive
-from bvs_stan.model.priors.resolved import Correlated, Independent, Priors
+from bvs_stan.model.priors.resolved import Correlated, Independent, Priors, Projected
 from bvs_stan.model.priors.selection.basis import Basis
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
@@ -51,6 +51,7 @@ _RECORDS = {
     "independent_prior": Record(Independent, "kind location scale df shape"),
     "correlated_prior": Record(Correlated, "mean cholesky"),
     "default_prior": Record(OnPredictions, "mean cholesky scale"),
+    "projected_prior": Record(Projected, "reference"),
     "lasso_prior": Record(Lasso, "shape rate unit units", added={"shear": None}),
     "horseshoe_prior": Record(
         Horseshoe, "expected global_scale slab_df slab_scale unit units", added={"shear": None}

@@ -130,6 +130,21 @@ class Correlated(CoefficientPrior):
 
 
 @dataclass(frozen=True, eq=False)
+class Projected(CoefficientPrior):
+    """In place of a prior: the draws were projected from a fit with the formula `reference`."""
+
+    reference: str
+
+    structure = "projected"
+
+    def describe(self) -> str:
+        return f"none of its own: projected from {self.reference}"
+
+    def table(self) -> dict[str, Any]:
+        return {"distribution": "projected"}
+
+
+@dataclass(frozen=True, eq=False)
 class Priors:
     """A model's priors. `intercept` applies with the predictors centred, and may have size 0.
 

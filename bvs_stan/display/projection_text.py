@@ -1,0 +1,72 @@
+"""A projection in words."""
+
+import pandas as pd
+
+from bvs_stan.arguments import listing
+from bvs_stan.comparison.cautions import cautions_of
+from bvs_stan.display.fit_text import data_facts, slope_prior
+from bvs_stan.display.page import Page
+from bvs_stan.display.rounding import rounded
+from bvs_stan.projection.validated import Validated
+
+# A term that fewer folds than this chose could as well have been another.
+STABLE_SHARE = 0.8
+MOST_NAMED = 20
+
+
+def projection_page(found: Validated) -> Page:
+    """What a projection prints."""
+    return Page(projection_facts(found), [path_text(found)], projection_remarks(found))
+
+
+def projection_facts(found: Validated) -> dict[str, str]:
+    """The reference, and how the search was validated."""
+    model = found.reference.model
+    return data_facts(model.observations) | {
+        "reference's prior": slope_prior(model),
+        "validation": f"{found.method}; the search is repeated in every fold",
+        "seed": str(found.seed),
+    }
+
+
+def path_text(found: Validated) -> pd.DataFrame:
+    """The path, rounded."""
+    return rounded(found.path, decimals=2)
+
+
+def projection_remarks(found: Validated) -> list[str]:
+    """The suggested submodel, how firm the choice is, and any warnings."""
+    doubts = [f"In the reference fit: {one}" for one in cautions_of(found.reference)]
+    warnings = [f"Warning: {doubt}" for doubt in (*found.problems, *doubts)]
+    return [*_suggestion(found), *_dips(found), *warnings]
+
+
+def _suggestion(found: Validated) -> list[str]:
+    if (terms := found.terms) is None:
+        return []
+    if not terms:
+        return ["Suggested size: 0. The full fit predicts no better than a model with no terms."]
+    total, shares = len(found.reference.model.design.terms), found.shares[len(terms)][terms]
+    remarks = [
+        f"Suggested size: {len(terms)} of the {total:,} terms ({listing(terms, MOST_NAMED)}). It "
+        "is the smallest whose elpd_diff is at most one se_diff below zero."
+    ]
+    if len(unstable := shares.index[shares < STABLE_SHARE]):
+        remarks.append(
+            f"At that size, under {STABLE_SHARE:.0%} of the folds chose "
+            f"{listing(unstable, MOST_NAMED)}: other terms would serve about as well."
+        )
+    return remarks
+
+
+def _dips(found: Validated) -> list[str]:
+    """A row that favours one of two close rivals hands its own fold to the other."""
+    path = found.path
+    falling = path["elpd_diff"].diff() < -path["se_diff"]
+    dips = path.index[falling & (path["share"] < 1) & (path["elpd_diff"] < 0)]
+    if not found.method.startswith("leave-one-out") or not len(dips):
+        return []
+    return [
+        f"The path dips at size {listing(dips)}, where terms nearly tie. Leaving out a row "
+        "then tips the choice to the term that suits that row less, so elpd_diff is too low there."
+    ]

@@ -1,0 +1,114 @@
+"""Projecting a reference's draws, one by one, on a submodel's columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families import Family, Gaussian
+from bvs_stan.projection.closest import SETTLED, Objective, Solution, fit_one
+
+# The least share of a row's own fit that the other rows are taken to supply.
+LEAST_SUPPORT = 1e-6
+
+
+def fitting_family(family: Family) -> Family:
+    """The family whose likelihood fits a submodel. Expected responses have no outliers."""
+    return Gaussian() if family.link == "identity" else family
+
+
+def typical(aux: Blocks) -> Blocks:
+    """The auxiliaries' medians, as one draw."""
+    return {name: np.median(values, keepdims=True) for name, values in aux.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectedDraws:
+    """A reference's `eta`, by draw and row, and its projection on the orthonormal columns `x`.
+
+    `aux` are the reference's auxiliaries, and `fitted_with` those that the projection held fixed.
+    Each has a row for each draw.
+    """
+
+    family: Family
+    objective: Objective
+    x: FloatArray
+    eta: FloatArray
+    aux: Blocks
+    fitted_with: Blocks
+    solution: Solution
+
+    @classmethod
+    def of(
+        cls, family: Family, objective: Objective, x: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> Self:
+        if objective.family.linear:
+            coefficients = (eta - objective.offset) @ (objective.weights[:, None] * x)
+            exact = Solution(coefficients, np.eye(x.shape[1])[None])
+            return cls(family, objective, x, eta, aux, objective.family.nominal, exact)
+        targets = family.mean(eta)
+        starts = _starts(objective, x, eta, targets, aux)
+        solution = objective.maximise(x, targets, aux, starts, SETTLED)
+        first = cls(family, objective, x, eta, aux, aux, solution)
+        if not aux:
+            return first
+        # A wider noise weighs the rows differently.
+        wider = first.auxiliaries()
+        solution = objective.maximise(x, targets, wider, solution.coefficients, SETTLED)
+        return cls(family, objective, x, eta, aux, wider, solution)
+
+    def auxiliaries(self) -> Blocks:
+        """The submodel's own, by draw."""
+        if not self.aux:
+            return {}
+        parts = self.family.discrepancy(self.eta, self._own_eta())
+        gaps, sizes = (part @ self.objective.weights for part in parts)
+        return self.family.widened(self.aux, (gaps / sizes)[:, None])
+
+    def without(self, rows: IntArray, removed: FloatArray) -> tuple[FloatArray, Blocks]:
+        """Each row's linear predictor and auxiliaries, had it so much less weight in the fit.
+
+        This is one Newton step from the fit to all rows, which is exact under least squares.
+        """
+        if not removed.any():
+            own = self.solution.coefficients @ self.x[rows].T + self.objective.offset[rows]
+            return own, self.auxiliaries()
+        whole, x = self._own_eta(), self.x[rows]
+        eta, own = self.eta[:, rows], whole[:, rows]
+        score, curvature = self.objective.family.derivatives(
+            self.family.mean(eta), own, self.fitted_with
+        )
+        reach = removed * ((x @ np.linalg.inv(self.solution.information)) * x).sum(axis=-1)
+        support = 1 - reach * curvature
+        # A row that alone sets a coefficient has nothing to be moved by but rounding.
+        left_out = own - np.where(support > LEAST_SUPPORT, reach * score, 0) / support.clip(
+            LEAST_SUPPORT
+        )
+        if not self.aux:
+            return left_out, {}
+        gaps, sizes = self.family.discrepancy(self.eta, whole)
+        own_gaps = np.sqrt(gaps[:, rows] * self.family.discrepancy(eta, left_out)[0])
+        gaps = (gaps @ self.objective.weights)[:, None] - removed * own_gaps
+        sizes = (sizes @ self.objective.weights)[:, None] - removed * sizes[:, rows]
+        return left_out, self.family.widened(self.aux, gaps.clip(0) / sizes)
+
+    def _own_eta(self) -> FloatArray:
+        return self.objective.eta(self.x, self.solution.coefficients)
+
+
+def _starts(
+    objective: Objective, x: FloatArray, eta: FloatArray, targets: FloatArray, aux: Blocks
+) -> FloatArray:
+    """The projection to first order about the mean draw's, or where that is poor the latter."""
+    middle, usual = eta.mean(axis=0), typical(aux)
+    centre, information = fit_one(objective, x, middle, usual)
+    _, curvature = objective.family.score_and_curvature(
+        objective.family.mean(middle), objective.weights, middle[None], usual
+    )
+    starts = centre + (eta - middle) @ np.linalg.solve(information[0], x.T * curvature).T
+    offered, plain = (
+        objective.heights(targets, objective.eta(x, points), aux) for points in (starts, centre)
+    )
+    return np.where((offered >= plain)[:, None], starts, centre)

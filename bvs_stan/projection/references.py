@@ -1,0 +1,177 @@
+"""The reference fit as each fold of a validation sees it.
+
+Equal rows are merged, so "row" here means one of the distinct rows.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.criteria.held_out import carried_problems, fit_again
+from bvs_stan.criteria.loo import MOST_ROWS_WORTH_REFITTING, left_out_blocks, loo
+from bvs_stan.model.blocks import Blocks, some_draws
+from bvs_stan.model.observations.folds import deal_folds
+from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior.prediction import Cases, cases_of, etas, mean_response
+from bvs_stan.progress import progress_bar
+from bvs_stan.projection.closest import Objective
+from bvs_stan.projection.draws import fitting_family
+
+# Leaving out every row takes time in proportion to the square of their number.
+MOST_ROWS_LEFT_OUT, FOLDS = 1000, 10
+# A path is scored on this many draws. Many rows leave a narrow posterior, which needs fewer.
+MOST_DRAWS, FEWEST_DRAWS, DRAWS_BY_ROWS = 400, 40, 400_000
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Searches that share one set of the reference's draws.
+
+    Attributes
+    ----------
+    eta, aux
+        Some of the draws, one a row.
+    targets
+        By fold and row, the response that the reference expects.
+    left_out, removed
+        By fold: a row, and how much less weight it has there than in `objective`.
+    counts
+        By fold, how much it counts in the shares.
+    scored, fold, copies
+        The rows to predict, the fold that predicts each, and how many rows each stands for.
+    chances
+        By draw and scored row, the draws' weights.
+    """
+
+    objective: Objective
+    eta: FloatArray
+    aux: Blocks
+    targets: FloatArray
+    left_out: IntArray
+    removed: FloatArray
+    counts: FloatArray
+    scored: IntArray
+    fold: IntArray
+    copies: FloatArray
+    chances: FloatArray
+
+
+class Validation(NamedTuple):
+    """Folds that between them predict every row, how they were made, and any doubts."""
+
+    folds: list[Folds]
+    method: str
+    problems: tuple[str, ...] = ()
+
+
+def distinct_cases(fit: Fitted) -> tuple[Cases, FloatArray]:
+    """The distinct rows, and how many rows each stands for."""
+    observations = fit.model.observations
+    first, group = observations.distinct
+    return cases_of(observations).take(first), np.bincount(group, observations.copies)
+
+
+def whole_data(fit: Fitted) -> Folds:
+    """The one search that leaves nothing out."""
+    cases, copies = distinct_cases(fit)
+    return _one_fold(fit, cases, copies, 0 * copies)
+
+
+def validation(fit: Fitted, whole: Folds, rng: np.random.Generator) -> Validation:
+    """Leave-one-out where its weights can be trusted and the rows are few, and else k-fold."""
+    observations = fit.model.observations
+    first, group = observations.distinct
+    if len(first) > MOST_ROWS_LEFT_OUT:
+        return _kfold(fit, rng, f"there are over {MOST_ROWS_LEFT_OUT:,} distinct rows")
+    if fit.posterior.size < arviz.FEWEST_PSIS_DRAWS:
+        return _kfold(fit, rng, "the draws are too few for leave-one-out")
+    failing = np.unique(group[loo(fit).unreliable])
+    if len(failing) > MOST_ROWS_WORTH_REFITTING:
+        return _kfold(fit, rng, f"Pareto k is too high for {len(failing)} rows")
+    trusted = np.setdiff1d(np.arange(len(first)), failing)
+    folds = [_reweighted(fit, whole, trusted)] if len(trusted) else []
+    if not len(failing):
+        return Validation(folds, "leave-one-out")
+    labels, copies = fit.model.design.response.index, distinct_cases(fit)[1]
+    held = {f"row {labels[row]}": 1.0 * (np.arange(len(group)) == row) for row in first[failing]}
+    refitted, problems = _refitted(fit, held)
+    # One copy of a row is left out, and stands for them all.
+    folds += [
+        replace(one, copies=copies[one.scored], counts=copies[one.scored]) for one in refitted
+    ]
+    rows = f"{len(failing)} row{'s' * (len(failing) > 1)}"
+    return Validation(folds, f"leave-one-out, refitted for {rows} of high Pareto k", problems)
+
+
+def _kfold(fit: Fitted, rng: np.random.Generator, reason: str) -> Validation:
+    observations = fit.model.observations
+    copies = observations.copies.astype(np.int64)
+    k = int(min(FOLDS, copies.sum()))
+    dealt = deal_folds(copies, observations.y if observations.family.discrete else None, k, rng)
+    folds, problems = _refitted(fit, {f"fold {f}": 1.0 * held for f, held in enumerate(dealt, 1)})
+    return Validation(folds, f"{k}-fold cross-validation, because {reason}", problems)
+
+
+def _refitted(fit: Fitted, held: dict[str, FloatArray]) -> tuple[list[Folds], tuple[str, ...]]:
+    """A fold for each name, from a fit without so many copies of each of the data's rows."""
+    observations, folds, troubled = fit.model.observations, [], {}
+    cases, copies = distinct_cases(fit)
+    with progress_bar(len(held), "Refitting", fit.settings.progress, "fit") as bar:
+        for name, out in held.items():
+            kept = np.flatnonzero(out < observations.copies)
+            rest = fit.model.take(kept, (observations.copies - out)[kept])
+            trained, troubled[name] = fit_again(rest, fit.settings, name)
+            merged = np.bincount(observations.distinct[1], out)
+            folds.append(_one_fold(trained, cases, copies - merged, merged))
+            bar.update()
+    return folds, carried_problems(troubled)
+
+
+def _one_fold(fit: Fitted, cases: Cases, kept: FloatArray, held: FloatArray) -> Folds:
+    family, scored = fit.model.family, np.flatnonzero(held)
+    draws = some_draws(fit.posterior.pooled, _thinned(fit, len(cases)))
+    eta = np.vstack([part for _, part in etas(cases, draws)]).T.copy()
+    return Folds(
+        Objective(fitting_family(family), kept * _weight_of_a_copy(cases), cases.offset),
+        eta,
+        {one.name: draws[one.name][:, None] for one in family.auxiliaries},
+        targets=mean_response(fit, cases).to_numpy()[None],
+        left_out=np.zeros(1, np.int64),
+        removed=np.zeros(1),
+        counts=np.array([held.sum()]),
+        scored=scored,
+        fold=0 * scored,
+        copies=held[scored],
+        chances=np.full((len(eta), len(scored)), 1 / len(eta)),
+    )
+
+
+def _reweighted(fit: Fitted, whole: Folds, rows: IntArray) -> Folds:
+    """A fold for each of these rows, whose reference is the fit under the row's PSIS weights."""
+    (cases, copies), first = distinct_cases(fit), fit.model.observations.distinct[0]
+    weights = np.vstack([part.weights for *_, part in left_out_blocks(fit, first[rows])])
+    parts = etas(cases, fit.posterior.pooled)
+    chances = weights[:, _thinned(fit, len(cases))].T
+    return replace(
+        whole,
+        targets=np.hstack([weights @ fit.model.family.mean(eta).T for _, eta in parts]),
+        left_out=rows,
+        removed=_weight_of_a_copy(cases)[rows],
+        counts=copies[rows],
+        scored=rows,
+        fold=np.arange(len(rows)),
+        copies=copies[rows],
+        chances=chances / chances.sum(axis=0),
+    )
+
+
+def _thinned(fit: Fitted, rows: int) -> IntArray:
+    wanted = min(np.clip(DRAWS_BY_ROWS // rows, FEWEST_DRAWS, MOST_DRAWS), fit.posterior.size)
+    return np.arange(wanted) * fit.posterior.size // wanted
+
+
+def _weight_of_a_copy(cases: Cases) -> FloatArray:
+    assert cases.trials is not None
+    return cases.trials if cases.power is None else cases.trials * cases.power
