@@ -1,11 +1,14 @@
 """The classical side: `mle`, `eb_lasso`, `lr_test` and `side_by_side`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from bvs_stan.api.frames import captioned
 from bvs_stan.arguments import flag, number, refusing_other_options, whole_number
+from bvs_stan.checks.counts import overdispersion_at, taken_for_measurements
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimate_text import estimate_page
@@ -13,10 +16,16 @@ from bvs_stan.display.page import Printed
 from bvs_stan.display.rounding import percent
 from bvs_stan.display.side_by_side import coefficient_table, named_by_method, table_cautions
 from bvs_stan.errors import BvsWarning, DataWarning, OptionError, PriorError, warn
+from bvs_stan.estimates import Estimate
 from bvs_stan.estimates.lasso import EbLasso, fit_eb_lasso
 from bvs_stan.estimates.likelihood import MaximumLikelihood, maximise_likelihood
 from bvs_stan.inference import one_blas_thread
-from bvs_stan.model.observations import observe
+from bvs_stan.model.observations import Observations, observe
+
+FRACTIONAL_WEIGHTS = (
+    "Some weights are not whole numbers, so this is a pseudo-likelihood: standard errors, tests "
+    "and criteria depend on the weights' total, and do not allow for a survey's design."
+)
 
 
 class MleEstimate(Printed, MaximumLikelihood):
@@ -26,7 +35,15 @@ class MleEstimate(Printed, MaximumLikelihood):
 
     def odds_ratios(self, prob: float = 0.95) -> pd.DataFrame:
         """Each slope's odds ratio, with Wald's interval."""
-        return captioned(super().odds_ratios(prob), f"Odds ratios, with {percent(prob)} intervals")
+        return self._captioned("odds", prob)
+
+    def rate_ratios(self, prob: float = 0.95) -> pd.DataFrame:
+        """The same for a model of counts: how many times each slope multiplies the rate."""
+        return self._captioned("rate", prob)
+
+    def _captioned(self, ratio: str, prob: float) -> pd.DataFrame:
+        table = self.ratios(ratio, prob)
+        return captioned(table, f"{ratio.capitalize()} ratios, with {percent(prob)} intervals")
 
 
 class LassoEstimate(Printed, EbLasso):
@@ -75,11 +92,23 @@ def mle(
         subset=subset,
         missing=missing,
     )
+    return mle_of(observations, family)
+
+
+def mle_of(observations: Observations, family: str | None) -> MleEstimate:
+    """`mle` of observations that were made with this option `family`."""
     with one_blas_thread():
-        estimate = maximise_likelihood(observations)
-    for problem in estimate.problems:
-        warn(problem, DataWarning)
-    return MleEstimate(**vars(estimate))
+        return MleEstimate(**vars(_with_notes(maximise_likelihood(observations), family)))
+
+
+def _with_notes(estimate: Estimate, family: str | None) -> Estimate:
+    """Warn of whatever the reader of the numbers must know, and keep the notes for the print."""
+    observations, theta = estimate.observations, estimate.theta
+    notes = [*observations.design.notes, *[FRACTIONAL_WEIGHTS] * observations.pseudo]
+    notes += overdispersion_at(observations, {"theta": theta[None]}, int(np.count_nonzero(theta)))
+    for note in (*notes, *estimate.problems):
+        warn(note, DataWarning)
+    return replace(estimate, notes=(*notes, *taken_for_measurements(observations, family)))
 
 
 @refusing_other_options
@@ -145,9 +174,7 @@ def eb_lasso(
     )
     with one_blas_thread():
         estimate = fit_eb_lasso(observations, a, b, center, seed, progress)
-    for note in (*observations.design.notes, *estimate.problems):
-        warn(note, DataWarning)
-    return LassoEstimate(**vars(estimate))
+    return LassoEstimate(**vars(_with_notes(estimate, family)))
 
 
 def lr_test(small: MaximumLikelihood, large: MaximumLikelihood) -> LikelihoodRatio:

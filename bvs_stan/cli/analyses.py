@@ -157,10 +157,11 @@ def _named(names: list[str] | None, models: Sequence[Any]) -> Any:
 
 def _estimates(formulas: list[str], data: Any, settings: dict[str, Any]) -> list[Any]:
     """Maximum likelihood for each formula, on the rows that all of them can use."""
-    from bvs_stan.estimates.likelihood import maximise_likelihood
+    from bvs_stan.api.classical import mle_of
     from bvs_stan.model.observations import observe_together
 
-    return [maximise_likelihood(one) for one in observe_together(formulas, data, **settings)]
+    together = observe_together(formulas, data, **settings)
+    return [mle_of(one, settings.get("family")) for one in together]
 
 
 def _checked_saves(args: Namespace, count: int, inputs: list[str]) -> list[str]:

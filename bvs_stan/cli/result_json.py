@@ -122,7 +122,7 @@ def _estimate(estimate: Any) -> dict[str, Any]:
         "seed": None,
         **{name: getattr(estimate, name) for name in ("log_likelihood", "aic", "bic", "sigma")},
         "auxiliary": estimate.auxiliary,
-        "notes": list(map(in_options, estimate.observations.design.notes)),
+        "notes": list(map(in_options, estimate.notes)),
         "problems": list(map(in_options, estimate.problems)),
     }
 

@@ -32,7 +32,7 @@ def _likelihood_page(estimate: MaximumLikelihood) -> Page:
     if estimate.observations.family.linear:
         remarks.append(
             f"Residual SD {estimate.sigma:.4g}; z is referred to Student's t on "
-            f"{estimate.df_residual} degrees of freedom."
+            f"{estimate.df_residual:.10g} degrees of freedom."
         )
     else:
         remarks += _auxiliaries(estimate, estimate.auxiliary_se)
@@ -70,6 +70,6 @@ def _auxiliaries(estimate: Estimate, errors: dict[str, float]) -> list[str]:
 def _page(
     estimate: Estimate, facts: dict[str, str], table: pd.DataFrame, remarks: list[str]
 ) -> Page:
-    notes = [f"Note: {note}" for note in estimate.observations.design.notes]
+    notes = [f"Note: {note}" for note in estimate.notes]
     warnings = [f"Warning: {problem}" for problem in estimate.problems]
     return Page(data_facts(estimate.observations) | facts, [table], remarks + notes + warnings)

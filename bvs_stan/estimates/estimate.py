@@ -1,6 +1,6 @@
 """What every point estimate of a regression provides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -26,12 +26,15 @@ class Estimate:
         The family's own parameters, by name.
     problems : tuple of str
         Reasons to distrust the estimate.
+    notes : tuple of str
+        What else a reader must know about the data.
     """
 
     observations: Observations
     theta: FloatArray
     auxiliary: dict[str, float]
     problems: tuple[str, ...]
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def coefficients(self) -> pd.Series:

@@ -10,11 +10,12 @@ from scipy.linalg import solve_triangular
 
 from bvs_stan.arguments import listing, number
 from bvs_stan.arrays import FloatArray, blocks
-from bvs_stan.errors import DataError, UnavailableError
+from bvs_stan.errors import DataError
 from bvs_stan.estimates.estimate import Estimate
 from bvs_stan.estimates.maximum import find_maximum
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.separation import independent_columns
+from bvs_stan.model.soundness import check_weights
 from bvs_stan.posterior.prediction import Cases
 
 _NO_ESTIMATE = "No estimate exists by maximum likelihood"
@@ -29,7 +30,8 @@ class MaximumLikelihood(Estimate):
     log_likelihood : float
         At its maximum, with every constant.
     aic, bic : float
-        Auxiliaries count as parameters. BIC's n is the number of rows, also when they hold counts.
+        Auxiliaries count as parameters. BIC's n is the number of rows, also when they hold counts,
+        or the sum of their weights.
     auxiliary_se : dict
         The standard errors of `auxiliary`, but for a Gaussian's sigma and any without a maximum.
     """
@@ -44,7 +46,7 @@ class MaximumLikelihood(Estimate):
         return len(self.theta) + len(self.auxiliary)
 
     @property
-    def df_residual(self) -> int:
+    def df_residual(self) -> float:
         return _informative_rows(self.observations) - len(self.theta)
 
     @property
@@ -79,17 +81,13 @@ class MaximumLikelihood(Estimate):
         }
         return pd.DataFrame(columns, list(self.layout.labels))
 
-    def odds_ratios(self, prob: float = 0.95) -> pd.DataFrame:
-        """Each slope's `odds_ratio`, with its Wald interval."""
-        observations = self.observations
-        if observations.family.link != "logit":
-            raise UnavailableError(
-                f"Odds ratios need a logit model, and this one is {observations.family.name}."
-            )
-        slopes = self.summary(prob).iloc[int(observations.design.intercept) :]
+    def ratios(self, ratio: str, prob: float) -> pd.DataFrame:
+        """Each slope's "odds" or "rate" ratio, with its Wald interval."""
+        self.observations.family.check_ratio(ratio)
+        slopes = self.summary(prob).iloc[int(self.observations.design.intercept) :]
         with np.errstate(over="ignore"):
             ratios = np.exp(slopes[["estimate", "lower", "upper"]])
-        return ratios.rename(columns={"estimate": "odds_ratio"})
+        return ratios.rename(columns={"estimate": f"{ratio}_ratio"})
 
     @property
     def _df(self) -> float:
@@ -143,18 +141,21 @@ def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
     )
 
 
-def _informative_rows(observations: Observations) -> int:
-    return int(observations.copies @ (observations.trials > 0))
+def _informative_rows(observations: Observations) -> float:
+    """Each counts by its weight, as it does in the likelihood and so in the standard errors."""
+    rows = float(observations.weights @ (observations.trials > 0))
+    return rows if observations.pseudo else int(rows)
 
 
 def _check_size(observations: Observations) -> None:
     labels, family = observations.labels, observations.family
     if not labels:
         raise DataError("The model has no coefficients: it needs an intercept or a predictor.")
+    check_weights(observations)
     parameters = len(labels) + len(family.auxiliaries)
     if (rows := _informative_rows(observations)) < parameters:
         raise DataError(
-            f"{_NO_ESTIMATE}: {rows} rows cannot determine {parameters} "
+            f"{_NO_ESTIMATE}: {rows:g} rows cannot determine {parameters} "
             "parameters. Drop terms, or use a Bayesian fit, select or eb_lasso."
         )
 

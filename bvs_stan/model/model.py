@@ -85,8 +85,8 @@ class Model:
     @property
     def examinable(self) -> bool:
         """Whether looking for separation and aliasing is informative, and cheap beside a fit."""
-        width = len(self.observations.labels)
-        return not self.prior_only and width <= min(MOST_COLUMNS_EXAMINED, self.observations.n)
+        width, rows = len(self.observations.labels), self.observations.copies.sum()
+        return not self.prior_only and bool(width <= min(MOST_COLUMNS_EXAMINED, rows))
 
     @property
     def conditioning_data(self) -> Reduced:

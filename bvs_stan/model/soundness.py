@@ -20,7 +20,7 @@ def check_model(model: Model) -> None:
     if not model.observations.labels:
         raise DataError("The model has no coefficients: it needs an intercept or a predictor.")
     _check_slab(model)
-    _check_weights(model.observations)
+    check_weights(model.observations)
     if model.prior_only:
         if model.improper:
             raise PriorError(
@@ -41,7 +41,8 @@ def model_notes(model: Model) -> list[str]:
             notes.append(
                 f"A predictor is called {name!r}, so the model's own is labelled {label!r}."
             )
-    if len(observations.labels) > observations.n and not (model.prior_only or model.selects):
+    wide = len(observations.labels) > observations.copies.sum()
+    if wide and not (model.prior_only or model.selects):
         notes.append("There are more coefficients than rows, so the prior sets their size.")
     if observations.pseudo:
         notes.append(PSEUDO_POSTERIOR)
@@ -96,7 +97,7 @@ def _slopes_first(model: Model, labels: tuple[str, ...]) -> list[str]:
     return [label for label in labels if label in model.design.columns] or list(labels)
 
 
-def _check_weights(observations: Observations) -> None:
+def check_weights(observations: Observations) -> None:
     """Refuse weights so small that the data would count for less than the model needs."""
     width, count = len(observations.labels), observations.count
     if observations.pseudo and count < (width + 1 if observations.n > width else 2):
@@ -116,7 +117,7 @@ def _check_slab(model: Model) -> None:
     if len(labels) >= observations.count:
         raise PriorError(
             f"{slopes.label} needs more rows than columns, but {len(labels)} columns in "
-            f"{observations.n} rows are collinear or fit exactly. {cure}"
+            f"{observations.count:g} rows are collinear or fit exactly. {cure}"
         )
     if len(aliased := aliased_columns(data.x[data.weights > 0])):
         raise PriorError(
