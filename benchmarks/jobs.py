@@ -109,7 +109,7 @@ def all_jobs(quick):
             5 / 200,
             runs=8,
             call="select_counts",
-            BoomSpikeSlab=3000,
+            BoomSpikeSlab=1000,
         ),
         "select-ovarian": selection(
             "ovarian", inputs.ovarian, 5 / 1536, runs=6, BoomSpikeSlab=600, millipede=4000

@@ -9,6 +9,7 @@ from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.kernels.limits import MOST_INCLUDED, TOO_MANY_INCLUDED
 from bvs_stan.model import Model
+from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
@@ -106,6 +107,7 @@ class Coordinates:
             coupled = slab.coupling * (weights @ ones**2)
             least = max(FLAT_PRECISION / (1 if scaled else unit**2), 1e-10 * coupled)
             ridge[0] = (least if flat else intercept.scale[0] ** -2) - coupled
+        log_scale = LogScale(model.family, model.priors.auxiliary)
         problem = Problem(
             family=model.family,
             columns=columns,
@@ -122,7 +124,11 @@ class Coordinates:
             wide_spike=isinstance(model.priors.slopes, Ssvs) and model.priors.slopes.wide,
             scaled=scaled,
             # A flat intercept is not scaled by sigma, so its stand-in's 1 / sigma is undone.
-            auxiliaries=_auxiliaries(model, power=flat and scaled),
+            auxiliaries={
+                one.name: Scalar.of_auxiliary(log_scale.priors[one.name], start, flat and scaled)
+                for one, start in zip(model.family.auxiliaries, log_scale.start(unit), strict=True)
+            },
+            log_scale=log_scale,
             ones=ones if first > lead else np.zeros(0),
             shift=Scalar.of_intercept(intercept, origin) if first > lead else None,
         )
@@ -144,13 +150,3 @@ class Coordinates:
             if first:
                 chain[:, 0] = self.intercept(draws)
         return {"theta": theta, **self.problem.aux(values)}
-
-
-def _auxiliaries(model: Model, power: int) -> dict[str, Scalar]:
-    unit, priors = model.observations.prior_scale[1], model.priors.auxiliary
-    return {
-        one.name: Scalar.of_auxiliary(
-            priors[one.name], one.nominal * (unit if one.scales_with_response else 1), power
-        )
-        for one in model.family.auxiliaries
-    }

@@ -107,7 +107,7 @@ def _fit_coefficients(
         score, weight = problem.derivatives(_predictors(problem, z, points), logs[which])
         slope = z @ score[:, :, None] - precision[which] @ points[:, :, None]
         hessian[which] = (z * weight[:, None]) @ z.mT + precision[which]
-        step = np.linalg.solve(hessian[which], slope)
+        step = np.asarray(np.linalg.solve(hessian[which], slope), float)
         return step[:, :, 0], (step * slope).sum(axis=(1, 2))
 
     return *maximise_many(heights_at, steps_at, beta, SETTLED), hessian

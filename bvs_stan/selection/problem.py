@@ -1,6 +1,5 @@
 """A selection problem as plain arrays, in the coordinates in which it is solved."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model.blocks import Blocks
-from bvs_stan.model.families import AuxiliaryPrior, Family
+from bvs_stan.model.families import AuxiliaryPrior, Family, LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
@@ -30,7 +29,6 @@ class Scalar:
     centre: float
     scale: float
     bounds: tuple[float, float] = (-np.inf, np.inf)
-    lower: float = 0.0
 
     @classmethod
     def of_intercept(cls, prior: Independent, origin: float) -> Self:
@@ -39,14 +37,13 @@ class Scalar:
         return cls(lambda shift: frozen.logpdf(shift + origin), centre, float(prior.scale[0]))
 
     @classmethod
-    def of_auxiliary(cls, prior: AuxiliaryPrior, usual: float, power: int) -> Self:
-        """For the log of its excess over `lower`. The density is times the excess to this power."""
+    def of_auxiliary(cls, prior: AuxiliaryPrior, centre: float, power: int) -> Self:
+        """For the log of its excess over its bound. The density is times that excess^power."""
 
         def log_density(logs: FloatArray) -> FloatArray:
             return prior.log_density(prior.lower + np.exp(logs)) + (1 + power) * logs
 
-        centre = math.log(usual)
-        return cls(log_density, centre, 0.1, (centre - LOG_REACH, centre + LOG_REACH), prior.lower)
+        return cls(log_density, centre, 0.1, (centre - LOG_REACH, centre + LOG_REACH))
 
     def table(self) -> tuple[FloatArray, FloatArray]:
         """Points, and the log density at them, for linear interpolation."""
@@ -79,8 +76,8 @@ class Problem:
         Whether that is more than a standard error.
     scaled : bool
         Whether the prior's covariance is times sigma squared.
-    auxiliaries : dict of Scalar
-        The priors of their logs, in the family's order.
+    auxiliaries, log_scale : dict of Scalar, and LogScale
+        The priors of their logs, in the family's order; and the way back from those logs.
     ones, shift : ndarray, and Scalar or None
         The intercept's column and prior, if that prior is not normal.
     """
@@ -100,6 +97,7 @@ class Problem:
     wide_spike: bool
     scaled: bool
     auxiliaries: dict[str, Scalar]
+    log_scale: LogScale
     ones: FloatArray
     shift: Scalar | None
 
@@ -135,8 +133,7 @@ class Problem:
 
     def aux(self, values: FloatArray) -> Blocks:
         """The family's auxiliaries, from vectors that end in their logs."""
-        places = enumerate(self.auxiliaries.items(), -len(self.auxiliaries))
-        return {name: prior.lower + np.exp(values[..., i]) for i, (name, prior) in places}
+        return self.log_scale.blocks(values[..., values.shape[-1] - len(self.auxiliaries) :])
 
     def derivatives(self, eta: FloatArray, values: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Each row's score and curvature, with the auxiliaries that end `values`."""

@@ -34,7 +34,7 @@ class LogScale:
     def blocks(self, logs: FloatArray) -> dict[str, FloatArray]:
         """The auxiliaries by name, with a draw for each row of `logs`."""
         values = self.lower + np.exp(np.atleast_2d(logs))
-        return {one.name: values[:, a] for a, one in enumerate(self.family.auxiliaries)}
+        return {one.name: values[..., a] for a, one in enumerate(self.family.auxiliaries)}
 
     def logs(self, parameters: Blocks) -> FloatArray:
         """The inverse of `blocks`, for parameters that include "theta"."""
