@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing
+from bvs_stan.criteria.once_per_fit import remembered
 from bvs_stan.errors import PriorError, with_warnings
 from bvs_stan.inference import infer
 from bvs_stan.model import Model
@@ -90,6 +91,12 @@ def sensitivity(
         for column in ("pip", "mcse")
     )
     return Sensitivity(table, mcse, tuple(problems))
+
+
+@remembered
+def usual_sensitivity(fit: Fitted) -> Sensitivity:
+    """Under the default priors to try. A report's verdict and its plot share these refits."""
+    return sensitivity(fit, None, None)
 
 
 def _rescaled(model: Model, slopes: ExactZero, scale: float) -> Model:

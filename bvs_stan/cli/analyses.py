@@ -35,25 +35,25 @@ def fit(args: Namespace) -> Outcome:
 
 
 def compare(args: Namespace) -> Outcome:
-    file, models = _sources(args.models)
+    file, models = sources(args.models)
     if len(models) < 2:
         raise ComparisonError("compare needs a file and two formulas or more, or two saved fits.")
     return _from_saved(models, args) if file is None else _from_data(file, models, args)
 
 
 def report(args: Namespace) -> Outcome:
-    file, models = _sources(args.models)
+    file, models = sources(args.models)
     if args.mle and len(models) == 1:
         refuse(["mle"], "the report of a single model")
     return _from_saved(models, args) if file is None else _from_data(file, models, args)
 
 
 def demo(args: Namespace) -> Outcome:
-    saves = _checked_saves(args, len(DEMO_MODELS), [])
+    saves = checked_saves(args, len(DEMO_MODELS), [])
     settings: dict[str, Any] = {"seed": DEMO_SEED, "engine": "embedded"} | given(
         args, options.SEED, options.PROGRESS
     )
-    data, index = _numbered_rows("example:credit", args)
+    data, index = numbered_rows("example:credit", args)
     result = bvs.compare(DEMO_MODELS, data=data, **settings)
     return _outcome(result, args, _saving(result, saves, index))
 
@@ -69,7 +69,7 @@ def load_fit(name: str, args: Namespace) -> Any:
     return replace(saved, settings=replace(saved.settings, **running))
 
 
-def _sources(words: list[str]) -> tuple[str | None, list[str]]:
+def sources(words: list[str]) -> tuple[str | None, list[str]]:
     """The data file and its formulas, or None and the saved fits."""
     formulas = ["~" in word and not _is_file(word) for word in words]
     if not any(formulas[1:]):
@@ -91,9 +91,9 @@ def _is_file(word: str) -> bool:
 
 def _from_data(file: str, formulas: list[str], args: Namespace) -> Outcome:
     comparing = _comparison_options(args, formulas)
-    settings = _model_options(args, len(formulas))
-    saves = _checked_saves(args, len(formulas), [file])
-    data, index = _numbered_rows(file, args)
+    settings = model_options(args, len(formulas))
+    saves = checked_saves(args, len(formulas), [file])
+    data, index = numbered_rows(file, args)
     mle, names = settings.pop("mle", False), comparing.pop("names", None)
     result: Any
     if len(formulas) == 1:
@@ -118,14 +118,14 @@ def _from_saved(files: list[str], args: Namespace) -> Outcome:
     return _outcome(bvs.compare(_named(names, fits), **comparing), args)
 
 
-def _model_options(args: Namespace, count: int) -> dict[str, Any]:
+def model_options(args: Namespace, count: int) -> dict[str, Any]:
     """The keywords of the call that fits, once any that it would ignore are refused."""
     slopes, selecting = given(args, options.SLOPES), given(args, options.SELECTION)
     if args.select:
         refuse(slopes, "a selection")
         refuse(["select"] * (count > 1), "several formulas; save each selection, and give those")
     else:
-        refuse(selecting, "a report without --select")
+        refuse(selecting, f"{args.command} without --select")
     data, bayesian = given(args, options.DATA), given(args, options.PRIORS, options.SAMPLER)
     if slopes.pop("mle", False):
         files = ["save"] * (args.save is not None) + ["report"] * bool(args.report and count == 1)
@@ -164,14 +164,14 @@ def _estimates(formulas: list[str], data: Any, settings: dict[str, Any]) -> list
     return [mle_of(one, settings.get("family")) for one in together]
 
 
-def _checked_saves(args: Namespace, count: int, inputs: list[str]) -> list[str]:
+def checked_saves(args: Namespace, count: int, inputs: list[str]) -> list[str]:
     saves = [] if args.save is None else numbered(args.save, count)
     check_outputs([*saves, args.report], inputs)
     check_saves(saves)
     return saves
 
 
-def _numbered_rows(file: str, args: Namespace) -> tuple[pd.DataFrame, pd.Index]:
+def numbered_rows(file: str, args: Namespace) -> tuple[pd.DataFrame, pd.Index]:
     """The data labelled as its file shows it, for messages; and the index of `read_table`."""
     table = read_data(file, args)
     return table.frame.set_axis(row_labels(table, table.lines)), table.frame.index
@@ -179,10 +179,10 @@ def _numbered_rows(file: str, args: Namespace) -> tuple[pd.DataFrame, pd.Index]:
 
 def _saving(result: Any, saves: list[str], index: pd.Index) -> list[Callable[[], None]]:
     fits = result.models.values() if isinstance(result, Compared) else [result]
-    return [partial(_save, one, name, index) for one, name in zip(fits, saves, strict=False)]
+    return [partial(save_fit, one, name, index) for one, name in zip(fits, saves, strict=False)]
 
 
-def _save(fit: Any, name: str, index: pd.Index) -> None:
+def save_fit(fit: Any, name: str, index: pd.Index) -> None:
     # Rows are matched by label, and a fit made in Python from the same file must match this one.
     observations = replace(fit.model.observations, design=fit.model.design.relabelled(index))
     replace(fit, model=replace(fit.model, observations=observations)).save(name)

@@ -12,6 +12,7 @@ from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.table import Compared
 from bvs_stan.display import comparison_text, fit_text
+from bvs_stan.display.projection_text import projection_remarks
 from bvs_stan.display.rounding import PROB
 from bvs_stan.formula.notes import reference_levels
 from bvs_stan.model import model_notes
@@ -23,6 +24,20 @@ from bvs_stan.posterior.prediction import mean_ppd
 def result_document(result: Any) -> dict[str, Any]:
     """A fit, a selection, an estimate or a comparison."""
     return plain(_comparison(result) if isinstance(result, Compared) else _model(result))
+
+
+def projection_document(found: Any, submodel: Fitted | None) -> dict[str, Any]:
+    """A projection, with its submodel if there is one."""
+    parts = {
+        "kind": "projection",
+        **{name: getattr(found, name) for name in ("seed", "method", "size", "terms")},
+        "path": _records(found.path, "size"),
+        "shares": {term: row.tolist() for term, row in found.shares.iterrows()},
+        "problems": list(map(in_options, [*found.problems, *cautions_of(found.reference)])),
+        "verdict": list(map(in_options, projection_remarks(found))),
+        "submodel": submodel and _model(submodel),
+    }
+    return plain(describe_data(found.reference.model.observations) | parts)
 
 
 def describe_data(observations: Observations) -> dict[str, Any]:

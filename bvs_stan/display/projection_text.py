@@ -16,14 +16,14 @@ MOST_NAMED = 20
 
 def projection_page(found: Validated) -> Page:
     """What a projection prints."""
-    return Page(projection_facts(found), [path_text(found)], projection_remarks(found))
+    facts = data_facts(found.reference.model.observations) | search_facts(found)
+    return Page(facts, [path_text(found)], projection_remarks(found))
 
 
-def projection_facts(found: Validated) -> dict[str, str]:
+def search_facts(found: Validated) -> dict[str, str]:
     """The reference, and how the search was validated."""
-    model = found.reference.model
-    return data_facts(model.observations) | {
-        "reference's prior": slope_prior(model),
+    return {
+        "full fit's prior": slope_prior(found.reference.model),
         "validation": f"{found.method}; the search is repeated in every fold",
         "seed": str(found.seed),
     }
@@ -36,7 +36,7 @@ def path_text(found: Validated) -> pd.DataFrame:
 
 def projection_remarks(found: Validated) -> list[str]:
     """The suggested submodel, how firm the choice is, and any warnings."""
-    doubts = [f"In the reference fit: {one}" for one in cautions_of(found.reference)]
+    doubts = [f"In the full fit: {one}" for one in cautions_of(found.reference)]
     warnings = [f"Warning: {doubt}" for doubt in (*found.problems, *doubts)]
     return [*_suggestion(found), *_dips(found), *warnings]
 

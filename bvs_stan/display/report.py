@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a fit, a selection or a comparison."""
+"""One self-contained HTML page about a fit, a selection, a projection or a comparison."""
 
 import base64
 import io
@@ -17,14 +17,17 @@ from matplotlib.figure import Figure
 from bvs_stan import __version__
 from bvs_stan.comparison.candidates import Candidate, Contender, observations_of
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display import comparison_text, fit_text, report_findings, tables
+from bvs_stan.display import comparison_text, fit_text, projection_text, report_findings, tables
 from bvs_stan.display.estimate_text import estimate_page
 from bvs_stan.display.page import facts_html, table_html
 from bvs_stan.display.plots import plot_comparison, plot_fit
 from bvs_stan.display.plots.comparison import HEADINGS
+from bvs_stan.display.plots.projection import plot_projection
 from bvs_stan.display.program_text import program_page, program_summary
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
+from bvs_stan.projection.submodel import projected
+from bvs_stan.projection.validated import Validated
 from bvs_stan.user_programs import ProgramDraws
 
 MOST_ROWS = 250
@@ -62,11 +65,14 @@ class Section:
     pictures: list[Picture | str] = field(default_factory=list)
 
 
-def render(result: Fitted | Compared) -> str:
+def render(result: Fitted | Compared | Validated) -> str:
     """The page. It has no script, and refers to no other file."""
     if isinstance(result, Compared):
         title, subject = "Model comparison", f"{len(result.models)} models"
         sections = _comparison_sections(result)
+    elif isinstance(result, Validated):
+        title, subject = "Projection", result.reference.model.design.formula
+        sections = _projection_sections(result)
     else:
         title = "Variable selection" if result.model.selects else "Bayesian regression"
         subject, sections = result.model.design.formula, _fit_sections(result)
@@ -98,16 +104,37 @@ def _fit_sections(fit: Fitted) -> list[Section]:
             tables=report_findings.estimates(fit, MOST_ROWS),
             pictures=_pictures(fit, ["intervals"]),
         ),
-        Section(
-            "Priors",
-            fit_text.prior_facts(model),
-            tables={"Each parameter's prior, in the data's units": tables.prior_summary(model)},
-            pictures=_pictures(fit, ["prior_posterior"]),
-        ),
+        _priors(fit),
         Section("Sampling", sampling, pictures=_pictures(fit, ["trace"])),
         Section("Criteria", scores, doubts, confusion),
         Section("Checks", remarks=[fit_text.ppd_remark(fit)], pictures=_pictures(fit, checks)),
     ]
+
+
+def _priors(fit: Fitted) -> Section:
+    facts = fit_text.prior_facts(fit.model)
+    if fit.model.projected:
+        return Section("Priors", facts)
+    each = {"Each parameter's prior, in the data's units": tables.prior_summary(fit.model)}
+    return Section("Priors", facts, tables=each, pictures=_pictures(fit, ["prior_posterior"]))
+
+
+def _projection_sections(found: Validated) -> list[Section]:
+    reference, path = found.reference, projection_text.path_text(found)
+    sections = [
+        Section("Verdict", remarks=projection_text.projection_remarks(found)),
+        Section("Data", _data_facts(reference)),
+        Section(
+            "Search",
+            projection_text.search_facts(found),
+            tables={"Each size against the full fit, on rows that were left out": path},
+            pictures=[_picture("path", partial(plot_projection, found))],
+        ),
+        _candidate("the full fit", reference, plotted=False),
+    ]
+    if found.size:
+        sections.insert(-1, _candidate("the suggested submodel", projected(found, None), True))
+    return sections
 
 
 def _selection(fit: Fitted) -> Section:

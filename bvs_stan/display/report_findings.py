@@ -9,6 +9,7 @@ import pandas as pd
 from bvs_stan import selection
 from bvs_stan.arguments import listing
 from bvs_stan.checks.performance import Classification
+from bvs_stan.checks.prior_sensitivity import AS_FITTED, usual_sensitivity
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.criteria.dic import dic
 from bvs_stan.criteria.evidence import bridge_sampler
@@ -39,7 +40,8 @@ def verdict(fit: Fitted) -> list[str]:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
             kept = selection.median_model(model, fit.posterior)
         total = len(selection.inclusion(model, fit.posterior))
-        return [f"The median model keeps {len(kept)} of the {total:,} terms{_after(': ', kept)}."]
+        keeps = f"The median model keeps {len(kept)} of the {total:,} terms{_after(': ', kept)}."
+        return [keeps, _under_other_priors(fit)]
     if not columns:
         return ["The model has no predictors."]
     ends = tables.intervals(fit, PROB, "central").loc[list(columns)]
@@ -145,6 +147,27 @@ def check_quick(fit: Fitted, part: str) -> None:
     }.get(part, (False, ""))
     if slow:
         raise UnavailableError(f"At this size it takes too long for a report: call {call}.")
+
+
+def _under_other_priors(fit: Fitted) -> str:
+    """Whether the report's own sensitivity table bears the median model out."""
+    try:
+        check_quick(fit, "sensitivity")
+    except UnavailableError:
+        return "That was not tried under other priors, which takes longer: call sensitivity(fit)."
+    checked = usual_sensitivity(fit)
+    if not (flips := checked.flips):
+        return "No term changes sides of 0.5 under the other priors in the sensitivity table."
+    table, changes = checked.table, []
+    for prior in table.columns:
+        crossing = table[prior][[term for term, priors in flips.items() if prior in priors]]
+        rising = crossing > table[AS_FITTED][crossing.index]
+        parts = _after("drops ", crossing.index[~rising]), _after("adds ", crossing.index[rising])
+        changes += [f"{prior} {' and '.join(filter(None, parts))}"] * any(parts)
+    return (
+        f"Warning: the sensitivity table overturns that verdict: {'; '.join(changes)}. The data "
+        "does not settle those terms."
+    )
 
 
 def _loo(fit: Fitted) -> tuple[Any, str]:

@@ -87,6 +87,7 @@ def ratios(fit: Fitted, ratio: str, prob: float, kind: str) -> pd.DataFrame:
 
 def prior_summary(model: Model) -> pd.DataFrame:
     """Each parameter's prior, with its resolved values in raw units."""
+    model.check_not_projected("prior_summary")
     priors, layout = model.priors, model.layout
     parts = [
         pd.DataFrame(priors.intercept.table(), layout.labels[: layout.intercept]),

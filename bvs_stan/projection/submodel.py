@@ -41,7 +41,7 @@ def projected(found: Validated, size: int | None) -> Fitted:
     model = Model(observations, Priors(intercept, Projected(full.design.formula), {}))
     by_chain = {name: one.reshape(*posterior.shape, *one.shape[1:]) for name, one in draws.items()}
     doubts = posterior.problems + prior_conflict(reference)
-    cautions = tuple(f"In the reference fit: {doubt}" for doubt in doubts)
+    cautions = tuple(f"In the full fit: {doubt}" for doubt in doubts)
     own = Posterior(model.layout, by_chain, "projection", cautions=cautions)
     return Fitted(model, reference.settings, own)
 

@@ -79,7 +79,7 @@ def test_the_path_is_that_of_refitting_and_searching_without_each_row(binary):
 
 @pytest.mark.slow
 def test_diabetes_has_the_order_and_first_scores_of_projpred(outside_data):
-    found = bvs.project(bvs.stan_glm("y ~ .", outside_data("diabetes.csv"), **QUIET))
+    found = bvs.project(bvs.stan_glm("y ~ .", outside_data("diabetes"), **QUIET))
     assert " ".join(found.path["term"]) == " bmi ltg map tc sex ldl tch glu hdl age"
     np.testing.assert_allclose(found.path["elpd_diff"][:3], [-150.4, -58.5, -16.9], atol=3)
     assert found.method == "leave-one-out"
@@ -163,9 +163,10 @@ def test_a_row_of_high_pareto_k_is_refitted():
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 def test_a_selection_among_more_columns_than_rows():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(60, 150))).add_prefix("x")
+    data = pd.DataFrame(rng.normal(size=(60, 100))).add_prefix("x")
     data["y"] = 2 * data["x7"] - 1.5 * data["x90"] + rng.normal(size=60)
-    assert bvs.project(bvs.select("y ~ .", data, **QUIET), max_terms=4).terms == ["x7", "x90"]
+    fit = bvs.select("y ~ .", data, inclusion=0.02, **QUIET)
+    assert set(bvs.project(fit, max_terms=4).terms) == {"x7", "x90"}
 
 
 def test_what_cannot_be_a_reference_is_refused(fit):

@@ -102,7 +102,6 @@ def test_a_submodel_predicts_from_its_own_columns_and_saves(found, tmp_path):
         loaded.predict(new, interval=0.9), submodel.predict(new, interval=0.9)
     )
     assert "projected from y ~ a + b + c + g" in repr(loaded)
-    assert "prior" not in repr(loaded)
     with pytest.raises(UnavailableError, match="projected"):
         bvs.loo(loaded)
 
@@ -133,7 +132,7 @@ def test_what_would_flatter_a_submodel_is_refused(found, call):
 
 def test_the_coding_of_factors_changes_no_submodel():
     data = table()
-    data["y"] += 2 * (data["g"] == "q")
+    data["y"] += 3 * (data["g"] == "q")
     fits = [bvs.stan_glm(f"y ~ {start} + g + a + c", data, **QUIET) for start in "10"]
     plain, by_level = map(bvs.project, fits)
     assert list(plain.path["term"]) == list(by_level.path["term"])

@@ -73,7 +73,7 @@ def top_models(fit: Fitted) -> Plot:
 def sensitivity(fit: Fitted, pars: object) -> Plot:
     """Refit under other priors, and draw the result."""
     places = choose_terms(fit, pars)[0]
-    result = prior_sensitivity.sensitivity(fit, None, None)
+    result = prior_sensitivity.usual_sensitivity(fit)
     if pars is None:
         return plot_sensitivity(result)
     named = replace(result, table=result.table.iloc[places], mcse=result.mcse.iloc[places])
