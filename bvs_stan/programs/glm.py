@@ -63,15 +63,15 @@ class GlmTarget(Target):
         return z.reshape(*posterior.shape, -1)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
-        if self._affine:
-            theta = self.modes[0].mode + z @ self.modes[0].basis.vectors.T
-            return {"theta": theta, "aux": z[:, :0]}
-        return (self._prior if self._in_batches else self.density).constrain(z, self.variables)
+        if not self.modes[0].basis.dense:
+            return super().variables_at(z)
+        theta, logs = self.modes[0].unwhiten(z)
+        return {"theta": theta, "aux": self.log_scale.lower + np.exp(logs)}
 
     def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         """Stan takes one point at a time. For many, the likelihood is several times faster as
         one matrix product, so Stan gives only the prior and the Jacobian."""
-        if not self._in_batches:
+        if self.model.family.linear or not self.modes[0].basis.dense:
             return super().log_densities(z, cores)
         total = self._prior.log_density(z)
         possible = np.isfinite(total)
@@ -87,11 +87,6 @@ class GlmTarget(Target):
         from_data = self.model.family.total_score(data, theta)
         from_prior = np.array([self._prior.log_density_gradient(point)[1] for point in z])
         return from_prior + from_data @ self.modes[0].basis.vectors
-
-    @property
-    def _in_batches(self) -> bool:
-        """Whether the likelihood is most of the density's cost."""
-        return self.modes[0].basis.dense and not self.model.family.linear
 
     @property
     def _affine(self) -> bool:

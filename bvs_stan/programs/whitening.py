@@ -119,13 +119,17 @@ class Whitening:
             moved = np.linalg.solve(basis.vectors, scaled.T).T
         else:
             moved = scaled @ basis.vectors / basis.shrink
-        along = moved
-        if self.has_sigma:
-            gain = (self.noise / np.exp(logs[:, :1])) ** 2
-            precision = (1 - basis.data_share) + gain * basis.data_share
-            along = (moved - (gain - 1) * self.pull / precision) * np.sqrt(precision)
+        mean, sd = self._given_sigma(logs)
+        along = (moved - mean) / sd
         z = along if basis.dense else scaled + (along - basis.shrink * moved) @ basis.vectors.T
         return np.hstack([z, self.auxiliaries.whiten(logs)])
+
+    def unwhiten(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The inverse, for a dense basis: as Stan has it, but for many rows at once."""
+        along, rest = np.hsplit(z, [len(self.mode)])
+        logs = self.auxiliaries.mode + rest @ self.auxiliaries.root.T
+        mean, sd = self._given_sigma(logs)
+        return self.mode + (mean + sd * along) @ self.basis.vectors.T, logs
 
     def position_of(self, other: Self) -> FloatArray:
         """Where another mode lies in these coordinates."""
@@ -134,3 +138,11 @@ class Whitening:
     def distance_to(self, other: Self) -> float:
         """How many SDs away it is."""
         return float(np.linalg.norm(self.position_of(other)))
+
+    def _given_sigma(self, logs: FloatArray) -> tuple[FloatArray | float, FloatArray | float]:
+        """The coefficients' mean and SD along the basis, at each row's sigma."""
+        if not self.has_sigma:
+            return 0.0, 1.0
+        gain = (self.noise / np.exp(logs[:, :1])) ** 2
+        precision = (1 - self.basis.data_share) + gain * self.basis.data_share
+        return (gain - 1) * self.pull / precision, precision**-0.5

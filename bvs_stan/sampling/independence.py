@@ -76,11 +76,7 @@ class _Proposal:
 
     mean: FloatArray
     root: FloatArray
-
-    @property
-    def df(self) -> int:
-        """More degrees of freedom in more dimensions keep the cost of the heavy tails constant."""
-        return 15 + 4 * len(self.mean)
+    df: int
 
     def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Points in the proposal's own standard coordinates."""
@@ -98,10 +94,13 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
     rng, chains = settings.rng("independence"), settings.chains
     if (proposal := _fit_proposal(target, rng)) is None:
         return None
-    pilot = proposal.weigh(target, proposal.draw(rng, PILOT_DRAWS))
-    if not np.isfinite(pilot.log_weight.max()):
-        return None
-    reaches = _reaches_the_tails(target, proposal, pilot)
+    for df in (proposal.df, proposal.df // 3):  # Heavier tails may reach where lighter ones do not.
+        proposal = replace(proposal, df=df)
+        pilot = proposal.weigh(target, proposal.draw(rng, PILOT_DRAWS))
+        if not np.isfinite(pilot.log_weight.max()):
+            return None
+        if reaches := _reaches_the_tails(target, proposal, pilot):
+            break
     if not (insist or (reaches and _fits(pilot.log_weight))):
         return None
     # The pilot stands in for a warm-up: each chain starts at a draw resampled from it.
@@ -145,7 +144,8 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
     pairs, which keeps the skew out of the estimate of the curvature.
     """
     dimension = target.starts(rng, 1).shape[1]
-    proposal = _Proposal(np.zeros(dimension), np.eye(dimension))
+    # More degrees of freedom in more dimensions keep the cost of the heavy tails constant.
+    proposal = _Proposal(np.zeros(dimension), np.eye(dimension), df=15 + 4 * dimension)
     for _ in range(_ROUNDS_OF_FITTING):
         u = rng.standard_normal((16 + 2 * dimension, dimension))
         u = np.linalg.qr(u)[0] * math.sqrt(len(u))

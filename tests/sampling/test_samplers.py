@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from truth import (
     assert_within_errors,
     default_gaussian_posterior,
@@ -188,7 +188,14 @@ def test_two_modes_of_like_mass_are_never_called_converged():
     assert "separate modes" in str(caught[0].message)
 
 
-def test_the_long_tail_of_a_rare_event_is_left_to_nuts():
+def test_the_long_tail_of_a_rare_event_is_reached():
     data = pd.DataFrame({"x": [0, 1], "y": [1, 4], "m": 500})
-    for seed in range(5):
-        assert bvs.stan_glm("y ~ x", data, trials="m", seed=seed).posterior.algorithm == "nuts"
+    middle, slope = np.linspace(-14, 0, 400)[:, None], np.linspace(-10, 18, 900)
+    log_density = stats.norm.logpdf(middle, 0, 5) + stats.norm.logpdf(slope, 0, 5)
+    for y, side in zip(data.y, (-0.5, 0.5), strict=True):
+        log_density += stats.binom.logpmf(y, 500, special.expit(middle + side * slope))
+    far = np.interp(0.995, special.softmax(log_density).sum(axis=0).cumsum(), slope)
+    priors = {"prior": bvs.normal(0, 5), "prior_intercept": bvs.normal(0, 5)}
+    fits = [bvs.stan_glm("y ~ x", data, trials="m", seed=seed, **priors) for seed in range(10)]
+    beyond = np.mean([(fit.draws()["x"] > far).mean() for fit in fits])
+    assert beyond == pytest.approx(0.005, abs=0.0025)

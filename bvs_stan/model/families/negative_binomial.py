@@ -14,6 +14,8 @@ from bvs_stan.model.families.gamma_shape import log_gap, shape_with
 from bvs_stan.model.families.reduced import Reduced
 
 PHI = "reciprocal_dispersion"
+# Up to this phi a difference of log gammas, which is several times quicker, keeps its digits.
+_QUICK_BELOW = 100.0
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ def _log_rise(y: FloatArray, phi: FloatArray) -> FloatArray:
     """
 
     def rise(count: FloatArray, phi: FloatArray) -> FloatArray:
+        if np.max(phi, initial=0) < _QUICK_BELOW:
+            return gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
         # The result is 0 for a count of 0, as for a count of 1.
         count = np.maximum(count, 1)
         return gammaln(count) - betaln(count, phi) - count * np.log(phi)
