@@ -8,7 +8,7 @@ import pandas as pd
 from bvs_stan.errors import DataError
 from bvs_stan.formula.expressions import Expression, Node
 from bvs_stan.formula.tokens import quote
-from bvs_stan.formula.transforms import Columns
+from bvs_stan.formula.transforms import Columns, is_logical
 
 _WHOLE = [
     float(lead * length + last)
@@ -17,14 +17,16 @@ _WHOLE = [
 ]
 _POSITIVE = [*_WHOLE, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99, 99999.9]
 _CODES = frozenset([*_POSITIVE, *(-code for code in _POSITIVE), -9.0, -9.99])
-# Inside these, the user has said what the values mean.
-_DELIBERATE = ("I", "C", "ifelse", "is.na", "cut", "pmin", "pmax")
+# These take a value as a label, or put another in its place.
+_RECODING = ("C", "ifelse", "is.na", "cut", "pmin", "pmax")
 _FEWEST_OTHERS = 8
 
 
 def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
     """Refuse a repeated code that lies far from the other values of a column in use."""
-    for name in dict.fromkeys(name for one in expressions for name in _measured(one.root)):
+    roots = [one.root for one in expressions]
+    meant = {name for root in roots for node in root.walk() for name in _meant(node)}
+    for name in dict.fromkeys(n for root in roots for n in _measured(root) if n not in meant):
         column = columns[name]
         if column.dtype.kind in "iuf" and (code := find_code(column)) is not None:
             others = column[~column.isin(_CODES)]
@@ -33,7 +35,8 @@ def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
                 f"its other values ({others.min():g} to {others.max():g}), so it looks like a code "
                 f"for a missing value. Declare it with read_table(file, na={code:.10g}) or "
                 f"--na {code:.10g}, or replace it with NaN. If it is a real value, write "
-                f"I({quote(name)}), which keeps the values as they are."
+                f"I({quote(name)}) in its place, which keeps the values as they are (after a dot: "
+                f". - {quote(name)} + I({quote(name)}))."
             )
 
 
@@ -59,6 +62,16 @@ def find_code(column: pd.Series) -> float | None:
 def _measured(node: Node) -> Iterator[str]:
     if node.op == "column":
         yield node.value
-    elif node.op not in _DELIBERATE:
+    elif node.op not in _RECODING and not is_logical(node):
         for arg in node.args:
             yield from _measured(arg)
+
+
+def _meant(node: Node) -> list[str]:
+    """The column whose code the user has seen, if the node is `I(x)` or such as `x == 999`."""
+    names = [arg.value for arg in node.args if arg.op == "column"]
+    if not names or not is_logical(node):
+        return names if node.op == "I" else []
+    constants = [one.value for one in node.walk() if one.op == "constant"]
+    listed = node.value if node.op == "among numbers" else ()
+    return [] if _CODES.isdisjoint([*constants, *listed, *(-c for c in constants)]) else names

@@ -1,9 +1,11 @@
 """CSV and its relatives, from bytes to a grid."""
 
+import codecs
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -13,56 +15,67 @@ import pyarrow.compute as pc
 
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.tables import limits
-from bvs_stan.tables.columns import MISSING_AMONG_NUMBERS, is_number
-from bvs_stan.tables.grid import Cells, Grid, raw, tidy, to_columns
+from bvs_stan.tables.columns import is_number
+from bvs_stan.tables.grid import Cells, Grid, matches, tidy, to_columns
 from bvs_stan.tables.sources import arrow_file
 
 # A tie goes to the earliest, since commas also turn up inside numbers and text.
 _SEPARATORS = "\t;|,"
-_SEP_LINE = re.compile(r'"?sep=([\t -~])"?[,;\t]*(?=\n)', re.IGNORECASE)
+_SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
-def decode(data: bytes, encoding: str | None) -> str:
-    """The file's text, with one kind of line end."""
+def split(data: bytes, encoding: str | None, sep: str | None) -> Grid:
+    """The cells of a text file."""
+    data = _as_utf8(data, encoding)
+    if declared := _SEP_LINE.match(data):
+        sep, data = sep or declared[1].decode(), data[declared.end() :]
+    sample = list(islice(filter(str.strip, _lines(data)), 10))
+    if not sample:
+        raise DataError("The file is empty.")
+    if len("".join(sample)) < 20_000:
+        sample = list(islice(filter(str.strip, _lines(data)), 100))
+    sep = sep or _separator(sample)
+    width = _shape(sample, sep)[0]
+    height = max(_count(data, b"\n"), _count(data, b"\r")) + (data[-1] not in b"\r\n")
+    limits.check_shape(height, width)
+
+    if sep != " " and (columns := _regular(data, sep, width, height)):
+        starts, fields = np.arange(1, height + 1), np.full(height, width)
+    else:
+        shapes: list[tuple[int, int]] = []
+        columns = to_columns(_evened(data, sep, width, shapes), width)
+        starts, fields = np.array(shapes).T
+    quoted = sample[len(sample) // 2].startswith('"')
+    return Grid(columns, starts, fields, np.broadcast_to(False, (len(starts), width)), sep, quoted)
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     try:
-        text = tidy(_detected(data) if encoding is None else data.decode(encoding))
+        if encoding is None and _is_tidy_utf8(bare := data.removeprefix(codecs.BOM_UTF8)):
+            data = bare
+        else:
+            data = tidy(_detected(data) if encoding is None else data.decode(encoding)).encode()
     except UnicodeError as error:
         raise DataError(f"The file is not {encoding} text ({error}). Change encoding=.") from error
     except (LookupError, TypeError) as error:
         raise OptionError(f"encoding must be a name such as 'cp1252', not {encoding!r}.") from error
-    if "\0" in text:
+    if b"\0" in data:
         raise DataError(
             "The file is neither text nor in a format that is read. Export the table as CSV or, if "
             "it is text, pass encoding= (such as 'utf-16-le')."
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return data
 
 
-def split(text: str, sep: str | None) -> Grid:
-    """The cells of the text."""
-    if declared := _SEP_LINE.match(text):
-        sep, text = sep or declared[1], text[declared.end() :]
-    lines = islice(re.finditer(r"(?m)^[^\S\n]*+\S.*\n?", text), 100)
-    sample = [line[0] for i, line in enumerate(lines) if i < 10 or line.start() < 100_000]
-    if not sample:
-        raise DataError("The file is empty.")
-    sep = sep or _separator(sample)
-    width, height = _shape(sample, sep)[0], text.count("\n") + (not text.endswith("\n"))
-    limits.check_shape(height, width)
-
-    # Arrow is several times faster, but takes no ragged line and no padding around quotes.
-    padded = sep == " " or ('"' in text and ' "' in text)
-    columns = []
-    with suppress(pa.ArrowInvalid):
-        columns = [] if padded else read_regular(text.encode(), sep, width, range(width))
-    if columns and len(columns[0]) == height:
-        starts, fields = np.arange(1, height + 1), np.full(height, width)
-    else:
-        shapes: list[tuple[int, int]] = []
-        columns = to_columns(_evened(text, sep, width, shapes), width)
-        starts, fields = np.array(shapes).T
-    quoted = sample[len(sample) // 2].startswith('"')
-    return Grid(columns, starts, fields, np.zeros((len(starts), width), bool), sep, quoted)
+def _is_tidy_utf8(data: bytes) -> bool:
+    """Whether the accents are in order, which spares a large file its decoding."""
+    if data.isascii():
+        return True
+    codes = np.frombuffer(data, np.uint8)
+    near = codes > 127
+    near[:-1] |= near[1:]  # The letter before an accent may be part of it.
+    accents = codes[near].tobytes().decode(errors="replace")
+    return "\ufffd" not in accents and tidy(accents) == accents
 
 
 def _detected(data: bytes) -> str:
@@ -131,44 +144,62 @@ def _shape(sample: list[str], sep: str) -> tuple[int, int, int]:
 
 def _spaced(line: str) -> str:
     """A line that spaces and tabs divide, as the csv module takes it. R writes a quote as \\"."""
+    if "'" in line and '"' not in line:
+        line = re.sub(r"(?<!\S)'([^']*)'(?!\S)", r'"\1"', line)
     return line.replace("\t", " ").strip().replace('\\"', '""')
 
 
-def read_regular(
-    data: bytes, sep: str, width: int, words: Collection[int], skip: int = 0
-) -> list[Cells]:
-    """Arrow's columns, as trimmed text at the positions in `words`. It raises on a ragged line."""
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8")
+
+
+def _count(data: bytes, byte: bytes) -> int:
+    """As bytes.count, which takes a third of the time that parsing does."""
+    blocks = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
+    return sum(np.count_nonzero(block == ord(byte)) for block in blocks) if byte in data else 0
+
+
+def _regular(data: bytes, sep: str, width: int, height: int) -> list[Cells] | None:
+    """Arrow's columns, if each line is one whole row. It cannot tell the line of any other."""
     from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-    # Every block makes a chunk of every column, so a wide table needs long blocks.
-    block = max(2**20, min(width * 2**15, 2**29))
-    names, types = list(map(str, range(width))), dict.fromkeys(map(str, words), pa.string())
-    columns = read_csv(
-        arrow_file(data),
-        ReadOptions(column_names=names, block_size=block, skip_rows=skip),
-        ParseOptions(delimiter=sep, newlines_in_values=b'"' in data, ignore_empty_lines=False),
-        ConvertOptions(column_types=types, null_values=MISSING_AMONG_NUMBERS, check_utf8=False),
-    ).columns
-    for j in words:
-        if any(map(_is_padded, columns[j].chunks)):
-            columns[j] = pc.ascii_trim_whitespace(columns[j])
-    return columns
+    names = list(map(str, range(width)))
+    try:
+        columns = read_csv(
+            arrow_file(data),
+            # Every block makes a chunk of every column, so a wide table needs long blocks.
+            ReadOptions(column_names=names, block_size=max(2**22, min(width * 2**15, 2**29))),
+            ParseOptions(delimiter=sep, ignore_empty_lines=False),
+            ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+    for j, cells in enumerate(columns if b" " in data or b"\t" in data else []):
+        if any(map(_is_padded, cells.chunks)):
+            columns[j] = pc.ascii_trim_whitespace(cells)
+            # After a space, Arrow takes a quotation mark for text.
+            if matches(columns[j], '".*').any():
+                return None
+    return columns if len(columns[0]) == height else None
 
 
 def _is_padded(cells: pa.StringArray) -> bool:
     """Whether a cell may start or end with a space, which is quicker to see than to trim."""
-    text, ends = raw(cells), np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1)
+    _, offsets, content = cells.buffers()
+    text = np.frombuffer(content or b"", np.uint8)
     if text.min(initial=255) > ord(" "):
         return False
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
     return min(text.take(at, mode="clip").min() for at in (ends, ends - 1)) <= ord(" ")
 
 
-def _evened(text: str, sep: str, width: int, shapes: list[tuple[int, int]]) -> Iterator[list[str]]:
+def _evened(
+    data: bytes, sep: str, width: int, shapes: list[tuple[int, int]]
+) -> Iterator[list[str]]:
     """Each record at the common width; its line and true width are added to `shapes`."""
-    if '" ' in text and sep != " ":
-        text = re.sub(f'" +(?=[{re.escape(sep)}\n])', '"', text)
-    lines = (match[0] for match in re.finditer(".*\n|.+", text))
-    lines = (_spaced(line) + "\n" for line in lines) if sep == " " else lines
+    if b'" ' in data and sep != " ":
+        data = re.sub(f'" +(?=[{re.escape(sep)}\r\n])'.encode(), b'"', data)
+    lines = (_spaced(line) + "\n" for line in _lines(data)) if sep == " " else _lines(data)
     reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True), 1
     try:
         for record in reader:

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,15 +57,8 @@ def to_table(grid: Grid, header: int | None, decimal: str | None, na: Codes) -> 
     names, body = split_header(grid.take(np.flatnonzero(used)), header)
     if not len(body.lines):
         raise DataError("The file has a header but no rows of data.")
-    top, notes = (
-        grid.lines[used & (grid.lines < body.lines[0])].max(initial=0),
-        np.zeros(len(body.lines), bool),
-    )
-    for row in range(len(notes) - 1, max(0, len(notes) - 50), -1):
-        if not _is_note(body, row):
-            break
-        notes[row] = True
-    body = _without(body, notes, "notes below the data")
+    top = grid.lines[used & (grid.lines < body.lines[0])].max(initial=0)
+    body = _without(body, _notes(body), "notes below the data")
     _check_fields(body, names)
     typed = read_columns(body, decimal)
     if codes := codes_by_column(na, names):
@@ -75,7 +67,7 @@ def to_table(grid: Grid, header: int | None, decimal: str | None, na: Codes) -> 
     if (summaries := summary_rows(body.lines, typed)).any():
         body = _without(body, summaries, "totals and other summaries")
         typed = read_columns(body, decimal)
-    frame, index, columns = to_frame(names, typed)
+    frame, index, columns = _to_frame(names, typed)
     empty = grid.lines[~used & (grid.lines > top) & (grid.lines < body.lines[-1])]
     return Table(frame, body.lines, empty, columns, index)
 
@@ -102,14 +94,14 @@ def _check_fields(body: Grid, names: list[str]) -> None:
         )
 
 
-def to_frame(
+def _to_frame(
     names: list[str], columns: list[Column]
 ) -> tuple[pd.DataFrame, pd.Index | None, dict[str, Column]]:
     """The frame, any row names, and the columns by name, without empty ones that have none."""
     used = [j for j, name in enumerate(names) if name or is_filled(columns[j].cells).any()]
     index = None
     while len(used) > 1 and _UNNAMED.fullmatch(names[used[0]]):
-        labels = pd.Index(columns[used[0]].values()).rename(None)
+        labels = pd.Index(columns[used[0]].values).rename(None)
         if labels.dtype.kind == "f" or not labels.is_unique:
             break
         index, used = labels, used[1:]
@@ -117,10 +109,7 @@ def to_frame(
     if unnamed := [given[j] for j in used if not names[j]]:
         warn(f"Columns with no name in the header were named {listing(unnamed)}.", DataWarning)
     check_names(list(given.values()))
-    with ThreadPoolExecutor() as threads:
-        each = threads.map if len(columns[0].cells) > 100_000 else map
-        values = each(Column.values, [columns[j] for j in given])
-    frame = pd.DataFrame(dict(zip(given.values(), values, strict=True)))
+    frame = pd.DataFrame({name: columns[j].values for j, name in given.items()}, copy=False)
     if index is not None and not any(index.equals(frame.index + start) for start in (0, 1)):
         frame.index = index
     return frame, index, {name: columns[j] for j, name in given.items()}
@@ -132,13 +121,22 @@ def _without(body: Grid, rows: np.ndarray, what: str) -> Grid:
     return body.take(np.flatnonzero(~rows)) if rows.any() else body
 
 
+def _notes(body: Grid) -> np.ndarray:
+    notes = np.zeros(len(body.lines), bool)
+    for row in range(len(notes) - 1, max(0, len(notes) - 50), -1):
+        if not _is_note(body, row):
+            break
+        notes[row] = True
+    return notes
+
+
 def _is_note(body: Grid, row: int) -> bool:
     cells = body.row(row)
     filled = [position for position, cell in enumerate(cells) if cell]
     if len(cells) == 1 or not filled:
         return False
     text, column = cells[filled[0]], body.columns[filled[0]]
-    if is_number(text) or text in MISSING or is_in(column, [text]).sum() > 1:
+    if is_number(text) or text in MISSING or is_in(column[-10_000:], [text]).sum() > 1:
         return False
     sentence = bool(_SENTENCE.search(" ".join(cells) if body.sep == " " else text))
     follows = body.lines[row - 1] + "".join(body.row(row - 1)).count("\n") + 1

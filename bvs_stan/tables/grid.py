@@ -37,6 +37,8 @@ class Grid:
 
     def take(self, rows: np.ndarray) -> "Grid":
         """The rows at increasing positions, with no copy if those are consecutive."""
+        if len(rows) == len(self.lines):
+            return self
         consecutive = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
         at = slice(rows[0], rows[-1] + 1) if consecutive else rows
         columns = [column[at] if consecutive else column.take(at) for column in self.columns]
@@ -53,14 +55,7 @@ def to_columns(rows: Iterable[list[str]], width: int) -> list[Cells]:
 
 
 def is_filled(cells: Cells) -> np.ndarray:
-    if cells.type != pa.string():
-        return cells.is_valid().to_numpy()
     return pc.binary_length(cells).to_numpy() > 0
-
-
-def raw(cells: pa.StringArray) -> np.ndarray:
-    """The bytes of cells that were not sliced, which are quicker to search than each cell."""
-    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
 
 
 def is_in(cells: Cells, words: Sequence[str]) -> np.ndarray:

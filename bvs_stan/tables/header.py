@@ -13,9 +13,8 @@ _SAMPLE_COLUMNS = 100
 def split_header(grid: Grid, header: int | None) -> tuple[list[str], Grid]:
     """The column names, and the rows below them. `header` is a line number, or 0 for none."""
     if header == 0:
-        return [
-            f"column{j}" * bool(is_filled(c).any()) for j, c in enumerate(grid.columns, 1)
-        ], grid
+        names = [f"column{j}" if is_filled(c).any() else "" for j, c in enumerate(grid.columns, 1)]
+        return names, grid
     if header is not None and header not in grid.lines:
         raise DataError(f"header={header}, but that line is empty. Lines count from 1.")
     start = int(np.searchsorted(grid.lines, header or 0))
@@ -57,10 +56,10 @@ class _Top:
         data = np.flatnonzero(self.whole & self.numbers.any(1) & (self.labels == 0))
         # Any sentence splits at its spaces, so there the header is the last line above the data.
         if self.spaced and len(data) and data[0]:
-            row = data[0] - 1
-            row -= bool(row and self._annotates(row))
-            if not self.numbers[row].any():
-                return int(row)
+            last = int(data[0]) - 1
+            last -= bool(last and self._annotates(last))
+            if not self.numbers[last].any():
+                return last
         if not self.labels[row] and self.numbers[row].any():
             value = self.cells[row, self.numbers[row].argmax()]
             raise DataError(
@@ -81,6 +80,12 @@ class _Top:
         """Whether the row is a second line of labels, and not data with a stray word or two."""
         if row >= len(self.lines) or self.numbers[row].any():
             return False
+        # A survey's export describes its questions in JSON, or leaves out the respondent's number.
+        if any(cell.startswith('{"ImportId"') for cell in self.cells[row : row + 2].flat):
+            return True
+        first = self.filled[row:, 0]
+        if self.labels[row] and len(first) > 2 and first[1:].all() and not first[0]:
+            return True
         asks = [any(" " in c and c.endswith("?") for c in cells) for cells in self.cells[row:]]
         if self.labels[row] < 2 and not (asks[0] and len(asks) > 2 and sum(asks) == 1):
             return False
@@ -132,6 +137,12 @@ def _names(grid: Grid, row: int, body: Grid) -> list[str]:
     # A header that has merely lost a name looks the same, so the labels must be as R writes them.
     spelled = grid.sep in (" ", "\t") and not is_number(labels[0]) and " " not in "".join(names)
     if count == len(names) - 1 and labels.is_unique and (grid.quoted or counted or spelled):
+        if not (grid.quoted or grid.sep == " " or (counted and grid.sep == "\t")):
+            warn(
+                f"The header is one name short, so {labels[0]!r} and the rest of the first column "
+                f"were taken for R's row names. If they are {names[0]!r}, complete the header.",
+                DataWarning,
+            )
         return ["", *names[:-1]]
     raise DataError(
         f"The header on line {grid.lines[row]} has {count} fields, but most lines have "

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bvs_stan.arguments import one_of, whole_number
 from bvs_stan.errors import DataError, LimitError, OptionError
-from bvs_stan.tables import clean, delimited, sources, typed, workbook
+from bvs_stan.tables import delimited, sources, typed, workbook
 from bvs_stan.tables.codes import Codes, checked_codes, without_codes
 from bvs_stan.tables.frames import Table, check_names, to_table
 from bvs_stan.tables.paths import file_path
@@ -83,19 +83,14 @@ def read_table(
         Past 1 GB, 50 million cells (10 million in a workbook) or 100,000 columns.
     """
     options = {"sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
-    return read_file(path, na, with_text=False, header=header, **options).frame
+    return read_file(path, na, header=header, **options).frame
 
 
-def read_file(
-    path: str | os.PathLike[str], na: Any = None, with_text: bool = True, **options: Any
-) -> Table:
-    """The frame of `read_table`, with the lines and the text that it came from if those matter."""
+def read_file(path: str | os.PathLike[str], na: Any = None, **options: Any) -> Table:
+    """The frame of `read_table`, with the lines and the text that it came from."""
     file, given = file_path(path), {k: _checked(k, v) for k, v in options.items() if v is not None}
     try:
         data, sheet = sources.content(file, given.pop("sheet", None))
-        plain = not (with_text or given or _format(data, _FORMATS)) and sheet is na is None
-        if plain and (frame := clean.read_clean(data)) is not None:
-            return Table.of(frame)
         return _table(data, sheet, checked_codes(na), given)
     except (DataError, LimitError) as error:
         name = "Standard input" if str(file) == "-" else file
@@ -111,7 +106,7 @@ def _table(data: bytes, sheet: str | None, na: Codes, given: dict[str, Any]) -> 
         if name not in allowed.get(kind, []):
             raise OptionError(f"{name}= does not apply to this {kind}; leave it out.")
     if kind == "text file":
-        grid = delimited.split(delimited.decode(data, given.get("encoding")), given.get("sep"))
+        grid = delimited.split(data, given.get("encoding"), given.get("sep"))
         return to_table(grid, given.get("header"), given.get("decimal"), na)
     with sources.reading(kind):
         if kind == "workbook":

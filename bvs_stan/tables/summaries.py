@@ -4,48 +4,96 @@ The evidence that a row sums or averages a block of others is counted in digits:
 coincidence that ordinary data would show once in 10,000 tables.
 """
 
+from itertools import islice
+
 import numpy as np
+import pandas as pd
 
 from bvs_stan.errors import DataError, DataWarning, warn
 from bvs_stan.tables.columns import Column
-from bvs_stan.tables.grid import is_filled, matches
+from bvs_stan.tables.grid import Cells, is_filled, matches
 
 _CERTAIN, _LIKELY = 4.0, 1.0
 _MOST_COLUMNS, _MOST_STATISTICS, _LONGEST_BLOCK = 12, 10, 2000
 # A label is never enough. It settles a sum or a mean that has too few digits to prove itself.
-_LABEL = r"(?i)(grand )?(tota(ls?|is)|s[ou]m+[ae]?|gesamt|mean|average|média)( ge\w*ral)?:?"
+_LABEL = (
+    r"(?i)(grand |overall )?(tota(ls?|is)|s[ou]m+[ae]?|gesamt|mean|average|média)( ge\w*ral)?:?"
+)
 
 
 @np.errstate(all="ignore")
 def summary_rows(lines: np.ndarray, columns: list[Column]) -> np.ndarray:
     """Which rows summarise those above or below them."""
-    height, found = len(lines), np.zeros(len(lines), bool)
-    numeric = [c.numbers for c in columns if c.numbers is not None and not _counts(c.numbers)]
-    if not numeric or height < 3:
+    found = np.zeros(len(lines), bool)
+    measured = (c.numbers for c in columns if c.numbers is not None and not _counts(c.numbers))
+    numeric = sorted(islice(measured, 100), key=lambda numbers: np.isnan(numbers[[0, -1]]).sum())
+    if not numeric or len(lines) < 3:
         return found
-    numeric.sort(key=lambda numbers: np.isnan(numbers[[0, -1]]).sum())
     values = np.array(numeric[:_MOST_COLUMNS], float)
-    odd, labelled, worded = np.isnan(values).any(axis=0), np.zeros(height, bool), False
-    for column in columns[:_MOST_COLUMNS]:
-        if column.numbers is None or (column.respelled and np.isnan(column.numbers[-1])):
-            odd, worded = odd | ~is_filled(column.cells), True
-            named = matches(column.cells[-_MOST_STATISTICS:], _LABEL)
-            # A grade such as "average" is also among the rows above.
-            if named.any() and not matches(column.cells[: -len(named)], _LABEL).any():
-                labelled[-len(named) :] |= named
-    hints = odd * np.float32(min(2, np.log10(height / (np.count_nonzero(odd) or 1))))
-    hints[labelled] = _CERTAIN
-    for order in (slice(None), slice(None, None, -1)):
-        if rows := _walk(values[:, order], hints[order], worded, lines[order]):
+    texts = [c.cells for c in columns[:_MOST_COLUMNS] if c.values is not c.numbers]
+    hints = _hints(values, texts)
+    # Read downwards, then downwards past any total on top of the table, then upwards.
+    past_top = slice(1, None)
+    orders = [past_top] if _towers(values[:, 0], values[:, 1:3]) else []
+    for order in [slice(None), *orders, slice(None, None, -1)]:
+        if rows := _walk(values[:, order], hints[order], bool(texts), lines[order]):
             found[order][rows] = True
+            if order == past_top:
+                found[0] = _describes(values[:, 0], values[:, 1:][:, ~found[1:]])
             break
-    if labelled[-1] and not found[-1]:
-        warn(
-            f"Line {lines[-1]} is labelled like a total, but its numbers do not add up, so it "
-            "was kept. Delete it if it is not data.",
-            DataWarning,
-        )
+    for end, rest in [(0, values[:, 1:]), (-1, values[:, :-1])]:
+        if not found.any() and (hints[end] >= _CERTAIN or _nearly_sums(values[:, end], rest)):
+            warn(
+                f"Line {lines[end]} looks like a total, but its numbers do not prove it, so it "
+                "was kept. Delete it if it is not data.",
+                DataWarning,
+            )
     return found
+
+
+def _hints(values: np.ndarray, texts: list[Cells]) -> np.ndarray:
+    """The digits by which each row stands out, in ways that a summary does and data seldom does."""
+    gaps = np.isnan(values).any(axis=0)
+    for cells in texts:
+        gaps |= ~is_filled(cells)
+    hints = _surprise(gaps)
+    foot, words = values[:, -200:], [cells[-200:].to_pylist() for cells in texts]
+    units = _unit(foot)
+    more_decimals = (units < np.quantile(np.nan_to_num(units, nan=1), 0.3, 1)[:, None] / 2).any(
+        axis=0
+    )
+    mostly_empty = 2 * np.isnan(foot).sum(axis=0) > len(foot)
+    new_label = np.zeros(foot.shape[1], bool)
+    for cells in words:
+        new_label |= ~pd.Index(cells).duplicated(keep=False)
+    at_foot = hints[-200:] + sum(map(_surprise, (more_decimals, mostly_empty, new_label)))
+    hints[-200:] = at_foot.clip(max=_CERTAIN - 0.5)
+    for cells in texts:
+        named = matches(cells[-_MOST_STATISTICS:], _LABEL)
+        # A grade such as "average" is also among the rows above.
+        if named.any() and not matches(cells[: -len(named)], _LABEL).any():
+            hints[-len(named) :][named] = _CERTAIN
+    return hints
+
+
+def _surprise(odd: np.ndarray) -> np.ndarray:
+    return odd * np.float32(min(2, np.log10(len(odd) / (np.count_nonzero(odd) or 1))))
+
+
+def _towers(row: np.ndarray, block: np.ndarray) -> bool:
+    """Whether most of the row's values are well above all of the block's."""
+    return bool(2 * (row > 1.5 * np.fmax.reduce(np.abs(block), 1)).sum() > np.isfinite(row).sum())
+
+
+def _nearly_sums(row: np.ndarray, block: np.ndarray) -> bool:
+    """Whether the row is too near the sums for chance, as when a few rows are withheld."""
+    if not _towers(row, block[:, :100]):
+        return False
+    miss = np.maximum(np.abs(row / np.nansum(block, axis=1) - 1), _unit(row) / np.abs(row))
+    excess = np.abs(row) / np.fmax.reduce(np.abs(block), 1)
+    # In a series that doubles, every value is nearly the sum of those before it.
+    unlikely = (miss / excess**2 < 0.002) & (np.abs(excess - 2) > 0.1)
+    return bool(unlikely.any() and 2 * (miss < 0.1).sum() > np.isfinite(row).sum())
 
 
 def _walk(values: np.ndarray, hints: np.ndarray, worded: bool, lines: np.ndarray) -> list[int]:
@@ -113,7 +161,7 @@ def _next_summary(
         # The statistics beside a weak case at the foot may yet prove it.
         foot = np.where((rows >= last[0]) & (reach > 50), digits, 0)
         if len(hits) or foot.max() >= _LIKELY:
-            best = hits[rows[hits].argmin()] if len(hits) else foot.argmax()
+            best = min(hits, key=lambda i: (rows[i], -digits[i]), default=foot.argmax())
             return int(ends[block[best]]), int(rows[best]), float(digits[best])
     # The subtotal of a single row is a copy of it.
     if start and start + 1 < height and (values[:, start] == values[:, start + 1]).all():

@@ -2,12 +2,14 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bvs_stan.arguments import listing
 from bvs_stan.errors import DataWarning, warn
@@ -31,14 +33,30 @@ def _parquet(data: bytes) -> pd.DataFrame:
 
     file = parquet.ParquetFile(arrow_file(data))
     limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-    size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
-    limits.check_size(size, limits.MAX_BYTES, "bytes once unpacked")
+    groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
+    # A cell may hold a list.
+    cells = sum(group.column(j).num_values for group in groups for j in range(group.num_columns))
+    limits.check_size(cells, limits.MAX_CELLS, "cells")
+    limits.check_size(
+        sum(g.total_byte_size for g in groups), limits.MAX_BYTES, "bytes once unpacked"
+    )
+    # Text is stored once and referred to, so it is measured before it is spelled out.
+    text = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
+    coded = parquet.ParquetFile(arrow_file(data), read_dictionary=text).read(text) if text else []
+    size = sum(_spelled_size(chunk) for column in coded for chunk in column.chunks)
+    limits.check_size(size, limits.MAX_BYTES, "bytes of text")
     table = file.read()
     table.validate(full=True)
     frame = table.to_pandas(date_as_object=False, use_threads=False)
     decimals = [field.name for field in table.schema if pa.types.is_decimal(field.type)]
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     return frame.astype(dict.fromkeys(decimals, float)) if decimals else frame
+
+
+def _spelled_size(chunk: pa.Array) -> int:
+    if not pa.types.is_dictionary(chunk.type):
+        return chunk.nbytes
+    return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py()
 
 
 def _statistical(data: bytes, suffix: str) -> tuple[pd.DataFrame, Labels]:
@@ -49,6 +67,7 @@ def _statistical(data: bytes, suffix: str) -> tuple[pd.DataFrame, Labels]:
     about = read(io.BytesIO(data), metadataonly=True)[1]
     limits.check_shape(about.number_rows or 0, about.number_columns)
     frame, about = read(io.BytesIO(data), dates_as_pandas_datetime=True)
+    limits.check_shape(*frame.shape)  # Not every format states its number of rows.
     return frame.mask(frame.isin([""])), about.variable_value_labels
 
 
@@ -63,9 +82,10 @@ def _r(data: bytes, sheet: str | None) -> pd.DataFrame:
         "haven_labelled": _from_haven,
         "data.frame": _from_data_frame,
     }
+    compact = rdata.parser.DEFAULT_ALTREP_MAP
     # It warns of every class that it does not know, such as a tibble's.
     with warnings.catch_warnings(action="ignore"):
-        saved = rdata.parser.parse_data(data)
+        saved = rdata.parser.parse_data(data, altrep_constructor_dict=_within_limit(compact))
         convert = rdata.conversion.SimpleConverter(
             classes, default_encoding=saved.extra.encoding
         ).convert
@@ -88,6 +108,17 @@ def _r(data: bytes, sheet: str | None) -> pd.DataFrame:
     frame = frame.astype({name: float if whole[name].hasnans else np.int64 for name in whole})
     counted = list(map(str, frame.index)) == list(map(str, range(1, len(frame) + 1)))
     return frame.reset_index(drop=True) if counted else frame
+
+
+def _within_limit(expansions: Mapping[bytes, Any]) -> dict[bytes, Any]:
+    """R saves a sequence such as 1:1e9 in a few bytes, which start with its length."""
+
+    def expand(name: bytes, state: Any) -> Any:
+        if name.endswith(b"seq"):
+            limits.check_size(int(state.value[0]), limits.MAX_CELLS, "cells")
+        return expansions[name](state)
+
+    return {name: partial(expand, name) for name in expansions}
 
 
 def with_labels(frame: pd.DataFrame, labels: Labels) -> pd.DataFrame:

@@ -2,10 +2,11 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
 from datetime import date, time, timedelta
 from math import prod
 from typing import IO, Any
-from xml.etree.ElementTree import iterparse
+from xml.etree.ElementTree import Element, iterparse
 
 import numpy as np
 
@@ -57,39 +58,71 @@ def _text(cell: object) -> str:
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
-    """calamine fills a sheet's whole rectangle, so one far cell would abort the process."""
+    """calamine fills a sheet's whole rectangle, and copies shared text into each cell that uses it.
+
+    A small file could thus abort the process.
+    """
     size = sum(member.file_size for member in archive.infolist())
     limits.check_size(size, limits.MAX_WORKBOOK_BYTES, "bytes once unpacked")
     names = archive.namelist()
     if "content.xml" not in names and "xl/workbook.xml" not in names:
         raise DataError("This is a binary workbook or a document. Save the table as .xlsx or CSV.")
-    parts = [n for n in names if n == "content.xml" or ("sheets/" in n and n.endswith(".xml"))]
-    cells = sum(_area(archive.open(part)) for part in parts)
-    limits.check_size(cells, limits.MAX_WORKBOOK_CELLS, "cells, counting from A1")
+    lengths = [
+        len("".join(entry.itertext()))
+        for name in names
+        if name.lower().endswith("sharedstrings.xml")
+        for entry in _elements(archive.open(name), "si")
+    ]
+    cells = text = 0
+    for name in names:
+        if name == "content.xml":
+            area, copied = _ods_size(archive.open(name))
+        elif "sheets/" in name and name.endswith(".xml"):
+            area, copied = _xlsx_size(archive.open(name), lengths)
+        else:
+            continue
+        cells, text = cells + area, text + copied
+        limits.check_size(cells, limits.MAX_WORKBOOK_CELLS, "cells, counting from A1")
+        limits.check_size(text, limits.MAX_WORKBOOK_BYTES, "bytes of text")
 
 
-def _area(xml: IO[bytes]) -> int:
-    """The cells from A1 to the last value, in an Excel sheet or in all of OpenDocument's."""
-    cells = height = width = rows = 0
-    for _, element in iterparse(xml):
-        tag = element.tag.rpartition("}")[2]
-        if tag == "dimension" and ":" in element.get("ref", ""):
-            # It also covers empty cells with a format, so only a small one settles the matter.
-            if (area := prod(_place(element.attrib["ref"].partition(":")[2]))) < 2_000_000:
-                return area
-        elif tag == "c" and len(element):
-            height, width = map(max, (height, width), _place(element.get("r", "")))
-        elif tag == "table-row":
-            rows, column = rows + int(element.get(f"{_ODS}number-rows-repeated", 1)), 0
-            for cell in element:
-                column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
-                if any("value" in attribute for attribute in cell.keys()):  # noqa: SIM118
-                    height, width = rows, max(width, column)
-        elif tag == "table":
+def _xlsx_size(xml: IO[bytes], lengths: list[int]) -> tuple[int, int]:
+    """The cells from A1 to the last value, and the shared text that they use."""
+    height = width = text = 0
+    for row in _elements(xml, "row", "dimension"):
+        if ":" in row.get("ref", ""):
+            # The stated size also covers empty cells with a format, so only a small one settles it.
+            area = prod(_place(row.attrib["ref"].partition(":")[2]))
+            if area < 2_000_000 and area * max(lengths, default=0) < limits.MAX_WORKBOOK_BYTES:
+                return area, 0
+        if cells := [cell for cell in row if len(cell)]:
+            height, width = map(max, (height, width), _place(cells[-1].get("r", "")))
+            text += sum(lengths[int(c[-1].text or 0)] for c in cells if c.get("t") == "s")
+    return height * width, text
+
+
+def _ods_size(xml: IO[bytes]) -> tuple[int, int]:
+    """The same for all sheets of an OpenDocument file, where a row or a cell can stand for many."""
+    cells = height = width = rows = text = 0
+    for row in _elements(xml, "table-row", "table"):
+        if row.tag == f"{_ODS}table":
             cells, height, width, rows = cells + height * width, 0, 0, 0
-        if tag in ("row", "table-row"):
+            continue
+        down, column = int(row.get(f"{_ODS}number-rows-repeated", 1)), 0
+        rows += down
+        for cell in row:
+            column += (across := int(cell.get(f"{_ODS}number-columns-repeated", 1)))
+            if any("value" in attribute for attribute in cell.attrib):
+                height, width = rows, max(width, column)
+                text += down * across * len("".join([*cell.itertext(), *cell.attrib.values()]))
+    return cells, text
+
+
+def _elements(xml: IO[bytes], *tags: str) -> Iterator[Element]:
+    for _, element in iterparse(xml):
+        if element.tag.endswith(tags) and element.tag.rpartition("}")[2] in tags:
+            yield element
             element.clear()
-    return cells + height * width
 
 
 def _place(reference: str) -> tuple[int, int]:

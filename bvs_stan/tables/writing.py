@@ -7,6 +7,7 @@ from typing import TextIO
 
 import pandas as pd
 
+from bvs_stan.arguments import flag
 from bvs_stan.tables.atomic import atomic_write
 
 # Where the list separator is not a comma, a spreadsheet starts new cells inside ours.
@@ -39,7 +40,7 @@ def write_csv(
     for position, dtype in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, _safe_values(table.iloc[:, position]).array)
-    text = safe.to_csv(index=index, lineterminator="\n")
+    text = safe.to_csv(index=flag("index", index), lineterminator="\n")
     if isinstance(file_or_path, str | os.PathLike):
         with atomic_write(file_or_path) as temporary:
             # Without a byte-order mark, Excel takes accents for those of the system's encoding.

@@ -16,7 +16,9 @@ def frame(*x):
     return pd.DataFrame({"x": x, "y": np.sin(np.arange(len(x)))})
 
 
-@pytest.mark.parametrize("formula", ["y ~ x", "y ~ .", "y ~ poly(x, 2)", "x ~ y"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ x", "y ~ .", "y ~ poly(x, 2)", "x ~ y", "y ~ I(x / 10)", "y ~ x + I(x > 3)"]
+)
 @pytest.mark.parametrize(
     ("values", "code"), [(AGES, -999), (AGES, 9999), (AGES % 5, 99), (AGES * 1000.5, -99)]
 )
@@ -47,6 +49,33 @@ def test_a_code_stays_where_the_user_says_so_and_in_a_saved_design():
     assert len(build_designs(["y ~ 1"], data)[0].x) == len(data)
     recipe = build_designs(["y ~ x"], data.abs() % 100)[0].recipe()
     assert restore_design(recipe, data, np.arange(len(data))).x[0, 0] == -999
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ . - x + I(x)",
+        "y ~ I(x) + I(x^2)",
+        "y ~ x + I(x == -999)",
+        "y ~ x + I(x %in% c(-999, -998))",
+    ],
+)
+def test_a_formula_that_shows_the_code_is_known_keeps_it(formula):
+    data = frame([-999] * 2, AGES)
+    assert build_designs([formula], data)[0].x[:, 0].tolist() == data["x"].tolist()
+
+
+@pytest.mark.slow
+def test_comparisons_and_studies_take_polars():
+    data = frame(AGES)
+    formulas, options = ["y ~ x", "y ~ 1"], {"seed": 1, "cores": 1}
+    ours, theirs = (bvs.compare(formulas, data=d, **options) for d in (data, pl.from_pandas(data)))
+    assert str(ours) == str(theirs)
+    ours, theirs = (
+        bvs.study(d, [0, 0.01], replications=3, seed=1, workers=1).summary()
+        for d in (data[["x"]], pl.from_pandas(data[["x"]]))
+    )
+    pd.testing.assert_frame_equal(ours, theirs)
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])

@@ -4,8 +4,8 @@ import io
 import lzma
 import subprocess
 import sys
-import warnings
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ import pytest
 import rdata
 from pandas.testing import assert_frame_equal
 
-from bvs_stan.errors import DataError, DataWarning, LimitError
-from bvs_stan.tables import clean, limits, read_table, write_csv
+from bvs_stan.errors import DataError, DataWarning, LimitError, OptionError
+from bvs_stan.tables import limits, read_table, write_csv
 
 FRAME = pd.DataFrame({"X": [1.5, np.nan, 99, 4], "G": [2.0, 1, 1, 2]})
 CSV = FRAME.to_csv(index=False).encode()
+FIXTURES = Path(__file__).parent / "fixtures"
 ANSWERS = {1: "yes", 2: "no"}
 
 
@@ -113,32 +114,37 @@ def test_excel_can_tell_the_encoding_of_our_accents(tmp_path):
     assert (tmp_path / "a.csv").read_bytes() == b"\xef\xbb\xbfg\nS\xc3\xa3o\n"
 
 
-LONG = [f"r{i},{i * 7 % 90},{i * 37 % 101 / 8},{'São' if i % 3 else 'NA'}" for i in range(4000)]
-MIDDLES = [",,,", "", "m,,.,x", "m,1.5,2, x ", "m,one,2,x", "m,1,2,Sa\u0303o", 'm,1,"1,234.5",x']
+def test_writing_takes_no_word_for_true(tmp_path):
+    with pytest.raises(OptionError, match="index must be True or False"):
+        write_csv(FRAME, tmp_path / "a.csv", index="no")
 
 
-@pytest.mark.parametrize(
-    "rows",
-    [
-        ["id,a,b,g", *LONG],
-        [",a,b,g", *LONG],
-        ["Title,,,", "id,a,b,g", *LONG],
-        ["id,a,b,g", *LONG, "Rows:,4000,,"],
-        ["id,a,b,g", *LONG, f"z,{sum(i * 7 % 90 for i in range(4000))},,"],
-        *(["id,a,b,g", *LONG[:2000], middle, *LONG[2000:]] for middle in MIDDLES),
-    ],
-)
-def test_a_large_file_reads_as_a_small_one(read, rows, monkeypatch):
-    with warnings.catch_warnings(action="ignore", category=DataWarning):
-        small = read("\n".join(rows))
-        monkeypatch.setattr(clean, "SMALLEST_BYTES", 0)
-        assert_frame_equal(read("\n".join(rows)), small, check_exact=True)
-    assert len(small) in (4000, 4001)
-    assert small["b"].notna().sum() >= 4000
+def test_what_r_itself_saved():
+    # data.frame(day=as.Date(c("2024-01-31", NA, "2024-02-01")), n=1:3, answer=haven::labelled_spss(
+    #   c(2, 1, 9), c(no=1, yes=2, unsure=9), na_values=9))
+    frame = read_table(FIXTURES / "answers.rds")
+    assert frame["day"].tolist() == [pd.Timestamp("2024-01-31"), pd.NaT, pd.Timestamp("2024-02-01")]
+    assert frame["n"].tolist() == [1, 2, 3]
+    assert frame["answer"].cat.categories.tolist() == ["no", "yes"]
+    assert frame["answer"].cat.codes.tolist() == [1, 0, -1]
+    with pytest.raises(LimitError, match="1,000,000,000 cells"):
+        read_table(FIXTURES / "billion.rds")  # data.frame(n=1:1e9)
+
+
+def test_a_file_of_many_blocks_is_read_and_can_be_edited(read):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=30_000), "n": rng.integers(9, size=30_000)})
+    frame = frame.assign(g="São " * 40 + "Paulo")
+    frame.loc[29_000, ["x", "g"]] = np.nan, "two\nlines"
+    for rows in (frame, frame[:28_000], frame[:5]):
+        ours = read(rows.to_csv(index=False, lineterminator="\r\n"))
+        assert_frame_equal(ours, rows, check_exact=True)
+        ours.loc[0, ["x", "n"]] = 7
+        assert ours.loc[0, "x"] == 7
 
 
 @pytest.mark.slow
 def test_a_script_that_only_reads_exits_cleanly(tmp_path):
-    (tmp_path / "a.csv").write_bytes(CSV)
+    FRAME.to_parquet(tmp_path / "a")
     code = "import sys, bvs_stan; bvs_stan.read_table(sys.argv[1])"
-    assert subprocess.run([sys.executable, "-c", code, tmp_path / "a.csv"]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "a"]).returncode == 0

@@ -40,6 +40,23 @@ def test_what_r_writes(read):
     assert read("x y\n1 234\n2 345\n")["y"].tolist() == [234, 345]
 
 
+def test_single_quotes_hold_a_field_together_as_in_r(read):
+    assert read("x g\n1 'a b'\n2 it's\n3 'c d'\n")["g"].tolist() == ["a b", "it's", "c d"]
+
+
+def test_a_short_first_row_is_named(read):
+    with pytest.raises(DataError, match=r"Line 2 .* 2 fields"):
+        read("x y z\n1  3\n4 5 6\n7 8 9\n2 3 4\n")
+
+
+@pytest.mark.parametrize(
+    "content", ["id,a\n1,23,17\n2,31,18\n", "id\ta\nAnn\t23\t17\nBo\t31\t18\n"]
+)
+def test_row_names_that_could_be_data_are_reported(read, content):
+    with pytest.warns(DataWarning, match="one name short"):
+        assert read(content)["a"].tolist() == [17, 18]
+
+
 def test_spaces_inside_cells_divide_nothing(read):
     assert read("Loan data\nfull name,age\nAnn Lee,3\nBo Ray,4\n").shape == (2, 2)
     assert read("view\nVery good\nNot bad\nPoor\n").shape == (3, 1)
@@ -65,6 +82,18 @@ def test_a_survey_keeps_its_short_names(read, codes):
     with pytest.warns(DataWarning, match="Skipped line [23]"):
         frame = read(f"Q1,Q2\nHow old are you?,What do you earn?\n{codes}23,100\n31,250\n")
     assert frame.to_dict("list") == {"Q1": [23, 31], "Q2": [100, 250]}
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "id,age,sex\n,Open-Ended Response,Response\n",
+        'id,age,sex\nCode,Age,Sex\n"{""ImportId"":""a""}","{""ImportId"":""b""}",\n',
+    ],
+)
+def test_survey_exports(read, top):
+    with pytest.warns(DataWarning, match="Skipped line [23]"):
+        assert read(top + "a,23,M\nb,31,F\nc,40,M\n")["age"].tolist() == [23, 31, 40]
 
 
 def test_questions_are_found_above_answers_in_words(read):

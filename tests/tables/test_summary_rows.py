@@ -32,6 +32,8 @@ LAYOUTS = {
     "described": lambda d: lines(d, "count", "min", "median", "mean", "std", "max"),
     "sum on top": lambda d: lines(d, "sum", data=False) + lines(d),
     "mean and SD on top": lambda d: lines(d, "mean", "std", data=False) + lines(d),
+    "sum at both ends": lambda d: lines(d, "sum", data=False) + lines(d, "sum"),
+    "sum on top and mean below": lambda d: lines(d, "sum", data=False) + lines(d, "mean"),
     "subtotals": lambda d: "".join(lines(b, "sum") for b in blocks(d, 15)),
     "group means": lambda d: "".join(lines(b, "mean", "count") for b in blocks(d, 10, 20)),
     "subtotals and a total": lambda d: (
@@ -53,6 +55,17 @@ def test_summaries_are_left_out_whatever_their_label(read, layout, rows):
 def test_an_unknown_row_beside_a_total_is_refused(read):
     with pytest.raises(DataError, match=r"Line 32 .* line 33"):
         read("name,a,b\n" + lines(people(), "sum") + "p30,41,5.5\n")
+
+
+def test_a_total_that_includes_withheld_rows_is_reported(read):
+    with pytest.warns(DataWarning, match="Line 31 looks like a total"):
+        read("name,a,b\n" + lines(people()[1:]) + lines(people(), "sum", data=False))
+
+
+def test_a_lone_mean_stands_out_by_its_label_and_decimals(read):
+    frame = people().assign(name=["N", "S"] * 15)[["name", "a"]]
+    with pytest.warns(DataWarning, match="line 32"):
+        assert_frame_equal(read(frame.to_csv(index=False) + f"甲,{frame.a.mean():.2f}"), frame)
 
 
 def test_a_total_may_hold_a_ratio(read):

@@ -142,6 +142,24 @@ def test_parquet_that_expands_past_the_limits(tmp_path):
             read_table(path)
 
 
+def test_text_that_is_stored_once_counts_wherever_it_is_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 500_000)
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 500_000)
+    frame = pd.DataFrame({"x": ["a" * 1000] * 600})
+    frame.to_parquet(tmp_path / "a.parquet")
+    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
+        rows = "".join(f'<row><c r="A{i}" t="s"><v>0</v></c></row>' for i in range(1, 601))
+        archive.writestr("[Content_Types].xml", "")
+        archive.writestr("xl/workbook.xml", "")
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'a' * 1000}</t></si></sst>")
+        archive.writestr("xl/worksheets/1.xml", f'<s><dimension ref="A1:A600"/>{rows}</s>')
+    text = f'office:value-type="string" office:string-value="{"a" * 1000}"'
+    ods(tmp_path / "a.ods", ods_row(text, rows=600))
+    for name in ("a.parquet", "a.xlsx", "a.ods"):
+        with pytest.raises(LimitError, match="bytes of text"):
+            read_table(tmp_path / name)
+
+
 def test_text_files_past_the_limits(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("," * limits.MAX_COLUMNS + "x\n")
