@@ -14,6 +14,8 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.user_programs import ProgramDraws
 from bvs_stan.user_programs.terms import Terms
 
+_MEASURES = {False: "a density", True: "a probability"}
+
 
 def align_all(models: Mapping[str, Contender | Observations]) -> Alignment:
     """How the models match; or else refuse. A program's rows are known only by their order."""
@@ -26,7 +28,9 @@ def align_all(models: Mapping[str, Contender | Observations]) -> Alignment:
     scored = {n: one.log_likelihood.shape[2] for n, one in programs.items() if one.program.log_lik}
     if regressions:
         alignment = align(regressions)
-        responses = {name: (one.y, one.family.discrete) for name, one in regressions.items()}
+        responses = {
+            name: (one.y, _MEASURES[one.family.discrete]) for name, one in regressions.items()
+        }
     else:
         first, rows = next(iter(programs)), next(iter(scored.values()), 0)
         alignment = Alignment({first: np.arange(rows)}, np.ones(rows), {first: np.zeros(rows)})
@@ -48,20 +52,22 @@ def align_all(models: Mapping[str, Contender | Observations]) -> Alignment:
     )
 
 
-def _response(fit: ProgramDraws) -> tuple[FloatArray, bool]:
-    return fit.program.y, Terms(fit.program).discrete
+def _response(fit: ProgramDraws) -> tuple[FloatArray, str]:
+    terms = Terms(fit.program)
+    censored = not (terms.discrete or all(term.is_density for term in terms.likelihood))
+    return fit.program.y, "a censored density" if censored else _MEASURES[terms.discrete]
 
 
-def _twin(name: str, fit: ProgramDraws, responses: Mapping[str, tuple[FloatArray, bool]]) -> str:
+def _twin(name: str, fit: ProgramDraws, responses: Mapping[str, tuple[FloatArray, str]]) -> str:
     """The model whose response is this program's."""
-    y, discrete = _response(fit)
-    for other, (values, counted) in responses.items():
+    y, measure = _response(fit)
+    for other, (values, theirs) in responses.items():
         if values.shape == y.shape and np.allclose(values, y, rtol=1e-12, atol=0, equal_nan=True):
-            if counted == discrete:
+            if theirs == measure:
                 return other
             raise ComparisonError(
-                f"Of {name!r} and {other!r}, one gives the response a density and the other a "
-                "probability, and those cannot be compared."
+                f"{name!r} gives the response {measure} and {other!r} gives it {theirs}, and those "
+                "cannot be compared."
             )
     other, (values, _) = next(iter(responses.items()))
     cause = "their values or their order differ"

@@ -162,7 +162,8 @@ def _candidate(name: str, model: Contender, plotted: bool) -> Section:
     title = f"Model: {name}"
     if isinstance(model, ProgramDraws):
         page = program_page(model, program_summary(model))
-        return Section(title, page.facts, page.remarks, {"Posterior summary": page.tables[0]})
+        parts = {"Posterior summary": page.tables[0]}
+        return Section(title, dict(page.facts), page.remarks, parts)
     data = _data_facts(model)
     if not isinstance(model, Fitted):
         page = estimate_page(model)

@@ -45,9 +45,9 @@ def compiled(program: Path) -> Path:
 
 def try_toolchains() -> Toolchain | None:
     """The first CmdStan that does compile a program of ours. Earlier failures are tried again."""
-    for toolchain in find_toolchains():
+    for found in find_toolchains():
         with suppress(OSError):
-            toolchain.failure_log.unlink()
+            found.failure_log.unlink()
     while toolchain := usable_toolchain():
         try:
             compiled(program_path("glm"))

@@ -15,7 +15,12 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.errors import EngineError
-from bvs_stan.user_programs.distributions import MOST_ARGUMENTS, UNIVARIATE, is_elementwise
+from bvs_stan.user_programs.distributions import (
+    MOST_ARGUMENTS,
+    UNIVARIATE,
+    is_elementwise,
+    paired_argument,
+)
 from bvs_stan.user_programs.program_draws import ProgramDraws
 from bvs_stan.user_programs.syntax import Block, Statement, code
 from bvs_stan.user_programs.terms import Term, Terms, with_constants
@@ -133,16 +138,19 @@ def _term(terms: Terms, term: Term) -> str:
     twin = f"audit_of_{code(term.indexed)}"
     arguments = list(map(code, term.arguments)) * is_elementwise(term.distribution)
     values = dict(zip(_ARGUMENTS, arguments, strict=False))
+    count = "1"
+    if (paired := paired_argument(term.distribution)) is not None:
+        count = f"(num_elements({code(term.arguments[paired])}) > size(audit_e) ? 2 : 1)"
     if term not in terms.priors:
-        return _entries(twin, values, count=True) + f"audit_likelihood += {term.value};\n"
+        return _entries(twin, values, count) + f"audit_likelihood += {term.value};\n"
     values["term"] = str(terms.priors.index(term))
     if term.distribution in UNIVARIATE:
         for side, cut in zip(_OPEN, term.truncation or [(), ()], strict=True):
             values[f"cut_{side}"] = code(cut) or _OPEN[side]
-    return _entries(twin, values, count=True) + f"audit_prior += {term.value};\n"
+    return _entries(twin, values, count) + f"audit_prior += {term.value};\n"
 
 
-def _entries(twin: str, values: dict[str, str], count: bool = False) -> str:
+def _entries(twin: str, values: dict[str, str], count: str = "0") -> str:
     """Stan that enters these values for the twin's elements, repeating scalars as Stan does."""
     lines = [f"array[num_elements({{{twin}}})] int audit_e = to_array_1d({{{twin}}});"]
     lines += [
@@ -156,7 +164,7 @@ def _entries(twin: str, values: dict[str, str], count: bool = False) -> str:
         longest = f"audit_n{name}"
     element = "audit_e[size(audit_e) > 1 ? audit_i : 1]"
     lines += [f"if (size(audit_e) > 0) for (audit_i in 1:{longest}) {{"]
-    lines += [f"audit_count[{element}] += 1;"] * count
+    lines += [f"audit_count[{element}] += {count};"]
     lines += [
         f"audit_{name}[{element}] = audit_v{name}[rows(audit_v{name}) > 1 ? audit_i : 1];"
         for name in values

@@ -78,6 +78,13 @@ def is_elementwise(distribution: str) -> bool:
     return distribution in UNIVARIATE or bool(_ELEMENTWISE_COUNTS.fullmatch(distribution))
 
 
+def paired_argument(distribution: str) -> int | None:
+    """The argument that repeats a multivariate density, when only it is an array."""
+    if distribution.startswith("multi_normal") or distribution == "dirichlet":
+        return 0
+    return 1 if distribution.startswith("multi_student_t") else None
+
+
 def log_mass(
     distribution: str, arguments: list[FloatArray], lower: FloatArray, upper: FloatArray
 ) -> FloatArray:

@@ -45,7 +45,7 @@ class _Response:
         errors = np.abs(self.totals(rows) - 1)
         if (errors < TOLERANCE).all() and not self.reaches(rows < len(y) // 2):
             return None
-        for row in dict.fromkeys([errors.argmax(), y.argmin(), y.argmax(), len(y) - 1]):
+        for row in np.unique([errors.argmax(), y.argmin(), y.argmax(), rows[-1]]):
             (total,) = self.totals(np.array([row]))
             if not abs(total - 1) < TOLERANCE:
                 return f"over all values of observation {row + 1} it totals {total:.4g}, not 1"
@@ -59,10 +59,13 @@ class _Response:
             data[observed] = y[start : (start := start + old.size)].reshape(old.shape)
             data[observed] = data[observed].astype(old.dtype)
         try:
-            values = Density(self.path, data).constrain([self.point], [name])[name].ravel()
+            density = Density(self.path, data)
+            values = density.constrain([self.point], [name])[name].ravel()
         except EngineError:
             return np.full(len(y), -np.inf)
-        return np.where(np.isnan(values), -np.inf, values)
+        # Only the model block knows the limits of a truncated response.
+        impossible = np.isneginf(density.log_density([self.point])[0])
+        return np.where(np.isnan(values) | impossible, -np.inf, values)
 
     def reaches(self, changed: np.ndarray) -> bool:
         """Whether other values in these rows change the log likelihood of the rest."""

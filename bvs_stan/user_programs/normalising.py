@@ -49,7 +49,7 @@ def normalise(fit: ProgramDraws) -> tuple[FloatArray, float]:
 def is_density_of_draws(fit: ProgramDraws) -> bool:
     """Whether the program and its data give the log density that the sampler recorded."""
     some = slice(None, None, max(1, fit.stats["lp"].shape[1] // _POINTS))
-    recorded, points = fit.stats["lp"][:, some].ravel(), np.vstack(fit.coordinates(some))
+    recorded, points = fit.stats["lp"][:, some].ravel(), np.vstack([*fit.coordinates(some)])
     gaps = np.abs(fit.program.density.log_density(points) - recorded)
     # CmdStan's files may have as few as six digits.
     return bool(np.median(gaps) < 0.01 + 1e-5 * np.abs(recorded).max())
@@ -168,5 +168,5 @@ def _refuse_mismatch(
     program.refuse(
         _likelihood_line(terms),
         "the model block is not just the priors plus this likelihood. Remove any weights, powers "
-        "and further terms.",
+        "and further terms, or tighten the tolerances of any solver.",
     )

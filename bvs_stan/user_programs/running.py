@@ -4,8 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bvs_stan import engines
 from bvs_stan.arguments import listing
 from bvs_stan.engines import NutsRun, StanDraws
@@ -47,15 +45,15 @@ def adopt_draws(program: Program, fit: Any) -> ProgramDraws:
     found = {name.partition(".")[0] for name in columns if not name.endswith("__")}
     if unknown := sorted(found - program.outputs.keys()):
         raise OptionError(f"The fit has {listing(unknown)}, so it is not of {program.name}.")
-    values, config = fit.draws(inc_warmup=False).swapaxes(0, 1), fit.metadata.cmdstan_config
-    settings = Settings(
+    values, run = fit.draws(inc_warmup=False).swapaxes(0, 1), fit.config.method_config
+    settings = Settings.of(
         chains=fit.chains,
-        iter=fit.num_draws_warmup * fit.thin + values.shape[1] * fit.thin,
-        warmup=fit.num_draws_warmup * fit.thin,
-        thin=fit.thin,
-        seed=int(config["seed"]),
-        adapt_delta=config.get("delta"),
-        max_treedepth=config.get("max_depth"),
+        iter=run.num_warmup + run.num_samples,
+        warmup=run.num_warmup,
+        thin=run.thin,
+        seed=getattr(fit.config, "random", {}).get("seed"),
+        adapt_delta=getattr(run, "adapt", {}).get("delta"),
+        max_treedepth=run.max_depth,
     )
     draws = StanDraws.from_columns(columns, values, list(program.outputs))
     result = _result(program, settings, "cmdstan", draws)
@@ -92,7 +90,7 @@ def _doubts_of_log_lik(fit: ProgramDraws) -> tuple[str, ...]:
     if not program.log_lik or any(map(terms.scores_observed, scored)):
         return ()
     try:
-        fault = density_fault(program, np.vstack(fit.coordinates(slice(1)))[0], terms.discrete)
+        fault = density_fault(program, fit.coordinates(slice(1))[0, 0], terms.discrete)
     except RuntimeError:
         fault = "the embedded engine cannot evaluate it"
     if not fault:

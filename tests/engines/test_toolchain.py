@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from stan_processes import running, start_python, wait_until
 
+import bvs_stan as bvs
 from bvs_stan import engines
 from bvs_stan.engines import compiling, conda
 from bvs_stan.engines.toolchain import required_toolchain
@@ -137,10 +138,13 @@ def broken(tree):
 
 @pytest.mark.slow
 def test_a_cmdstan_that_cannot_build_is_passed_over_and_tried_once(broken):
-    program = engines.program_path("glm")
+    def engine_of_a_fit():
+        data = bvs.datasets.german_credit()
+        return bvs.stan_glm("months ~ amount", data, algorithm="nuts").posterior.engine
+
     with pytest.warns(BvsWarning, match="Using the embedded engine"):
-        assert engines.choose_engine("auto", program) == "embedded"
-    assert engines.choose_engine("auto", program) == "embedded"
+        assert engine_of_a_fit() == "embedded"
+    assert engine_of_a_fit() == "embedded"
     assert len((broken / "builds").read_text().splitlines()) == 1
     with pytest.raises(EngineError, match="failed to compile"):
         engines.choose_engine("cmdstan")

@@ -222,6 +222,16 @@ AS_WRITTEN = {
         lambda: half_cauchy_scale(np.log(Y)) - np.log(Y).sum(),
         "normal_lpdf(log(y[n]) | mu, s) - log(y[n])",
     ),
+    "zero-truncated counts": Case(
+        "real<lower=0> rate;",
+        "rate ~ gamma(2, 1); for (n in 1:N) c[n] ~ poisson(rate) T[1, ];",
+        lambda: over(
+            stats.gamma(2),
+            lambda r: (stats.poisson.logpmf(DATA["c"], r) - np.log(-np.expm1(-r))).sum(),
+        ),
+        "poisson_lpmf(c[n] | rate) - poisson_lccdf(0 | rate)",
+        "c",
+    ),
     "_lupdf in a function": Case(
         MEAN_AND_SCALE,
         PRIORS + "for (n in 1:N) y[n] ~ own(mu, s);",

@@ -69,6 +69,11 @@ REFUSED = {
         "mu ~",
         "more than one prior",
     ),
+    "prior repeated by an array": (
+        more("vector[2] b;", "b ~ multi_normal(w, identity_matrix(2));"),
+        "b ~",
+        "more than one prior",
+    ),
     "ordered": (more("ordered[2] b;", "b ~ normal(0, 1);"), "ordered[2]", "is ordered"),
     "circular": (
         more("vector[2] b;", "b ~ normal(0.5 * mean(b), 1);"),
@@ -162,6 +167,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_cannot_be_normalised_keeps_loo_and_is_told_the_line(name, tmp_path):
     case, marker, reason = REFUSED[name]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray
-from user_programs.exact import COUNTS, DATA, EITHER_WAY, PRIORS, SCALE, X, Y
+from user_programs.exact import AS_WRITTEN, COUNTS, DATA, EITHER_WAY, PRIORS, SCALE, X, Y
 
 import bvs_stan as bvs
 from bvs_stan import engines
@@ -66,11 +66,12 @@ def test_compare_refuses_another_response(fit, folder):
         (bvs.stan_glm("y ~ 1", FRAME[::-1]), "their values or their order differ"),
         (bvs.stan_glm("y ~ 1", FRAME[1:]), "8 and 7 values"),
         (counts, "different responses"),
+        (AS_WRITTEN["censored"].fit(folder, **SHORT), "a censored density"),
     ]:
         for call in (bvs.compare, bvs.bayes_factor):
             with pytest.raises(ComparisonError, match=reason):
                 call(fit, other)
-    with pytest.raises(ComparisonError, match="a density and the other a probability"):
+    with pytest.raises(ComparisonError, match=r"a probability and .* a density"):
         bvs.compare(counts, bvs.stan_glm("k ~ 1", FRAME, family="gaussian"))
     assert list(bvs.compare(counts, counts).table.index) == ["own.stan", "own.stan (2)"]
 
@@ -164,8 +165,11 @@ def test_a_fit_from_cmdstanpy_has_the_exact_evidence(cmdstan, tmp_path):
     data, executable = DATA | {"late": DATA["late"] * 1}, engines.compiling.compiled(program)
     with engines.cmdstan_environment():
         model = cmdstanpy.CmdStanModel(exe_file=executable)
-        sampled = model.sample(data, seed=1, thin=2, iter_sampling=2001, show_progress=False)
+        sampled = model.sample(
+            data, seed=7, adapt_delta=0.9, thin=2, iter_sampling=2001, show_progress=False
+        )
     adopted = bvs.from_cmdstanpy(sampled, program, data, observed="c")
+    assert (adopted.settings.seed, adopted.tuning["adapt_delta"]) == (7, 0.9)
     np.testing.assert_array_equal(adopted.draws(), sampled.stan_variable("p"))
     for fit in (adopted, case.fit(tmp_path, engine="cmdstan")):
         assert bvs.bridge_sampler(fit).log_ml == pytest.approx(case.log_ml(), abs=0.02)
