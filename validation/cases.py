@@ -31,8 +31,8 @@ SLOPES = {name: (independent(truth), prior) for name, (truth, prior) in SCALARS.
 SLOPES["multi_normal"] = worlds.joint_normal(MEAN, COV), bvs.multi_normal(MEAN, COV)
 
 
-def _positive(distribution):
-    return lambda rng: distribution.isf(distribution.sf(0) * rng.random())
+def _positive(distribution, lower=0):
+    return lambda rng: distribution.isf(distribution.sf(lower) * rng.random())
 
 
 SIGMAS = {
@@ -41,6 +41,10 @@ SIGMAS = {
     "t": (_positive(stats.t(3, 0.5, 1)), bvs.student_t(3, 0.5, 1)),
     "Cauchy": (_positive(stats.cauchy(0, 1.5)), bvs.cauchy(0, 1.5)),
     "inv_gamma": (lambda rng: np.sqrt(4 / rng.gamma(3)), bvs.inv_gamma(3, 4)),
+}
+DEFAULT_AUXILIARIES = {
+    "negative_binomial": {"reciprocal_dispersion": lambda rng: rng.exponential() ** -2},
+    "student_t": {"nu": _positive(stats.gamma(2, scale=10), 1)},
 }
 
 
@@ -59,14 +63,17 @@ class Case:
         return call(layout.formula, data, seed=seed, cores=1, **layout.options, **options)
 
 
-def case(layout, slopes, sampler, sigma=None, intercept="normal"):
-    truth, prior = slopes
-    options = {"engine": "embedded", "family": "binomial", "progress": False}
-    options |= {"prior_intercept": SCALARS[intercept][1]} | sampler
+def case(layout, slopes, sampler, sigma=None, intercept="normal", likelihood=None):
+    """Gaussian if a prior of sigma is named and else logit, unless the likelihood is named."""
+    (truth, prior), likelihood = slopes, likelihood or ("gaussian" if sigma else "logit")
+    binomial = {"family": "binomial", "link": likelihood}
+    options = binomial if likelihood in worlds.LINKS else {"family": likelihood}
+    options |= {"engine": "embedded", "progress": False, "prior_intercept": SCALARS[intercept][1]}
+    auxiliary = DEFAULT_AUXILIARIES.get(likelihood, {})
     if sigma:
-        options |= {"family": "gaussian", "prior_aux": SIGMAS[sigma][1]}
-    world = World(layout, truth, SCALARS[intercept][0], sigma and SIGMAS[sigma][0])
-    return Case(world, prior if callable(prior) else lambda y: {"prior": prior}, options)
+        auxiliary, options["prior_aux"] = {"sigma": SIGMAS[sigma][0]} | auxiliary, SIGMAS[sigma][1]
+    world = World(layout, truth, SCALARS[intercept][0], likelihood, auxiliary)
+    return Case(world, prior if callable(prior) else lambda y: {"prior": prior}, options | sampler)
 
 
 # Some priors take a scale from the response. These undo that, so that the prior is fixed.
@@ -158,8 +165,29 @@ def _logit_cases():
     }
 
 
+def _other_cases(likelihood):
+    """Every family and link under fixed priors, the Lasso, an enumeration and a search."""
+    sigma = "exponential" if likelihood == "student_t" else None
+    layout = COUNTS if likelihood in worlds.LINKS else worlds.exposed(15)
+    raw = spike_and_slab(0.05, 0.5, 0.4, False), bvs.ssvs(0.05, 0.5, 0.4, autoscale=False)
+    lasso = worlds.lasso(6, 1, per_sd=False), bvs.lasso(6, 1, autoscale=False)
+    priors = {
+        "normal; auto": (SLOPES["normal"], {}),
+        "Laplace; NUTS": (SLOPES["Laplace"], NUTS),
+        "lasso; NUTS": (lasso, NUTS),
+        "ssvs; enumeration": (raw, SHORT),
+        "ssvs; search": (raw, GIBBS),
+    }
+    return {
+        f"{likelihood}: {name}": case(layout, slopes, sampler, sigma, likelihood=likelihood)
+        for name, (slopes, sampler) in priors.items()
+    }
+
+
 CASES = {f"Gaussian: {name}": one for name, one in _gaussian_cases().items()}
 CASES |= {f"logit: {name}": one for name, one in _logit_cases().items()}
+for other in ("probit", "cloglog", "poisson", "negative_binomial", "student_t"):
+    CASES |= _other_cases(other)
 
 
 def _told(name, **options):
@@ -180,6 +208,12 @@ WRONG = {
         "logit: t; independence", prior=bvs.student_t(4, 0.2, 0.4)
     ),
     "logit: the Lasso's rate is doubled": _told("logit: lasso; NUTS", prior=bvs.lasso(3, 2)),
+    "negative_binomial: the dispersion has rstanarm's prior": _told(
+        "negative_binomial: Laplace; NUTS", prior_aux=bvs.exponential(1)
+    ),
+    "student_t: nu's prior has a third of its scale": _told(
+        "student_t: Laplace; NUTS", prior_nu=bvs.gamma(2, 0.3)
+    ),
     "logit: inclusion is 0.4 for 0.7": _told(
         "logit: select, fixed, heredity; enumeration", inclusion=0.4
     ),

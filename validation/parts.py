@@ -18,6 +18,8 @@ QUICK_CASES = (
     "logit: t; independence",
     "logit: horseshoe; NUTS",
     "logit: ssvs, beta, counts, offset; search",
+    "cloglog: Laplace; NUTS",
+    "negative_binomial: Laplace; NUTS",
 )
 QUICK_WRONG = ("Gaussian: the slopes' SD is doubled", "logit: inclusion is 0.4 for 0.7")
 QUICK_FITS = ("Gaussian: defaults", "logit: defaults", "logit: select, enumeration")

@@ -44,6 +44,12 @@ def numbers(rows, columns=3, counts=False):
     return Layout(formula, frame, x, terms, trials, offset, {"trials": "m", "offset": "o"})
 
 
+def exposed(rows):
+    """The predictors of `numbers`, with an offset."""
+    plain = numbers(rows, counts=True)
+    return replace(plain, trials=np.ones(rows, int), options={"offset": "o"})
+
+
 def rare_events(rows):
     """Few events in very many trials, for which a search moves under its surrogate."""
     plain = numbers(rows, counts=True)
@@ -64,7 +70,7 @@ def crossed(rows):
 
 
 # Each prior of the slopes is a function of (layout, sigma, rng). It returns the slopes and its
-# own parameters by name. Sigma is 1 in a logit model.
+# own parameters by name. Sigma is 1 in a family without one.
 
 
 def independent(distribution, per_sd=False):
@@ -129,33 +135,50 @@ def _beyond(own, above, trials):
     return overlap, rest.T @ rest / (trials.sum() - 1)
 
 
+def _negative_binomial(eta, trials, reciprocal_dispersion):
+    phi = np.minimum(reciprocal_dispersion, 1e8)  # Beyond this SciPy loses its digits.
+    return stats.nbinom(phi, phi / (phi + np.exp(eta)))
+
+
+# The response's distribution, from the linear predictor, the trials and the auxiliaries.
+LIKELIHOODS = {
+    "gaussian": lambda eta, trials, sigma: stats.norm(eta, sigma),
+    "logit": lambda eta, trials: stats.binom(trials, special.expit(eta)),
+    "probit": lambda eta, trials: stats.binom(trials, special.ndtr(eta)),
+    "cloglog": lambda eta, trials: stats.binom(trials, stats.gumbel_l.cdf(eta)),
+    "poisson": lambda eta, trials: stats.poisson(np.exp(eta)),
+    "negative_binomial": _negative_binomial,
+    "student_t": lambda eta, trials, sigma, nu: stats.t(nu, eta, sigma),
+}
+LINKS = ("logit", "probit", "cloglog")
+
+
 @dataclass(frozen=True)
 class World:
-    """A prior and a likelihood. It is Gaussian if `sigma` is a function of a generator."""
+    """A prior and a likelihood. `auxiliary` draws each of the family's parameters, by name."""
 
     layout: Layout
     slopes: object
     intercept: object
-    sigma: object = None
+    likelihood: str = "logit"
+    auxiliary: dict = field(default_factory=dict)
 
     def draw(self, rng):
         """True values by the fit's labels, and a response."""
-        sigma = self.sigma(rng) if self.sigma else 1.0
-        slopes, own = self.slopes(self.layout, sigma, rng)
+        aux, trials = {name: draw(rng) for name, draw in self.auxiliary.items()}, self.layout.trials
+        slopes, own = self.slopes(self.layout, aux.get("sigma", 1.0), rng)
         intercept = self.intercept.rvs(random_state=rng) - self.layout.centre @ slopes
         truth = {"(Intercept)": intercept, **dict(zip(self.layout.x, slopes, strict=True)), **own}
         eta = intercept + self.layout.x.to_numpy() @ slopes + self.layout.offset
-        if self.sigma:
-            return truth | {"sigma": sigma}, rng.normal(eta, sigma)
-        y = rng.binomial(self.layout.trials, special.expit(eta))
+        y = LIKELIHOODS[self.likelihood](eta, trials, **aux).rvs(random_state=rng)
         # One class alone cannot be fitted. Discarding by the response changes no posterior.
-        return (truth, y) if 0 < y.sum() < self.layout.trials.sum() else self.draw(rng)
+        varies = y.any() and (self.likelihood not in LINKS or (y < trials).any())
+        return (truth | aux, y) if varies else self.draw(rng)
 
     def log_likelihood(self, values, y):
         """That of each row of a frame of parameters, up to a constant."""
         eta = values[self.layout.x.columns].to_numpy() @ self.layout.x.to_numpy().T
         eta += values[["(Intercept)"]].to_numpy() + self.layout.offset
-        if self.sigma:
-            return stats.norm.logpdf(y, eta, values[["sigma"]].to_numpy()).sum(axis=1)
-        failures = self.layout.trials - y
-        return special.log_expit(eta) @ y + special.log_expit(-eta) @ failures
+        aux = {name: values[[name]].to_numpy() for name in self.auxiliary}
+        response = LIKELIHOODS[self.likelihood](eta, self.layout.trials, **aux)
+        return (response.logpdf if "sigma" in aux else response.logpmf)(y).sum(axis=1)
