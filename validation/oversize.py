@@ -29,6 +29,14 @@ with zipfile.ZipFile("a.xlsx", "a", zipfile.ZIP_DEFLATED, compresslevel=1) as ar
         for _ in range(501):
             sheet.write(b" " * 1_000_000)
 """
+SHARED = """
+rows = "".join(f'<row><c r="A{i}" t="s"><v>0</v></c></row>' for i in range(1, 200_000))
+with zipfile.ZipFile("a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+    archive.writestr("[Content_Types].xml", "")
+    archive.writestr("xl/workbook.xml", "")
+    archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'a' * 30_000}</t></si></sst>")
+    archive.writestr("xl/worksheets/sheet1.xml", f'<s><dimension ref="A1:A199999"/>{rows}</s>')
+"""
 WIDE, SUM = "data = noise(100, 250)", "' + '.join(data.columns[:{}])"
 
 # By limit: what makes the input, the call, and words that show this limit to be the one met.
@@ -93,6 +101,13 @@ LIMITS = {
         "read('a.parquet')",
         "50,000,000",
     ),
+    "1 GB of text in Parquet, stored once": (
+        "text = pyarrow.DictionaryArray.from_arrays(np.zeros(100_000, 'i4'), ['a' * 100_000])\n"
+        "pyarrow.parquet.write_table(pyarrow.table({'x': text}), 'a.parquet', store_schema=False)",
+        "read('a.parquet')",
+        "bytes of text",
+    ),
+    "500 MB of text in a workbook, stored once": (SHARED, "read('a.xlsx')", "bytes of text"),
     "10 million cells of a workbook": (
         WORKBOOK.format(corner="CV101000"),
         "read('a.xlsx')",

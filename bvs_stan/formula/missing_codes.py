@@ -20,6 +20,8 @@ _CODES = frozenset([*_POSITIVE, *(-code for code in _POSITIVE), -9.0, -9.99])
 # These take a value as a label, or put another in its place.
 _RECODING = ("C", "ifelse", "is.na", "cut", "pmin", "pmax")
 _FEWEST_OTHERS = 8
+# The key in a frame's `attrs` that marks values from which a response is simulated.
+SIMULATED = "bvs_stan.simulated"
 
 
 def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
@@ -27,7 +29,8 @@ def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
     roots = [one.root for one in expressions]
     meant = {name for root in roots for node in root.walk() for name in _meant(node)}
     for name in dict.fromkeys(n for root in roots for n in _measured(root) if n not in meant):
-        column = columns[name]
+        if (column := columns[name]).attrs.get(SIMULATED):
+            return
         if column.dtype.kind in "iuf" and (code := find_code(column)) is not None:
             others = column[~column.isin(_CODES)]
             raise DataError(

@@ -13,6 +13,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.formula import INTERCEPT, Design, build_designs
 from bvs_stan.formula.columns import as_frame, is_table
+from bvs_stan.formula.missing_codes import SIMULATED
 from bvs_stan.formula.names import by_known_name
 from bvs_stan.model.families import FAMILIES, Family, with_link
 
@@ -142,6 +143,8 @@ def _prepared(predictors: Any, center: bool) -> pd.DataFrame:
     if len(incomplete := predictors.columns[predictors.isna().any()]):
         raise DataError(f"The design has missing values in {listing(incomplete)}: fill them in.")
     predictors = predictors.copy()
+    # Whatever the design holds is the truth, so a 99 in it is never a code for a missing value.
+    predictors.attrs[SIMULATED] = True
     if center:
         numbers = predictors.select_dtypes("number").astype(float)
         predictors[numbers.columns] = numbers - numbers.mean()

@@ -78,7 +78,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
         if name == "content.xml":
             area, copied = _ods_size(archive.open(name))
         elif "sheets/" in name and name.endswith(".xml"):
-            area, copied = _xlsx_size(archive.open(name), lengths)
+            area, copied = _xlsx_size(archive.open(name), lengths, quick=size > 5_000_000)
         else:
             continue
         cells, text = cells + area, text + copied
@@ -86,11 +86,14 @@ def _check_size(archive: zipfile.ZipFile) -> None:
         limits.check_size(text, limits.MAX_WORKBOOK_BYTES, "bytes of text")
 
 
-def _xlsx_size(xml: IO[bytes], lengths: list[int]) -> tuple[int, int]:
-    """The cells from A1 to the last value, and the shared text that they use."""
+def _xlsx_size(xml: IO[bytes], lengths: list[int], quick: bool) -> tuple[int, int]:
+    """The cells from A1 to the last value, and the shared text that they use.
+
+    With `quick`, the size that the sheet states is believed, which spares a second pass.
+    """
     height = width = text = 0
     for row in _elements(xml, "row", "dimension"):
-        if ":" in row.get("ref", ""):
+        if quick and ":" in row.get("ref", ""):
             # The stated size also covers empty cells with a format, so only a small one settles it.
             area = prod(_place(row.attrib["ref"].partition(":")[2]))
             if area < 2_000_000 and area * max(lengths, default=0) < limits.MAX_WORKBOOK_BYTES:

@@ -78,6 +78,13 @@ def test_comparisons_and_studies_take_polars():
     pd.testing.assert_frame_equal(ours, theirs)
 
 
+@pytest.mark.slow
+def test_a_study_takes_its_design_as_it_is():
+    design = frame([999] * 2, AGES)[["x"]]
+    assert len(bvs.study(design, [0, 0.01], replications=3, seed=1, workers=1).summary().dropna())
+    assert not design.attrs
+
+
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
 def test_polars_and_arrow_tables_go_where_frames_do(convert):
     data = frame(AGES).assign(g=pd.Categorical(["b", "a"] * 26), t=["u", "v", "v", "w"] * 13)

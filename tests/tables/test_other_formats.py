@@ -63,6 +63,10 @@ def test_statistical_packages(tmp_path, read, suffix):
         read(path.read_bytes()[:100])
 
 
+def test_a_sas_data_set():
+    assert_frame_equal(read_table(FIXTURES / "numbers.sas7bdat.gz"), FRAME)
+
+
 def test_labels_make_factors_and_declared_codes_are_missing(tmp_path):
     labels = {"G": ANSWERS, "X": {99: "refused"}}
     path = tmp_path / "a.sav"
