@@ -73,7 +73,7 @@ def build_designs(
     common = frame.take(np.flatnonzero(keep)) if gaps else frame.copy()
     columns = dict(common.items())
     _check_identifiers(parsed, frame if gaps else columns)
-    check_no_codes((e for one in parsed for e in (one.response, *one.predictors)), columns)
+    check_no_codes((e for f in parsed for e in (f.response, *f.predictors, *f.offsets)), columns)
     lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
     counts = None if weights is None else checked_weights(columns[weights])

@@ -17,7 +17,16 @@ def frame(*x):
 
 
 @pytest.mark.parametrize(
-    "formula", ["y ~ x", "y ~ .", "y ~ poly(x, 2)", "x ~ y", "y ~ I(x / 10)", "y ~ x + I(x > 3)"]
+    "formula",
+    [
+        "y ~ x",
+        "y ~ .",
+        "y ~ poly(x, 2)",
+        "x ~ y",
+        "y ~ offset(x)",
+        "y ~ I(x / 10)",
+        "y ~ x + I(x > 3)",
+    ],
 )
 @pytest.mark.parametrize(
     ("values", "code"), [(AGES, -999), (AGES, 9999), (AGES % 5, 99), (AGES * 1000.5, -99)]
