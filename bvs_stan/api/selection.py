@@ -39,6 +39,7 @@ def select(
     by: str = "term",
     always: str | Iterable[str] | None = None,
     heredity: bool = True,
+    target_mcse: float | None = None,
     **options: Any,
 ) -> Fit:
     """Select among the terms of a regression of any family, with exact zeros.
@@ -63,6 +64,8 @@ def select(
         Terms that are in every model.
     heredity : bool
         Whether an interaction or a power may enter only with its lower terms.
+    target_mcse : float, optional
+        The Monte Carlo error of inclusion at which to stop. Halving it takes four times as long.
     **options
         Those of `stan_glm`, but for `prior`. `algorithm="gibbs"` searches even a small space.
 
@@ -71,7 +74,7 @@ def select(
     Fit
         The average over models. See its `inclusion`, `top_models`, `median_model` and `refit`.
     """
-    data_options, priors, settings = split_options(options)
+    data_options, priors, settings = split_options(options | {"target_mcse": target_mcse})
     if priors.pop("prior", None) is not None:
         raise OptionError("select takes slab= and inclusion= in place of prior=.")
     prior = Selecting(as_slab(slab), candidates(inclusion, by, always, heredity))

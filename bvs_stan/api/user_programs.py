@@ -97,7 +97,11 @@ def stan_program(
     """
     from bvs_stan.user_programs.running import sample_program
 
-    refuse_unknown("stan_program has", settings, [n for n in Settings.names() if n != "algorithm"])
+    refuse_unknown(
+        "stan_program has",
+        settings,
+        [name for name in Settings.names() if name not in ("algorithm", "target_mcse")],
+    )
     chosen = Settings.of(**settings)
     return _reported(sample_program(Program.read(file, data, observed, log_lik), chosen))
 

@@ -109,6 +109,7 @@ SELECTION = Group(
         "inclusion": _value("PRIOR", 'a probability, "beta(1, 1)" or "{months: 0.9}"'),
         "always": _list("TERM", "terms that are in every model"),
         "by": _choice("term column", "whether a factor enters whole (default) or by column"),
+        "target_mcse": _value("E", "the error of inclusion at which a search stops", float),
         "heredity": _toggle("an interaction needs the terms that it contains (default)"),
     },
 )

@@ -125,7 +125,7 @@ def trust_remarks(fit: Fitted) -> list[str]:
     """How far the fit can be trusted: its diagnostics, and notes on the data."""
     model, posterior, remarks = fit.model, fit.posterior, []
     if model.selects:
-        remarks += selection.describe(model, posterior)
+        remarks += selection.describe(model, posterior, fit.settings)
     elif not posterior.problems:
         remarks.append(converged_remark(posterior))
     remarks += [f"Note: {note}" for note in model_notes(model) + count_notes(fit)]

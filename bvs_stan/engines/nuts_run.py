@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ REPORTS_PER_CHAIN = 25
 class NutsRun:
     """The settings of a run, by default Stan's with a fixed seed.
 
-    `draws` counts each chain's iterations after warm-up, unthinned.
+    `draws` counts each chain's iterations after warm-up, unthinned. `label` is the progress bar's.
     """
 
     chains: int = 4
@@ -45,6 +45,7 @@ class NutsRun:
     metric: Literal["unit", "diag", "dense"] = "diag"
     step_size: float = 1.0
     progress: bool | None = None
+    label: str = field(default="Sampling", compare=False)
 
     @property
     def refresh(self) -> int:
@@ -83,7 +84,7 @@ def sampling_progress(run: NutsRun) -> Iterator[Callable[[str], None]]:
     """A function that moves one bar for all chains, given a line of Stan's output."""
     # A line need not name its chain, but every chain reports at the same iterations.
     since_last_report = {0: 0}
-    with progress_bar(run.chains * (run.warmup + run.draws), "Sampling", run.progress) as bar:
+    with progress_bar(run.chains * (run.warmup + run.draws), run.label, run.progress) as bar:
 
         def hear(line: str) -> None:
             if match := ITERATION.search(line):

@@ -21,6 +21,8 @@ LOWEST_ADAPT_DELTA = 0.1
 # Stan counts a tree's steps in 32 bits.
 DEEPEST_TREE = 30
 SEED_LIMIT = 2**32
+# A smaller error of inclusion would take some billions of sweeps.
+LEAST_TARGET_MCSE = 1e-5
 
 
 def _available_cores() -> int:
@@ -42,6 +44,7 @@ class Settings:
     progress: bool | None = None
     engine: str = "auto"
     algorithm: str = "auto"
+    target_mcse: float | None = None
 
     @classmethod
     def of(cls, **options: Any) -> Self:
@@ -70,6 +73,9 @@ class Settings:
                 raise OptionError(
                     f"adapt_delta must be at least {LOWEST_ADAPT_DELTA}, not {self.adapt_delta}."
                 )
+        if self.target_mcse is not None:
+            target = number("target_mcse", self.target_mcse, LEAST_TARGET_MCSE, 0.5)
+            object.__setattr__(self, "target_mcse", target)
         if self.progress is not None:
             object.__setattr__(self, "progress", flag("progress", self.progress))
         one_of("engine", self.engine, ENGINES)

@@ -142,7 +142,7 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     cap = _cap(math.sqrt(z.shape[1]))
     kernel = _Kernel(target, np.eye(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
     kept, records = [], []
-    with progress_bar(run.warmup + run.draws, "Sampling", run.progress) as bar:
+    with progress_bar(run.warmup + run.draws, run.label, run.progress) as bar:
         kernel, state = _warm_up(kernel, state, run, rng, bar.update)
         for iteration in range(run.draws):
             state, record = kernel.move(state, rng)

@@ -66,6 +66,7 @@ def _sample(model: Model, settings: Settings) -> Posterior:
             longest = thin >= MOST_STRETCH * settings.thin
             if longest or not (settings.open_ended and posterior.problems):
                 return posterior
+            bar.set_description("Sampling for longer, as the chains mix slowly", refresh=False)
             bar.total += settings.kept * thin
             # The last draw is kept, so that the later ones follow at an even spacing.
             earlier, thin = [own[(len(own) - 1) % 2 :: 2] for own in draws], 2 * thin

@@ -1,5 +1,6 @@
 """Stan's NUTS on a whitened target."""
 
+from dataclasses import replace
 from functools import partial
 
 from bvs_stan import engines
@@ -21,6 +22,8 @@ def nuts(target: Target, settings: Settings) -> Posterior:
         run = planned_run(settings, SHORT_WARMUP, adapt_delta)
     else:
         run = with_metric(planned_run(settings, LONG_WARMUP, adapt_delta))
+    if skewed:
+        run = replace(run, label="Sampling by NUTS, as no quicker sampler suits")
     return until_sound(partial(_sample, target, settings), run, settings)
 
 

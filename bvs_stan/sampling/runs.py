@@ -51,8 +51,15 @@ def until_sound(
         careful = _careful_run(run, settings, posterior, adapt_delta)
         if careful is None or careful == run:
             break
-        run, posterior = careful, sample(careful)
+        run = replace(careful, label=f"Sampling again, as {_failure(posterior)}")
+        posterior = sample(run)
     return posterior
+
+
+def _failure(posterior: Posterior) -> str:
+    if diverged := int(posterior.stats["diverging"].sum()):
+        return f"{diverged} draws diverged"
+    return "the chains mixed slowly"
 
 
 def _careful_run(

@@ -69,7 +69,8 @@ def _corrected(mixture: Mixture, models: BoolArray, settings: Settings) -> Solut
         if not share >= LEAST_EFFICIENCY:
             break
         selection = _selection("importance", models, *mixture.correct(proposals), size)
-        if selection.mcse.max() < tolerance(mixture.problem.prior) and share * size > 0.7 * wanted:
+        goal = tolerance(mixture.problem.prior, settings)
+        if selection.mcse.max() < goal and share * size > 0.7 * wanted:
             states = _metropolis(proposals, settings, rng)
             return Solution(proposals.values[states], models[proposals.picks[states]], selection)
         if doublings < MOST_DOUBLINGS:

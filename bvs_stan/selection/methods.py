@@ -25,7 +25,7 @@ def ssvs_by_nuts(model: Model, settings: Settings) -> Posterior:
         posterior = sample_with_stan(model, settings)
     except UnavailableError as error:
         raise OptionError(f"algorithm='nuts' cannot be used. {error}") from None
-    return _judged(Coordinates.of(model).problem, posterior)
+    return _judged(Coordinates.of(model).problem, posterior, settings)
 
 
 def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
@@ -39,7 +39,7 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
         cautions=_slow_coefficients(coordinates.problem, solution),
         selection=solution.selection,
     )
-    return _judged(coordinates.problem, posterior)
+    return _judged(coordinates.problem, posterior, settings)
 
 
 def gibbs(model: Model, settings: Settings) -> Posterior:
@@ -60,16 +60,19 @@ def _slow_coefficients(problem: Problem, solution: Solution) -> tuple[str, ...]:
     )
 
 
-def _judged(problem: Problem, posterior: Posterior) -> Posterior:
+def _judged(problem: Problem, posterior: Posterior, settings: Settings) -> Posterior:
     """The posterior with its groups of near-copies, and what is wrong with it."""
     assert posterior.selection is not None
     selection = replace(posterior.selection, copies=near_copies(problem, posterior.selection.pip))
-    cautions = (*posterior.cautions, *_cautions(problem, selection))
+    cautions = (
+        *posterior.cautions,
+        *_cautions(problem, selection, tolerance(problem.prior, settings)),
+    )
     return replace(posterior, selection=selection, cautions=cautions)
 
 
-def _cautions(problem: Problem, selection: Selection) -> list[str]:
-    names, goal = problem.prior.names, tolerance(problem.prior)
+def _cautions(problem: Problem, selection: Selection, goal: float) -> list[str]:
+    names = problem.prior.names
     worst_first = (-selection.mcse).argsort(kind="stable")
     loose = [names[term] for term in worst_first if selection.mcse[term] >= goal]
     split = [names[term] for term in worst_first if selection.r_hat[term] > SPLIT_R_HAT]

@@ -8,7 +8,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import BoolArray, IntArray
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.formula.components import shared_components
-from bvs_stan.model import Model
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import resolve_priors
 from bvs_stan.model.priors.selection.resolved import ExactZero
@@ -40,10 +40,11 @@ def submodel(model: Model, posterior: Posterior) -> Model:
     return Model(centred, priors, model.prior_only, model)
 
 
-def describe(model: Model, posterior: Posterior) -> list[str]:
+def describe(model: Model, posterior: Posterior, settings: Settings) -> list[str]:
     """How the models were explored, how exactly, and which terms stand in for each other."""
     terms, selection = terms_and_selection(model, posterior)
-    error = f"largest error of inclusion {selection.mcse.max():.2g} (goal {tolerance(terms.prior)})"
+    goal = tolerance(terms.prior, settings)
+    error = f"largest error of inclusion {selection.mcse.max():.2g} (goal {goal})"
     count, effort = len(selection.models), selection.effort
     how = {
         "prior": "Models drawn from their prior",

@@ -31,6 +31,7 @@ _RECORDS = {
     "settings": Record(
         Settings,
         "chains iter warmup thin cores seed adapt_delta max_treedepth progress engine algorithm",
+        added={"target_mcse": None},
     ),
     # The posterior
     "posterior": Record(

@@ -95,7 +95,7 @@ def test_a_seed_repeats_whatever_the_cores(rows):
 
 
 def test_the_end_of_the_budget_is_announced(monkeypatch):
-    monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 0)
+    monkeypatch.setattr("bvs_stan.selection.limits.SEARCH_WORK", 0)
     data = simulated(60, [0.6, 0.6], 20, logit=True, correlation=0.9)
     with pytest.warns(SamplingWarning, match="budget of 4,096 sweeps ended"):
         fit = bvs.select("y ~ .", data, seed=1)
@@ -222,7 +222,7 @@ def test_chains_that_stay_apart_stop_early_and_say_so(late_find, monkeypatch):
     monkeypatch.setattr(
         "bvs_stan.selection.searching.chain_group.ChainGroup.learn", lambda group, sets: []
     )
-    monkeypatch.setattr("bvs_stan.selection.searching.stopping.SEARCH_WORK", 2e9)
+    monkeypatch.setattr("bvs_stan.selection.limits.SEARCH_WORK", 2e9)
     with pytest.warns(SamplingWarning):
         early = bvs.select("y ~ .", late_find, seed=1)
     assert any("have not converged" in problem for problem in early.problems)

@@ -9,7 +9,7 @@ from bvs_stan.arrays import BoolArray
 from bvs_stan.model import Settings
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
-from bvs_stan.selection.limits import DRAWS_PER_BUDGET, SEARCH_WORK, tolerance
+from bvs_stan.selection.limits import search_work, tolerance
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.chain_group import LARGEST_START, ChainGroup
@@ -56,14 +56,13 @@ def _run(group: ChainGroup, settings: Settings) -> tuple[BatchMeans, int]:
     """The estimates after warm-up, and the budget in sweeps."""
     problem, chains = group.problem, len(group.chains)
     estimates = begin(group, explore(group), settings)
-    share = max(1.0, settings.chains * settings.draws / DRAWS_PER_BUDGET)
-    budget = max(int(SEARCH_WORK * share / group.work), estimates.sweeps)
-    goal, restarts = tolerance(problem.prior), 0
+    budget = max(int(search_work(problem.prior, settings) / group.work), estimates.sweeps)
+    goal, restarts = tolerance(problem.prior, settings), 0
     while estimates.sweeps + chains * BATCHES_PER_CHECK * estimates.length <= budget:
         errors = np.where(problem.prior.forced, 0, estimates.mcse)
         if (errors >= goal).any():
             name = problem.prior.names[errors.argmax()]
-            waiting = f"error of {name} {errors.max():.4f}, goal {goal}"
+            waiting = f"waiting for {name!r}: error {errors.max():.2g}, goal {goal}"
         elif settings.open_ended and not group.mixed(estimates.mean, settings.chains):
             waiting = "the coefficients are still mixing"
         else:
@@ -74,7 +73,7 @@ def _run(group: ChainGroup, settings: Settings) -> tuple[BatchMeans, int]:
                 break
         elif restarts < MOST_RESTARTS and group.learn(crossings(estimates.lately)):
             # One chain found other models. Until the rest can follow it, this was all warm-up.
-            group.bar.set_postfix_str("warming up again, as a chain found better models")
+            group.bar.set_description("Restarted, as a chain found better models", refresh=False)
             estimates, restarts = begin(group, estimates, settings), restarts + 1
             continue
         # Plans change only as the run doubles: ever more rarely, so the estimates stay consistent.
