@@ -134,6 +134,8 @@ def test_an_interrupt_ends_every_chain(interruptible):
     with pytest.raises(KeyboardInterrupt):  # Left alone, this warm-up would take hours.
         data = simulated(500, [1], 40, logit=True)
         bvs.select("y ~ .", data, seed=1, iter=10**7 + 100, warmup=10**7)
+    for thread in searching():  # One that was still starting is not waited for by its pool.
+        thread.join(60)
     assert not searching()
 
 
