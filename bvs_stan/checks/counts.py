@@ -1,4 +1,4 @@
-"""Notes on a response of counts: that it was taken for measurements, or that it varies too much.
+"""Notes on a response of counts: that it was taken for measurements, and on its dispersion.
 
 References
 ----------
@@ -15,6 +15,7 @@ from bvs_stan.model.families.poisson import Poisson
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.response_checks import are_counts
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.long_tails import long_tailed
 from bvs_stan.posterior.prediction import cases_of, etas
 
 FALSE_ALARMS = 0.001
@@ -65,6 +66,12 @@ def taken_for_measurements(observations: Observations, family: str | None) -> li
 
 
 def count_notes(fit: Fitted) -> list[str]:
-    """Both notes, for a fit. One that does not remember its call is not told of the families."""
+    """All the notes, for a fit. One that does not remember its call is not told of the families."""
     family = fit.model.family.name if fit.options is None else fit.options.get("family")
-    return taken_for_measurements(fit.model.observations, family) + overdispersion(fit)
+    tails = [
+        f"{label} may be without limit, which makes the counts Poisson. So it has no mean: use "
+        "the median."
+        for label in long_tailed(fit)
+        if fit.model.family.discrete
+    ]
+    return taken_for_measurements(fit.model.observations, family) + overdispersion(fit) + tails

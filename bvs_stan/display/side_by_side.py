@@ -11,9 +11,9 @@ from bvs_stan.display import tables
 from bvs_stan.errors import ComparisonError
 from bvs_stan.estimates.lasso import EbLasso
 from bvs_stan.formula import INTERCEPT
-from bvs_stan.model import without_mean
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.long_tails import meanless
 
 
 def coefficient_table(results: Mapping[str, Candidate]) -> pd.DataFrame:
@@ -37,10 +37,10 @@ def named_by_method(results: Sequence[Candidate]) -> dict[str, Candidate]:
 def point_estimates(result: Candidate) -> pd.Series:
     """The estimates, or the posterior means; the median where a posterior has no mean."""
     if isinstance(result, Fitted):
-        draws, meanless = tables.draws(result), list(without_mean(result.model))
+        draws, heavy = tables.draws(result), meanless(result)
         means = draws.mean()
-        if meanless:
-            means[meanless] = draws[meanless].median()
+        if heavy:
+            means[heavy] = draws[heavy].median()
         return means
     values = result.coefficients
     for name, value in result.auxiliary.items():
@@ -67,7 +67,7 @@ def table_cautions(results: Mapping[str, Candidate]) -> list[str]:
             )
     for name, result in results.items():
         cautions += [f"{name!r}: {caution}" for caution in cautions_of(result)]
-        if isinstance(result, Fitted) and without_mean(result.model):
+        if isinstance(result, Fitted) and meanless(result):
             cautions.append(f"{name!r}: medians stand in for means that do not exist.")
     return cautions
 

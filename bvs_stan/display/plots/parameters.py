@@ -92,6 +92,8 @@ def prior_posterior(fit: Fitted, pars: object, prob: float) -> Plot:
             labels[j], pooled[j] = f"{labels[j]}, centred", fit.posterior.pooled["theta"][:, 0]
     plot, grid = canvas.panels("Prior and posterior", labels, height=1.8)
     priors, ends = prior_marginals(fit, shown.places), interval_ends(pooled.T, prob, "central")
+    for j in shown.logged:
+        priors[j] = _in_logarithms(priors[j])
     before, after = (inclusion_by_parameter(fit, prior)[shown.places] for prior in (True, False))
     for j, axes in enumerate(grid):
         _draw(axes, Marginal.of(pooled[j]), priors[j], ends[j])
@@ -110,6 +112,15 @@ def prior_posterior(fit: Fitted, pars: object, prob: float) -> Plot:
         shown.note,
     )
     return plot
+
+
+def _in_logarithms(prior: Marginal | None) -> Marginal:
+    assert prior and prior.density and prior.quantile
+    density, quantile = prior.density, prior.quantile
+    return Marginal(
+        lambda grid: density(10**grid) * 10**grid * np.log(10),
+        lambda probs: np.log10(quantile(probs)),
+    )
 
 
 def _source(fit: Fitted) -> str:

@@ -10,6 +10,7 @@ from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.errors import OptionError
 from bvs_stan.formula.names import find_name
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.long_tails import long_tailed
 from bvs_stan.selection.results import terms_and_selection
 
 # How many rows or panels a figure has by default, and at most when the user names them.
@@ -26,6 +27,8 @@ class Shown:
     labels: list[str]
     draws: FloatArray
     note: str
+    # Which of them are shown as logarithms to base 10, for their long tails.
+    logged: tuple[int, ...] = ()
 
     @property
     def pooled(self) -> FloatArray:
@@ -56,7 +59,11 @@ def choose_parameters(
         return score, "of the slopes, those most SDs from zero"
 
     places, note = choose(len(labels), "parameters", pars, names, limits, interest)
-    return Shown(places, [labels[place] for place in places], draws[..., places], note)
+    shown, long = [labels[place] for place in places], long_tailed(fit)
+    draws, logged = draws[..., places], tuple(j for j, name in enumerate(shown) if name in long)
+    for j in logged:
+        shown[j], draws[..., j] = f"log10 of {shown[j]}", np.log10(draws[..., j])
+    return Shown(places, shown, draws, note, logged)
 
 
 def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
