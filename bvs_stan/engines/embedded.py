@@ -19,7 +19,6 @@ from bvs_stan.engines.stan_files import program_text, stan_errors
 from bvs_stan.errors import EngineError
 
 JACOBIAN_STATEMENT = re.compile(r"\bjacobian\s*\+=")
-BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
 
 
 def sample(
@@ -52,7 +51,7 @@ def sample(
                 parallel_chains=min(run.cores, run.chains),
                 refresh=refresh,
             )
-    columns = [*stanli.SAMPLER_COLUMNS, *(name.translate(BRACKETS_TO_DOTS) for name in fit.names)]
+    columns = [*stanli.SAMPLER_COLUMNS, *fit.names]
     values = np.concatenate([fit.sampler_stats, fit.draws()], axis=-1)
     return StanDraws.from_columns(columns, values, variables)
 
@@ -83,7 +82,7 @@ def translate(program: Path) -> str:
         reason = str(error)
     try:
         # With the includes left to the compiler, its line numbers are those of the files.
-        stanli.stan_to_mir(program.read_text(encoding="utf-8-sig"), program.parent)
+        stanli.stan_to_mir(program.read_text("utf-8-sig", "replace"), program.parent)
     except RuntimeError as error:
         reason = str(error).replace("'string'", f"'{program}'")
     raise EngineError(f"Stan could not compile {program.name}. {reason.strip()}")

@@ -23,6 +23,7 @@ STATS = {
     "diverging": ("divergent__", np.bool_),
     "energy": ("energy__", np.float64),
 }
+BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
 ITERATION = re.compile(r"Iteration: +(\d+) /")
 REPORTS_PER_CHAIN = 25
 
@@ -71,7 +72,8 @@ class StanDraws:
     def from_columns(
         cls, columns: Sequence[str], values: FloatArray, variables: Sequence[str]
     ) -> Self:
-        """From Stan's output as (chain, draw, column)."""
+        """From Stan's output as (chain, draw, column), with columns as `m.2.1` or `m[2,1]`."""
+        columns = [name.translate(BRACKETS_TO_DOTS) for name in columns]
         stats: dict[str, NDArray[Any]] = {
             name: values[..., columns.index(column)].astype(kind)
             for name, (column, kind) in STATS.items()

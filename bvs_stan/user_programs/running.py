@@ -15,8 +15,6 @@ from bvs_stan.user_programs.program import Program
 from bvs_stan.user_programs.program_draws import ProgramDraws
 from bvs_stan.user_programs.terms import Terms
 
-_BRACKETS_TO_DOTS = str.maketrans("[,", "..", "]")
-
 
 def sample_program(program: Program, settings: Settings) -> ProgramDraws:
     """Run NUTS with Stan's defaults, from random starts."""
@@ -39,10 +37,10 @@ def sample_program(program: Program, settings: Settings) -> ProgramDraws:
 
 def adopt_draws(program: Program, fit: Any) -> ProgramDraws:
     """The draws of a `CmdStanMCMC`, if this program and data gave them."""
-    columns = [name.translate(_BRACKETS_TO_DOTS) for name in getattr(fit, "column_names", ())]
+    columns = list(getattr(fit, "column_names", ()))
     if "treedepth__" not in columns:
         raise OptionError("fit must be the result of cmdstanpy's `sample`, with NUTS.")
-    found = {name.partition(".")[0] for name in columns if not name.endswith("__")}
+    found = {name.partition("[")[0] for name in columns if not name.endswith("__")}
     if unknown := sorted(found - program.outputs.keys()):
         raise OptionError(f"The fit has {listing(unknown)}, so it is not of {program.name}.")
     values, run = fit.draws(inc_warmup=False).swapaxes(0, 1), fit.config.method_config
