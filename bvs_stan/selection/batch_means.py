@@ -59,7 +59,9 @@ class BatchMeans:
         few means.
         """
         chains, batches, _ = self.means.shape
-        worth = np.ones(1) if batches < 2 else mixing.ess(np.moveaxis(self.means, 2, 0))
+        series, worth = np.moveaxis(self.means, 2, 0), np.ones(1)
+        if batches >= 4:
+            worth = mixing.ess(series if chains > 1 else mixing.halves(series))
         worth = np.minimum(np.nan_to_num(worth, nan=1), chains * batches)
         # Centring took one degree of freedom from however many independent batches there are.
         return np.sqrt(self.means.var(axis=(0, 1)) / np.maximum(worth - 1, worth / 2))

@@ -51,6 +51,12 @@ def test_errors_from_batches_match_an_autoregression(memory):
     )
 
 
+@pytest.mark.filterwarnings("error")
+def test_one_chain_has_its_error_too():
+    errors = BatchMeans.of_draws(np.random.default_rng(0).normal(size=(1, 1024, 300))).mcse
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(1 / 32, rel=0.25)
+
+
 def test_a_stuck_indicator_never_looks_converged():
     draws = np.zeros((4, 1000, 3), dtype=bool)
     draws[:2, :, 0] = draws[0, :, 1] = draws[..., 2] = True
