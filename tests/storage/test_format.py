@@ -9,6 +9,7 @@ import pytest
 from storage.write_fixtures import FIXTURES, criteria, numbers, typed_data
 
 import bvs_stan as bvs
+from bvs_stan.comparison.candidates import title_of
 from bvs_stan.errors import StorageError
 from bvs_stan.model.families import Family
 from bvs_stan.model.priors.resolved import CoefficientPrior, Prior
@@ -34,7 +35,7 @@ def test_a_fixture_gives_its_numbers(version, kind):
         assert found[name] == pytest.approx(value, rel=1e-9), name
     for name, (value, allowance) in expected["criteria"].items():
         assert measured[name][0] == pytest.approx(value, abs=allowance), name
-    assert fit.model.design.formula in repr(fit)
+    assert title_of(fit) in repr(fit)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

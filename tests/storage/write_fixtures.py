@@ -16,6 +16,7 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from uuid import UUID
 
 import numpy as np
@@ -28,6 +29,10 @@ from bvs_stan.storage.schema import VERSION, records
 FIXTURES = Path(__file__).parent / "fixtures"
 SHORT = {"chains": 2, "iter": 400, "warmup": 200, "seed": 1, "cores": 1, "engine": "embedded"}
 NEW = pd.DataFrame({"x": [-1.0, 0.3, 2], "z": [0.5, 2, 1], "g": ["low", "high", "mid"], "m": 5})
+PROGRAM = """data { vector[3] y; } parameters { real mu; }
+model { mu ~ normal(0, 2); y ~ normal(mu, 1); }
+generated quantities { vector[3] log_lik; for (n in 1:3) log_lik[n] = normal_lpdf(y[n] | mu, 1); }
+"""
 LABELS = [
     *(None, True, 2**70, 2.5, float("inf"), "text", b"\0\xff", ("a", (1, 2.0)), pd.NA, pd.NaT),
     *(Decimal("1.10"), Fraction(1, 3), UUID(int=7), np.float32(0.1), np.str_("é")),
@@ -96,13 +101,24 @@ def fits():
         }
 
 
+def program_fit():
+    """The fit of a Stan program, whose file is then gone."""
+    with TemporaryDirectory() as folder:
+        (path := Path(folder) / "mean.stan").write_text(PROGRAM)
+        return bvs.stan_program(path, {"y": [0.8, 1.1, 1.7]}, observed="y", **SHORT)
+
+
 def numbers(fit):
     """What follows from a fit's draws and data alone, as plain JSON."""
-    design = fit.model.design
     found = {
         "labels": list(fit.draws().columns),
         "mean": fit.draws().mean().tolist(),
         "sd": fit.draws().std().tolist(),
+    }
+    if isinstance(fit, bvs.ProgramFit):
+        return found
+    design = fit.model.design
+    found |= {
         "predicted": fit.predict(NEW if "x" in design.data else typed_data()[:3]).tolist(),
         "log_lik": fit.log_lik().to_numpy().sum(axis=1).mean(),
         "prior_scale": fit.prior_summary().reindex(columns=["scale"])["scale"].dropna().tolist(),
@@ -140,7 +156,7 @@ def main():
     folder = FIXTURES / f"v{VERSION}"
     if not parser.parse_args().replace and folder.exists():
         sys.exit(f"{folder} exists. Raise VERSION in bvs_stan/storage/schema.py first.")
-    made = fits()
+    made = fits() | {"program": program_fit()}
     expected = {kind: {"numbers": numbers(f), "criteria": criteria(f)} for kind, f in made.items()}
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
