@@ -3,7 +3,7 @@ from .api.classical import eb_lasso, lr_test, mle, side_by_side
 from .api.comparing import Comparison, compare
 from .api.criteria import bayes_factor, bridge_sampler, dic, kfold, loo, posterior_odds
 from .api.fit import Fit
-from .api.fitting import stan_glm
+from .api.fitting import stan_glm, stan_glmer
 from .api.loading import load
 from .api.projecting import Projection, project
 from .api.reporting import report
@@ -23,6 +23,7 @@ from .model.priors.fixed import (
     skew_normal,
     student_t,
 )
+from .model.priors.groups import lkj
 from .model.priors.selection.written import beta, chipman, g_prior, ssvs
 from .model.priors.shrinkage import horseshoe, lasso
 from .studies import study
@@ -57,6 +58,7 @@ __all__ = [
     "kfold",
     "laplace",
     "lasso",
+    "lkj",
     "load",
     "loo",
     "lr_test",
@@ -73,6 +75,7 @@ __all__ = [
     "skew_normal",
     "ssvs",
     "stan_glm",
+    "stan_glmer",
     "stan_program",
     "student_t",
     "study",

@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from bvs_stan import selection
 from bvs_stan.engines import choose_engine, standalone_copy
-from bvs_stan.errors import LimitError, OptionError
+from bvs_stan.errors import LimitError, OptionError, UnavailableError
 from bvs_stan.model import Model, Settings, check_model
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs import Target, check_stan_size, target_of
@@ -45,7 +45,7 @@ SELECTING: dict[str, list[Method]] = {
     "nuts": [selection.ssvs_by_nuts],
 }
 
-# By the model's structure and the user's `algorithm`: the methods to try, in order.
+# By the model's kind and the user's `algorithm`: the methods to try, in order.
 METHODS: dict[str, dict[str, list[Method]]] = {
     "glm": {
         "auto": [on_program(independence_if_it_fits), on_program(hamiltonian_if_it_fits), NUTS],
@@ -62,6 +62,8 @@ METHODS: dict[str, dict[str, list[Method]]] = {
         "gibbs": [horseshoe_gibbs],
         **ANY_PROGRAM,
     },
+    "groups": {"auto": [NUTS], "nuts": [NUTS]},
+    "groups_select": {"auto": [selection.with_group_terms]},
     "ssvs": SELECTING,
     "select": SELECTING,
 }
@@ -77,7 +79,7 @@ def infer(model: Model, settings: Settings) -> Posterior:
 
 def methods_for(model: Model, settings: Settings) -> list[Method]:
     """The model's entry in METHODS. An option that only NUTS can honour asks for NUTS."""
-    row, algorithm = METHODS[model.structure], settings.algorithm
+    row, algorithm = METHODS[model.kind], settings.algorithm
     if algorithm not in row:
         reason = "move between models" if model.selects else "sample this model"
         raise OptionError(f"algorithm={algorithm!r} cannot {reason}. Leave algorithm out.")
@@ -95,7 +97,7 @@ def methods_for(model: Model, settings: Settings) -> list[Method]:
 def check(model: Model, settings: Settings) -> None:
     """Refuse, before any long work, a job that is too large or has no answer."""
     model.check_not_projected("Sampling")
-    width = len(model.observations.labels) + 1
+    width = len(model.observations.labels) + sum(one.size for one in model.observations.groups) + 1
     if settings.chains * settings.kept * width > MOST_DRAWN_VALUES:
         raise LimitError(
             f"{settings.chains * settings.kept:,} draws of {width - 1:,} coefficients pass the "
@@ -128,6 +130,11 @@ def one_blas_thread() -> Any:
 
 def _stan_target(model: Model) -> Target:
     model.check_not_projected("A Stan program")
+    if model.kind == "groups_select":
+        raise UnavailableError(
+            "A selection with group terms has no Stan program of its own: it reweighs draws of the "
+            "model with every term. Use refit() for the chosen model."
+        )
     return selection.ssvs_target(model) if model.selects else target_of(model)
 
 

@@ -25,10 +25,8 @@ data {
 }
 transformed data {
   int K = has_intercept + P;
-  // A product with the factor's inverse costs far less than multi_normal_cholesky_lpdf.
   int J = rows(slope_cholesky);
   matrix[J, J] slope_root = mdivide_left_tri_low(slope_cholesky, identity_matrix(J));
-  real log_determinant_slopes = -sum(log(diagonal(slope_cholesky)));
 }
 parameters {
   vector[K + A] z;
@@ -42,12 +40,7 @@ transformed parameters {
 }
 model {
   // The priors of the slopes, the intercept and the auxiliary parameters.
-  if (slope_kind == 5) {
-    target += std_normal_lpdf(slope_root * (tail(theta, P) - slope_settings[ : , 1]))
-              + log_determinant_slopes;
-  } else {
-    target += coefficient_prior(tail(theta, P), slope_kind, slope_settings);
-  }
+  target += slope_prior(tail(theta, P), slope_kind, slope_settings, slope_root);
   target += coefficient_prior(head(theta, has_intercept), intercept_kind, intercept_settings);
   target += auxiliary_prior(aux, aux_kind, aux_settings, aux_lower);
   // The likelihood.

@@ -6,11 +6,6 @@ functions {
   #include whitening.stanfunctions
   #include shrinkage_whitening.stanfunctions
   #include horseshoe_whitening.stanfunctions
-
-  // However large its local scale, a slope is no freer than the slab.
-  vector slope_precision(vector local_scale, real tau, real slab) {
-    return inv_square(tau * local_scale) + inv_square(slab);
-  }
 }
 data {
   #include shared_data.stanpart
@@ -53,13 +48,9 @@ transformed parameters {
                                             dot_product(intercept_tilt, b), noise, intercept_guide);
 }
 model {
-  // The horseshoe. A half-Cauchy density is twice the Cauchy's. The slab's square is inverse gamma,
-  // and has twice the slab as its derivative.
-  target += cauchy_lpdf(local_scale | 0, 1) + P * log(2);
-  target += cauchy_lpdf(tau | 0, global_prior_scale * noise) + log(2);
-  target += inv_gamma_lpdf(square(slab) | slab_df / 2, slab_df * square(slab_prior_scale) / 2)
-            + log(2 * slab);
-  target += normal_lpdf(b | 0, inv_sqrt(slope_precision(local_scale, tau, slab)));
+  // The horseshoe, which priors.stanfunctions spells out.
+  target += horseshoe_prior(b, local_scale, tau, slab, noise, global_prior_scale, slab_df,
+                            slab_prior_scale);
   // The priors of the intercept and the auxiliary parameters.
   target += coefficient_prior(head(theta, has_intercept), intercept_kind, intercept_settings);
   target += auxiliary_prior(aux, aux_kind, aux_settings, aux_lower);

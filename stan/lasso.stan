@@ -55,9 +55,8 @@ transformed parameters {
   }
 }
 model {
-  // The Lasso.
-  target += gamma_lpdf(lambda | penalty_shape, penalty_rate);
-  target += double_exponential_lpdf(b | 0, laplace_scale);
+  // The Lasso, which priors.stanfunctions spells out.
+  target += lasso_prior(b, lambda, noise, penalty_shape, penalty_rate);
   // The priors of the intercept and the auxiliary parameters.
   target += coefficient_prior(head(theta, has_intercept), intercept_kind, intercept_settings);
   target += auxiliary_prior(aux, aux_kind, aux_settings, aux_lower);

@@ -92,6 +92,7 @@ def mle(
         subset=subset,
         missing=missing,
     )
+    observations.refuse_groups("mle")
     return mle_of(observations, family)
 
 
@@ -172,6 +173,7 @@ def eb_lasso(
         subset=subset,
         missing=missing,
     )
+    observations.refuse_groups("eb_lasso")
     with one_blas_thread():
         estimate = fit_eb_lasso(observations, a, b, center, seed, progress)
     return LassoEstimate(**vars(_with_notes(estimate, family)))

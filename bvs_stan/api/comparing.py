@@ -10,7 +10,7 @@ from bvs_stan.api.fitting import build_model, split_options
 from bvs_stan.arguments import listing, whole_number
 from bvs_stan.comparison.candidates import Contender, numbered, title_of
 from bvs_stan.comparison.program_rows import align_all
-from bvs_stan.comparison.shared_prior import prior_for
+from bvs_stan.comparison.shared_prior import group_priors_for, prior_for
 from bvs_stan.comparison.table import (
     Compared,
     checked_criteria,
@@ -121,7 +121,9 @@ def _fitted(
     align_all({**ready, **observations})
     prior, designs = prior_options.pop("prior", None), [one.design for one in observed]
     priors: dict[str, dict[str, Any]] = {
-        name: prior_options | {"prior": prior_for(one.design, prior, designs)}
+        name: prior_options
+        | {"prior": prior_for(one.design, prior, designs)}
+        | group_priors_for(one.design, prior_options, designs)
         for name, one in observations.items()
     }
     models = {name: build_model(one, **priors[name]) for name, one in observations.items()}

@@ -12,9 +12,10 @@ from bvs_stan.criteria import dic as deviance
 from bvs_stan.criteria import loo as psis_loo
 from bvs_stan.criteria import user_program as either
 from bvs_stan.criteria.bridge import Evidence
+from bvs_stan.criteria.named_folds import fold_column
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.criteria.user_program import Bayesian
-from bvs_stan.errors import SamplingWarning, warn
+from bvs_stan.errors import OptionError, SamplingWarning, warn
 
 Result = TypeVar("Result", bound=Any)
 
@@ -37,15 +38,24 @@ def loo(fit: Bayesian, refit: bool = False) -> psis_loo.Loo:
 
 
 @refusing_other_options
-def kfold(fit: Fit, k: int = 10, seed: int = 0) -> Any:
+def kfold(
+    fit: Fit, k: int | None = None, seed: int = 0, *, folds: str | None = None, data: Any = None
+) -> Any:
     """K-fold cross-validation, stratified for logit, with any selection repeated in each fold.
 
     The result has `elpd`, `se` and `pointwise`. `seed` fixes the folds, which are the same for
-    every model of the same rows.
-    """
-    from bvs_stan.criteria import kfold as folds
+    every model of the same rows. There are `k` folds, by default 10.
 
-    return _reported(folds.kfold(fit, k, seed))
+    `folds` names a column, such as a grouping factor, to leave out one of its values at a time, or
+    `k` sets of whole values. A loaded fit that did not use that column needs its `data` again.
+    """
+    from bvs_stan.criteria import kfold as cross_validation
+
+    check_posterior_fit(fit, "kfold")
+    if folds is None and data is not None:
+        raise OptionError("data only supplies the column that folds= names: leave it out.")
+    column = None if folds is None else fold_column(fit, folds, data)
+    return _reported(cross_validation.kfold(fit, k, seed, column))
 
 
 def dic(fit: Fit) -> deviance.Dic:

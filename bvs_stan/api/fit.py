@@ -26,6 +26,7 @@ from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, arviz_export, prediction
 from bvs_stan.posterior.effects import average_effects
+from bvs_stan.posterior.group_effects import group_effects
 from bvs_stan.posterior.steps import Per
 
 
@@ -45,7 +46,8 @@ class Fit(Fitted):
 
     Tables are pandas objects, labelled `(Intercept)`, `x1`, `account[good]` and, last, `sigma`.
     Methods that take `new` use the fitted rows without it; `unseen="nan"` gives NaN for a row
-    with a level that the fit has not seen, in place of an error.
+    with a level that the fit has not seen, in place of an error. An unseen level of a grouping
+    factor is a new group from the population, and `groups=False` sets all group effects to zero.
     """
 
     # All the columns and rows that the call was given. They are not saved.
@@ -130,6 +132,12 @@ class Fit(Fitted):
         found = average_effects(self, terms, kind=kind, new=new, per=per)
         return summary_of(found.table(prob), partial(effects_page, self, found, prob))
 
+    def group_effects(self, prob: float = 0.9) -> pd.DataFrame:
+        """Each group effect's `mean`, `sd`, `lower` and `upper`, by factor, level and term."""
+        return captioned(
+            group_effects(self, prob), f"Group effects, with {_level(prob, 'central')}"
+        )
+
     @property
     def problems(self) -> list[str]:
         """Failed diagnostics, in words and with what to do; empty if there are none."""
@@ -183,6 +191,7 @@ class Fit(Fitted):
         interval: float | None = None,
         unseen: str = "error",
         predictive: bool = False,
+        groups: bool = True,
     ) -> pd.Series | pd.DataFrame:
         """The posterior mean of the expected response, which for logit is a probability.
 
@@ -192,9 +201,11 @@ class Fit(Fitted):
         """
         predictive = flag("predictive", predictive)
         if interval is None and not predictive:
-            return prediction.mean_response(self, self._cases(new, unseen))
+            return prediction.mean_response(self, self._cases(new, unseen, groups))
         prob = 0.9 if interval is None or interval is True else number("interval", interval, 0, 1)
-        table = prediction.response_interval(self, self._cases(new, unseen), prob, predictive)
+        table = prediction.response_interval(
+            self, self._cases(new, unseen, groups), prob, predictive
+        )
         subject = "a new response" if predictive else "the expected response"
         return captioned(table, f"Means, with {_level(prob, 'central')} for {subject}")
 
@@ -211,28 +222,39 @@ class Fit(Fitted):
 
     @refusing_other_options
     def posterior_linpred(
-        self, new: NewRows | None = None, *, unseen: str = "error"
+        self, new: NewRows | None = None, *, unseen: str = "error", groups: bool = True
     ) -> pd.DataFrame:
         """The linear predictor, offset included, as draws by rows."""
-        return prediction.linear_draws(self, self._cases(new, unseen))
+        return prediction.linear_draws(self, self._cases(new, unseen, groups))
 
     @refusing_other_options
-    def posterior_epred(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
+    def posterior_epred(
+        self, new: NewRows | None = None, *, unseen: str = "error", groups: bool = True
+    ) -> pd.DataFrame:
         """The expected response, as draws by rows."""
-        return prediction.expected_draws(self, self._cases(new, unseen))
+        return prediction.expected_draws(self, self._cases(new, unseen, groups))
 
     @refusing_other_options
     def posterior_predict(
-        self, new: NewRows | None = None, *, unseen: str = "error", seed: int | None = None
+        self,
+        new: NewRows | None = None,
+        *,
+        unseen: str = "error",
+        groups: bool = True,
+        seed: int | None = None,
     ) -> pd.DataFrame:
         """Simulated responses, as draws by rows. The fit's seed fixes them, unless one is given."""
         settings = self.settings if seed is None else replace(self.settings, seed=seed)
-        return prediction.predictive_draws(self, self._cases(new, unseen), settings.rng("predict"))
+        return prediction.predictive_draws(
+            self, self._cases(new, unseen, groups), settings.rng("predict")
+        )
 
     @refusing_other_options
-    def log_lik(self, new: NewRows | None = None, *, unseen: str = "error") -> pd.DataFrame:
+    def log_lik(
+        self, new: NewRows | None = None, *, unseen: str = "error", groups: bool = True
+    ) -> pd.DataFrame:
         """The pointwise log likelihood, times each row's weight if it has one, as draws by rows."""
-        return prediction.log_lik_draws(self, self._cases(new, unseen, with_response=True))
+        return prediction.log_lik_draws(self, self._cases(new, unseen, groups, with_response=True))
 
     def performance(self, new: NewRows | None = None, threshold: float = 0.5) -> Any:
         """AUC, Brier score and confusion table, or RMSE and R²; leave-one-out without `new`."""
@@ -261,9 +283,12 @@ class Fit(Fitted):
         return PredictiveCheck(**vars(replicates.check_statistic(self, statistic)))
 
     def _cases(
-        self, new: NewRows | None, unseen: str, with_response: bool = False
+        self, new: NewRows | None, unseen: str, groups: bool = True, with_response: bool = False
     ) -> prediction.Cases:
-        return prediction.cases_of(self.model.observations, new, unseen, with_response)
+        observations = self.model.observations
+        if not flag("groups", groups):
+            observations = observations.without_groups()
+        return prediction.cases_of(observations, new, unseen, with_response)
 
     # Selection
 

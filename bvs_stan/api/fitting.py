@@ -14,7 +14,15 @@ from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import Prior, resolve_priors
 
 DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "weights", "subset", "missing")
-PRIOR_OPTIONS = ("prior", "prior_intercept", "prior_aux", "prior_nu", "prior_only")
+PRIOR_OPTIONS = (
+    "prior",
+    "prior_intercept",
+    "prior_aux",
+    "prior_nu",
+    "prior_sd",
+    "prior_cor",
+    "prior_only",
+)
 
 
 def stan_glm(
@@ -27,6 +35,8 @@ def stan_glm(
     prior_intercept: Prior | None = None,
     prior_aux: Prior | None = None,
     prior_nu: Prior | float | None = None,
+    prior_sd: Prior | Mapping[str, Prior] | None = None,
+    prior_cor: Prior | None = None,
     chains: int = 4,
     iter: int | None = None,
     warmup: int | None = None,
@@ -52,7 +62,8 @@ def stan_glm(
     Parameters
     ----------
     formula
-        Such as ``"y ~ x1 + log(x2) + a * b"``, or ``"y ~ ."`` for every other column.
+        Such as ``"y ~ x1 + log(x2) + a * b"``, or ``"y ~ ."`` for every other column. Group
+        terms such as ``(1 + x | g)`` let coefficients vary by the levels of `g`.
     data
         The columns that the formula names.
     family : {"gaussian", "binomial", "poisson", "negative_binomial", "student_t"}, optional
@@ -65,6 +76,9 @@ def stan_glm(
         however its columns are coded. `prior` may also be `ssvs`, `lasso` or `horseshoe`.
     prior_nu
         The prior of Student t's degrees of freedom, or a number at which to fix them.
+    prior_sd, prior_cor
+        Those of the group terms' SDs, as `prior_aux` or as a dict of such by label, and of their
+        correlations, as `lkj(eta)`.
     chains, iter, warmup, thin
         `iter` counts each chain's iterations, warm-up included, which is half by default. With
         neither given, each chain keeps 1000 draws and runs as long as its diagnostics need.
@@ -109,6 +123,10 @@ def stan_glm(
 
     options = data_options | prior_options
     return fit_model(model_of(formula, frame, options, build), settings, options, frame)
+
+
+# rstanarm's name for a regression with group terms.
+stan_glmer = stan_glm
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:

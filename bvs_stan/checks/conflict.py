@@ -11,6 +11,7 @@ Box (1980), Journal of the Royal Statistical Society A 143, 383-430.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -20,7 +21,9 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, weighted_factor
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.model import Model
-from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.blocks import Blocks, linear_predictors, some_draws
+from bvs_stan.model.families import Reduced
+from bvs_stan.model.families.links import LINKS
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.selection.resolved import ExactZero
@@ -32,6 +35,7 @@ FALSE_ALARMS = 1e-4
 FAR = 2.0
 # Rows times columns squared: some seconds, where the fit takes many minutes.
 MOST_PAIR_WORK = 5e10
+_DRAWS_OF_EFFECTS = 100
 
 
 def prior_conflict(fit: Fitted) -> list[str]:
@@ -58,7 +62,7 @@ def prior_conflict(fit: Fitted) -> list[str]:
 def _held_back(fit: Fitted) -> list[str]:
     """The coefficients that a conflict holds back, the farthest first."""
     model, theta = fit.model, fit.posterior.pooled["theta"].mean(axis=0)
-    data = model.observations.reduced
+    data = _given_groups(fit, theta)
     aux = model.family.nominal
     if not model.family.linear:
         aux = {name: np.median(fit.posterior.pooled[name], keepdims=True) for name in aux}
@@ -76,13 +80,31 @@ def _held_back(fit: Fitted) -> list[str]:
     x, step = data.x if len(free) == len(theta) else data.x[:, free], np.zeros_like(theta)
     root = _covariance_root(x, weight)
     step[free] = root @ (score @ x @ root)
-    loss, noise = _loss(model, theta, aux, step, len(free))
+    loss, noise = _loss(model, data, theta, aux, step, len(free))
     if surprise + loss < chdtri(len(free), FALSE_ALARMS / tests):
         return []
     errors = noise * np.linalg.norm(root, axis=1)
     distance = np.divide(np.abs(step[free]), errors, out=np.zeros_like(errors), where=errors > 0)
     held = [model.layout.labels[free[j]] for j in np.argsort(-distance) if distance[j] >= FAR]
     return [label for label in held if label in model.design.columns] or held
+
+
+def _given_groups(fit: Fitted, theta: FloatArray) -> Reduced:
+    """The rows, with any group terms as the offset that gives each its fitted mean.
+
+    Holding the effects still can only understate a conflict.
+    """
+    data, family = fit.model.observations.reduced, fit.model.family
+    if not data.groups:
+        return data
+    step, fitted = math.ceil(fit.posterior.size / _DRAWS_OF_EFFECTS), np.empty(len(data.y))
+    for rows, eta in linear_predictors(
+        data, some_draws(fit.posterior.pooled, slice(0, None, step))
+    ):
+        with np.errstate(divide="ignore"):
+            at_mean = LINKS[family.link].function(family.mean(eta).mean(axis=1))
+        fitted[rows] = np.clip(at_mean, eta.min(axis=1), eta.max(axis=1))
+    return replace(data, offset=fitted - data.x @ theta, groups=())
 
 
 def _included(fit: Fitted) -> IntArray:
@@ -95,10 +117,10 @@ def _included(fit: Fitted) -> IntArray:
 
 
 def _loss(
-    model: Model, theta: FloatArray, aux: Blocks, step: FloatArray, free: int
+    model: Model, data: Reduced, theta: FloatArray, aux: Blocks, step: FloatArray, free: int
 ) -> tuple[float, float]:
     """Twice the log likelihood that a Newton step gains, as a chi-squared; and the noise after."""
-    data, family = model.observations.reduced, model.family
+    family = model.family
     if not family.linear:
         # Only a few points along the step are tried, which can but understate the gain.
         points = theta + np.outer([0, 0.25, 0.5, 1, 2], step)

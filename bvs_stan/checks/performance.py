@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing, rows_named
-from bvs_stan.arrays import BoolArray, FloatArray, distinct_rows
+from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.checks import roc
 from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.loo import left_out_blocks, loo
@@ -124,8 +124,8 @@ def performance(
         return _classification(fit, scored, float(threshold), pairing)
 
 
-def left_out_predictions(fit: Fitted) -> tuple[Performance, FloatArray]:
-    """The predictions, and the posterior mean of `theta`, without each row in turn."""
+def left_out_predictions(fit: Fitted) -> tuple[Performance, roc.WithoutEach]:
+    """The predictions, and the posterior means behind them, without each row in turn."""
     check_posterior_fit(fit, "Leave-one-out performance")
     family, theta = fit.model.family, fit.posterior.pooled["theta"]
     cases = cases_of(fit.model.observations)
@@ -140,11 +140,14 @@ def left_out_predictions(fit: Fitted) -> tuple[Performance, FloatArray]:
     # Only the ranking of events needs the coefficients.
     theta = theta if family.has_events else theta[:, :0]
     predicted, without = np.empty(len(first)), np.empty((len(first), theta.shape[1]))
+    mean_eta = np.empty(len(first))
     for rows, eta, part in left_out_blocks(fit, first):
+        mean_eta[rows] = np.einsum("ij,ij->i", part.weights, eta)
         predicted[rows] = np.einsum("ij,ij->i", part.weights, family.mean(eta))
         without[rows] = part.weights @ theta
     table = _table(cases, predicted[group])
-    return Performance(LEAVE_ONE_OUT, table, cases.index[:0], tuple(problems)), without[group]
+    scored = Performance(LEAVE_ONE_OUT, table, cases.index[:0], tuple(problems))
+    return scored, roc.WithoutEach(without[group], mean_eta[group])
 
 
 def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
@@ -162,7 +165,7 @@ def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
         )
     cases = cases.take(np.flatnonzero(counted))
     # Equal rows are predicted once, so that rounding cannot break their tie.
-    first, group = distinct_rows(cases.x.raw, cases.offset)
+    first, group = cases.distinct
     predicted = mean_response(fit, cases.take(first)).to_numpy()[group]
     return Performance(NEW_DATA, _table(cases, predicted), dropped, tuple(problems))
 
@@ -184,20 +187,18 @@ def _regression(scored: Performance) -> Regression:
 
 
 def _classification(
-    fit: Fitted, scored: Performance, threshold: float, left_out_theta: FloatArray | None
+    fit: Fitted, scored: Performance, threshold: float, without: roc.WithoutEach | None
 ) -> Classification:
     events, trials, p = scored.weighted()
     others, fields, standing = trials - events, dict(vars(scored)), p
     if not (events.any() and others.any()):
         auc, curve = math.nan, pd.DataFrame(columns=roc.RATES, dtype=float)
         fields["problems"] += ("The rows hold one class only, so there is no AUC.",)
-    elif left_out_theta is None:
+    elif without is None:
         auc = roc.area_under(curve := roc.roc_curve(p, events, others))
     else:
         cases, draws = cases_of(fit.model.observations), fit.posterior.pooled["theta"]
-        auc, standing = roc.leave_pairs_out(
-            replace(cases, y=events, trials=trials), draws, left_out_theta
-        )
+        auc, standing = roc.leave_pairs_out(replace(cases, y=events, trials=trials), draws, without)
         curve = roc.roc_curve(standing, events, others)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
     called = _called_events(p, standing, threshold)

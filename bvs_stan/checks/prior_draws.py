@@ -21,11 +21,14 @@ def prior_draws(fit: Fitted) -> FloatArray:
 
 
 def _made_proper(model: Model) -> Model:
-    """Stand-ins for a flat intercept and sigma, so that the slopes' prior can be sampled."""
+    """Stand-ins for a flat intercept and scales, so that the slopes' prior can be sampled."""
     if not model.priors.intercept.proper:
         model = model.with_priors(intercept=Independent.of("normal", 1))
-    proper = AuxiliaryPrior("exponential")
-    auxiliary = {
-        name: one if one.proper else proper for name, one in model.priors.auxiliary.items()
-    }
-    return model.with_priors(auxiliary=auxiliary)
+    if groups := model.priors.groups:
+        model = model.with_priors(groups=replace(groups, sd=_proper(groups.sd)))
+    return model.with_priors(auxiliary=_proper(model.priors.auxiliary))
+
+
+def _proper(priors: dict[str, AuxiliaryPrior]) -> dict[str, AuxiliaryPrior]:
+    stand_in = AuxiliaryPrior("exponential")
+    return {name: one if one.proper else stand_in for name, one in priors.items()}

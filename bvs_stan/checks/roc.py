@@ -17,11 +17,13 @@ Methods in Medical Research 28, 2975-2991.
 """
 
 import math
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray, distinct_rows
+from bvs_stan.arrays import FloatArray
 from bvs_stan.posterior.prediction import Cases
 
 RATES = ("false_positive_rate", "true_positive_rate")
@@ -44,17 +46,27 @@ def area_under(curve: pd.DataFrame) -> float:
     return float(np.trapezoid(curve["true_positive_rate"], curve["false_positive_rate"]))
 
 
+class WithoutEach(NamedTuple):
+    """The posterior means, without each row in turn, of the coefficients and of its own eta."""
+
+    theta: FloatArray
+    eta: FloatArray
+
+
 def leave_pairs_out(
-    cases: Cases, draws: FloatArray, left_out_theta: FloatArray
+    cases: Cases, draws: FloatArray, without: WithoutEach
 ) -> tuple[float, FloatArray]:
     """The leave-pair-out AUC, and each row's standing: the share of its pairs that it wins.
 
-    `draws` are those of the coefficients, and `left_out_theta` their mean without each row. Leaving
-    out two rows is taken to move that mean by the sum of their two moves.
+    `draws` are those of the coefficients. Leaving out two rows is taken to move their mean by the
+    sum of the two rows' moves. Group terms count as an offset, found without the row itself.
     """
+    if cases.groups:
+        offset = without.eta - np.einsum("ij,ij->i", cases.x[:], without.theta)
+        cases = replace(cases, offset=offset, groups=())
     assert cases.y is not None and cases.trials is not None
     events, others, n = cases.y, cases.trials - cases.y, len(cases)
-    theta, (first, alike) = draws.mean(axis=0), distinct_rows(cases.x.raw, cases.offset)
+    theta, (first, alike) = draws.mean(axis=0), cases.distinct
     deviations = draws[:: math.ceil(len(draws) / _DRAWS_FOR_SD)] - theta
     score = (cases.x[first] @ theta + cases.offset[first])[alike]
     standing = pd.Series(score).rank().to_numpy() / n
@@ -62,7 +74,7 @@ def leave_pairs_out(
     for rows in _groups(events, others):
         x = cases.x[rows]
         margin = _margins(x, deviations)
-        gained = _won(_leads(x, cases.offset[rows], left_out_theta[rows] - theta / 2), margin)
+        gained = _won(_leads(x, cases.offset[rows], without.theta[rows] - theta / 2), margin)
         gained -= _won(score[rows, None] - score[rows], margin)
         standing[rows] += gained.mean(axis=1) / 2
         change += events[rows] @ gained @ others[rows] / 2

@@ -119,6 +119,8 @@ PRIORS = Group(
         "prior_intercept": _value("PRIOR", "of the intercept, with the predictors centred"),
         "prior_aux": _value("PRIOR", 'of sigma or reciprocal_dispersion: "exponential(1)"'),
         "prior_nu": _value("PRIOR", 'of student_t\'s nu, such as "gamma(2, 0.1)", or a number'),
+        "prior_sd": _value("PRIOR", 'of the SDs of group terms, such as "normal(0, 1)"'),
+        "prior_cor": _value("PRIOR", 'of their correlations, such as "lkj(2)"'),
         "prior_only": _switch("sample the prior, ignoring the response"),
     },
 )
@@ -151,6 +153,7 @@ PREDICTION = Group(
         "interval": _value("P", "add the ends of an interval, such as 0.9", float),
         "predictive": _switch("the interval is for a new response, not for its expectation"),
         "unseen": _choice("error nan", "a level that the fit never saw: stop, or leave a gap"),
+        "groups": _toggle("use the group effects (default), or set them to zero"),
         "keep": _list("COLUMN", "columns of FILE to copy, such as an id; . for all"),
     },
 )

@@ -17,6 +17,8 @@ _CALLS = {
     "prior_intercept": _FIXED,
     "prior_aux": (*_POSITIVE, "inv_gamma", "flat"),
     "prior_nu": _POSITIVE,
+    "prior_sd": (*_POSITIVE, "inv_gamma", "flat"),
+    "prior_cor": ("lkj",),
     "slab": ("chipman", "g_prior"),
     "inclusion": ("beta",),
 }
@@ -40,6 +42,9 @@ def parse_prior(keyword: str, text: str) -> Any:
             node = ast.Call(node, [], [])
         if isinstance(node, ast.Call):
             return _call(node, _CALLS[keyword])
+        if keyword == "prior_sd" and isinstance(node, ast.Dict):
+            pairs = zip(node.keys, node.values, strict=True)
+            return {_value(key): parse_prior(keyword, ast.unparse(one)) for key, one in pairs}
         if keyword in _TAKE_NUMBERS:
             return _value(node)
         raise SyntaxError

@@ -124,6 +124,8 @@ def _fit(fit: Any) -> dict[str, Any]:
         "problems": list(map(in_options, cautions_of(fit))),
         "verdict": list(map(in_options, fit_text.fit_remarks(fit))),
     }
+    if fit.model.observations.groups:
+        document["group_effects"] = fit.group_effects(PROB).reset_index().to_dict("records")
     if fit.model.selects:
         document["inclusion"] = _records(fit.inclusion(), "term")
         document["top_models"] = _records(fit.top_models(), "rank")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bvs_stan.estimates import Estimate
+from bvs_stan.model.groups import Covariances
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 from bvs_stan.user_programs import ProgramDraws
@@ -32,6 +33,8 @@ def size_of(model: Contender) -> float:
         return len(model.posterior.labels)
     auxiliaries = len(observations_of(model).family.auxiliaries)
     if isinstance(model, Fitted):
+        covariances = Covariances(model.model.design.coding.groups)
+        auxiliaries += len(covariances.columns) + len(covariances.pairs)
         return auxiliaries + np.count_nonzero(model.posterior.theta) / model.posterior.size
     return auxiliaries + float(np.count_nonzero(model.coefficients))
 

@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 
 from bvs_stan.formula import Design
 from bvs_stan.formula.names import Spelling, spelling
+from bvs_stan.model.groups import Covariances
 from bvs_stan.model.priors import Prior
 from bvs_stan.model.priors.fixed import Distribution, MultiNormal
+from bvs_stan.model.priors.groups import unspaced
 from bvs_stan.model.priors.selection.written import SpikeAndSlab
 
 T = TypeVar("T", bound=Any)
@@ -30,6 +32,25 @@ def prior_for(design: Design, prior: Prior | None, compared: Iterable[Design]) -
         case Distribution():
             return _without(prior, foreign)
     return prior
+
+
+def group_priors_for(
+    design: Design, options: Mapping[str, Any], compared: Iterable[Design]
+) -> dict[str, Any]:
+    """`prior_sd` and `prior_cor`, without what only the other designs have a parameter for."""
+    own, others = (
+        Covariances(design.coding.groups),
+        [Covariances(d.coding.groups) for d in compared],
+    )
+    foreign = {label for other in others for label in other.sd_labels} - {*own.sd_labels}
+    prior_sd, prior_cor = options.get("prior_sd"), options.get("prior_cor")
+    if isinstance(prior_sd, Mapping):
+        dropped = set(map(unspaced, foreign))
+        prior_sd = {key: one for key, one in prior_sd.items() if unspaced(key) not in dropped}
+    return {
+        "prior_sd": None if foreign and not own.columns else prior_sd,
+        "prior_cor": None if any(one.pairs for one in others) and not own.pairs else prior_cor,
+    }
 
 
 def _names(design: Design) -> set[Spelling]:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import expit
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.posterior import diagnostics
 
@@ -25,6 +25,7 @@ FEWEST_DRAWS, FEWEST_DRAWS_A_DIMENSION = 200, 20
 _FIRST_STAGE = 600
 _MOST_PROPOSALS_A_DRAW = 8
 _MOST_ITERATIONS = 1000
+_MOST_VALUES = 2**23
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,15 +42,19 @@ class Evidence:
 
 
 def bridge(
-    log_density: Callable[[FloatArray], FloatArray], draws: FloatArray, rng: np.random.Generator
+    log_density: Callable[[FloatArray], FloatArray],
+    draws: FloatArray,
+    rng: np.random.Generator,
+    independent: int = 0,
 ) -> Evidence:
     """The log integral of a density, given its draws shaped (chain, draw, coordinate).
 
     The first half of each chain shapes a normal proposal and the second half crosses the bridge:
-    using the same draws for both would bias the result downwards.
+    using the same draws for both would bias the result downwards. The proposal leaves the last
+    `independent` coordinates uncorrelated, so that they may outnumber the draws.
     """
     chains, length, dimension = draws.shape
-    proposal = _Normal.fit(draws[:, : length // 2].reshape(-1, dimension))
+    proposal = _Normal.fit(draws[:, : length // 2].reshape(-1, dimension), independent)
     held_out = draws[:, length // 2 :]
     available = held_out.shape[1]
 
@@ -61,40 +66,50 @@ def bridge(
     for used, factor in ((first, 1), (available, 1), (available, _MOST_PROPOSALS_A_DRAW)):
         more = held_out[:, at_draws.shape[1] : used].reshape(-1, dimension)
         at_draws = np.hstack([at_draws, log_ratio(more).reshape(chains, len(more) // chains)])
-        offers = proposal.sample(rng, factor * at_draws.size - len(at_proposals))
-        at_proposals = np.concatenate([at_proposals, log_ratio(offers)])
+        for part in blocks(factor * at_draws.size - len(at_proposals), dimension, _MOST_VALUES):
+            offers = proposal.sample(rng, part.stop - part.start)
+            at_proposals = np.concatenate([at_proposals, log_ratio(offers)])
         log_ml, mcse, settled = solve(at_draws, at_proposals)
         if settled and mcse < ERROR_SOUGHT * (1 if used < available else 3):
             break
-    return Evidence(log_ml, mcse, _problems(chains * length, dimension, mcse, settled))
+    return Evidence(
+        log_ml, mcse, _problems(chains * length, dimension - independent, mcse, settled)
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class _Normal:
+    """`root` is the Cholesky factor of the correlations of the first coordinates."""
+
     mean: FloatArray
+    sd: FloatArray
     root: FloatArray
 
     @classmethod
-    def fit(cls, points: FloatArray) -> Self:
+    def fit(cls, points: FloatArray, independent: int) -> Self:
         """Correlations are shrunk by their own noise (Schäfer and Strimmer 2005)."""
         mean, sd = points.mean(axis=0), points.std(axis=0)
         if not (sd > 0).all():
             raise UnavailableError("Bridge sampling needs draws that vary, and these are stuck.")
-        u = (points - mean) / sd
-        count, identity = len(u), np.eye(len(sd))
+        joint = len(sd) - independent
+        u = (points[:, :joint] - mean[:joint]) / sd[:joint]
+        count, identity = len(u), np.eye(joint)
         correlation = u.T @ u / count
         noise = (((u**2).T @ u**2 / count - correlation**2) * (1 - identity)).sum() / count
         shrinkage = np.clip(noise / max(((correlation - identity) ** 2).sum(), 1e-300), 1e-6, 1)
         shrunk = (1 - shrinkage) * correlation + shrinkage * identity
-        return cls(mean, sd[:, None] * np.linalg.cholesky(shrunk))
+        return cls(mean, sd, np.linalg.cholesky(shrunk))
 
     def sample(self, rng: np.random.Generator, count: int) -> FloatArray:
-        return self.mean + rng.standard_normal((count, len(self.mean))) @ self.root.T
+        u, joint = rng.standard_normal((count, len(self.mean))), len(self.root)
+        u[:, :joint] = u[:, :joint] @ self.root.T
+        return self.mean + self.sd * u
 
     def log_density(self, points: FloatArray) -> FloatArray:
-        u = solve_triangular(self.root, (points - self.mean).T, lower=True)
-        constant = np.log(np.diag(self.root)).sum() + 0.5 * len(self.mean) * math.log(2 * math.pi)
-        return -0.5 * (u * u).sum(axis=0) - constant
+        u, joint = (points - self.mean) / self.sd, len(self.root)
+        u[:, :joint] = solve_triangular(self.root, u[:, :joint].T, lower=True).T
+        volume = np.log(np.diag(self.root)).sum() + np.log(math.sqrt(2 * math.pi) * self.sd).sum()
+        return -0.5 * (u * u).sum(axis=1) - volume
 
 
 def solve(at_draws: FloatArray, at_proposals: FloatArray) -> tuple[float, float, bool]:

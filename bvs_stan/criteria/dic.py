@@ -17,18 +17,25 @@ from bvs_stan.model import without_mean
 from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, diagnostics
 
+CONDITIONAL = (
+    "DIC is conditional on the group effects: it judges predictions for new rows of these same "
+    "groups, and not for new groups."
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Dic:
     """DIC, from the deviance's posterior mean and its value at the parameters' posterior mean.
 
-    `mcse` is the Monte Carlo error of `dic` that comes from the mean deviance.
+    `mcse` is the Monte Carlo error of `dic` that comes from the mean deviance. With group terms the
+    deviance is `conditional` on the group effects, which count among the parameters.
     """
 
     mean_deviance: float
     deviance_at_mean: float
     mcse: float
     problems: tuple[str, ...] = ()
+    conditional: bool = False
 
     @property
     def p_d(self) -> float:
@@ -42,7 +49,7 @@ class Dic:
 
     def __repr__(self) -> str:
         first = f"DIC {self.dic:.1f} (Monte Carlo error {self.mcse:.2g}), pD {self.p_d:.2f}"
-        return with_warnings([first], self.problems)
+        return with_warnings([first, *[CONDITIONAL] * self.conditional], self.problems)
 
 
 @criterion
@@ -59,7 +66,7 @@ def dic(fit: Fitted) -> Dic:
     at_mean = -2 * log_lik(data, mean_draw(parameters))[0]
     mcse = 2 * diagnostics.mcse(deviance.reshape(fit.posterior.shape))
     problems = (_SEPARATED,) * model.separated + (_NEGATIVE,) * bool(deviance.mean() < at_mean)
-    result = Dic(float(deviance.mean()), float(at_mean), mcse, problems)
+    result = Dic(float(deviance.mean()), float(at_mean), mcse, problems, bool(data.groups))
     if result.p_d < -2 * np.nan_to_num(mcse):
         raise UnavailableError(
             f"DIC has no meaning here: pD is {result.p_d:.3g}, because the posterior mean "

@@ -1,5 +1,6 @@
 """A fit's marginal likelihood."""
 
+import math
 from functools import partial
 
 from bvs_stan import selection
@@ -7,8 +8,10 @@ from bvs_stan.arguments import listing
 from bvs_stan.criteria.bridge import Evidence, bridge, error_problems
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError
-from bvs_stan.posterior import Fitted
-from bvs_stan.programs import target_of
+from bvs_stan.model import Settings
+from bvs_stan.posterior import Fitted, Posterior
+from bvs_stan.programs import Target, target_of
+from bvs_stan.selection.grouped import Reweighting, log_bayes_factor
 
 
 @criterion
@@ -25,12 +28,30 @@ def bridge_sampler(fit: Fitted) -> Evidence:
             "has no normalising constant. Give every parameter a proper prior."
         )
     settings = fit.settings
+    if fit.model.selects and fit.model.observations.groups:
+        return _of_grouped_selection(fit)
     if fit.model.selects:
         log_ml, mcse = map(float, selection.log_evidence(fit.model, fit.posterior, settings))
         return Evidence(log_ml, mcse, error_problems(mcse))
-    target = target_of(fit.model)
+    return _bridged(target_of(fit.model), fit.posterior, settings)
+
+
+def _of_grouped_selection(fit: Fitted) -> Evidence:
+    """The evidence of the model with every term, times the selection's Bayes factor over it."""
+    method = Reweighting(fit.model, fit.settings)
+    run = method.run(0)
+    whole, (log_bf, error) = (
+        _bridged(method.target, run.reference, fit.settings),
+        log_bayes_factor(run),
+    )
+    mcse = math.hypot(whole.mcse, error)
+    return Evidence(whole.log_ml + log_bf, mcse, whole.problems or error_problems(mcse))
+
+
+def _bridged(target: Target, posterior: Posterior, settings: Settings) -> Evidence:
     return bridge(
         partial(target.log_densities, cores=settings.cores),
-        target.coordinates(fit.posterior),
+        target.coordinates(posterior),
         settings.rng("bridge"),
+        target.independent_coordinates,
     )

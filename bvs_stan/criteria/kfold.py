@@ -1,6 +1,7 @@
 """Cross-validation by fitting the model again without the rows that it is to predict."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from bvs_stan.criteria.held_out import (
     fit_again,
     predictive_densities,
 )
+from bvs_stan.criteria.named_folds import folds_of_values
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import OptionError, with_warnings
 from bvs_stan.inference import one_blas_thread
@@ -23,6 +25,8 @@ from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of
 from bvs_stan.progress import progress_bar
+
+DEFAULT_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,31 +42,45 @@ class Kfold(Elpd):
         The Monte Carlo error of `elpd`, for these folds.
     reselected
         Whether the terms were selected again in each fold.
+    by
+        The column whose values were left out whole, if any.
     """
 
     folds: pd.Series
     mcse: float
     reselected: bool
     k: int
+    by: str | None = None
 
     def __repr__(self) -> str:
         errors = f"SE {self.se:.1f}, Monte Carlo error {self.mcse:.2g}"
         lines = [
             f"{self.k}-fold cross-validation of {self.copies.sum():.0f} rows",
             f"  elpd_kfold {self.elpd:8.1f}  ({errors})",
+            *[f"Each fold leaves out whole values of {self.by}."] * (self.by is not None),
             *["The selection was repeated in each fold."] * self.reselected,
         ]
         return with_warnings(lines, self.problems)
 
 
-def kfold(fit: Fitted, k: int = 10, seed: int = 0) -> Kfold:
-    """Predict each of `k` folds from a fit to the others. `seed` fixes the folds."""
+def kfold(
+    fit: Fitted, k: int | None = None, seed: int = 0, column: pd.Series | None = None
+) -> Kfold:
+    """Predict each fold from a fit to the others. Equal values of `column` share a fold."""
     check_posterior_fit(fit, "kfold")
-    k, rng = whole_number("k", k, least=2), np.random.default_rng(whole_number("seed", seed, 0))
+    k = None if k is None else whole_number("k", k, least=2)
+    rng = np.random.default_rng(whole_number("seed", seed, 0))
     model, index = fit.model, fit.model.design.response.index
     observations, order = model.observations, _by_label(index)
-    dealt = _dealt(observations, order, k, rng)
     copies, far_out = observations.copies, np.zeros(len(index), bool)
+    dealt: Iterable[IntArray]
+    if column is None:
+        dealt = _dealt(observations, order, k := k or DEFAULT_FOLDS, rng)
+        folds = dealt.argmax(axis=0)
+    else:
+        folds = folds_of_values(column, k, rng)
+        k = int(folds.max()) + 1
+        dealt = ((folds == fold) * copies.astype(np.int64) for fold in range(k))
     elpd, variance, troubled = np.zeros(len(index)), 0.0, {}
     with one_blas_thread(), progress_bar(k, "K-fold", fit.settings.progress, "fold") as bar:
         for fold, held in enumerate(dealt, 1):
@@ -87,8 +105,9 @@ def kfold(fit: Fitted, k: int = 10, seed: int = 0) -> Kfold:
         pd.Series(elpd, index, name="elpd_kfold"),
         carried_problems(troubled) + far_out_problems(index[far_out]),
         copies,
-        folds=pd.Series(1 + dealt.argmax(axis=0), index, name="fold"),
+        folds=pd.Series(1 + folds, index, name="fold"),
         k=k,
+        by=None if column is None else str(column.name),
         mcse=math.sqrt(variance),
         reselected=model.selects or model.selected_from is not None,
     )

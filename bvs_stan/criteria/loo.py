@@ -17,6 +17,7 @@ import pandas as pd
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, in_threads
 from bvs_stan.criteria.elpd import KFOLD_CURE, Elpd
+from bvs_stan.criteria.integrated import integrated_row
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError, with_warnings
@@ -29,6 +30,9 @@ from bvs_stan.progress import progress_bar
 MOST_ROWS_WORTH_REFITTING = 10
 # A response this many SDs from its prediction is an outlier.
 _OUTLYING = 2.5
+# Past this Pareto k a row's group effect is integrated out. It is below the limit of trust, since
+# an estimate of k is lowest just when the draws have missed the tail.
+INTEGRATING_K = 0.5
 _VALUES_A_THREAD = 16 * BLOCK_VALUES
 
 
@@ -154,12 +158,22 @@ def left_out_blocks(
     cases, r_eff = cases_of(fit.model.observations), relative_ess(fit.posterior)
     constant = ROUNDING if _may_be_separated(fit) else NEGLIGIBLE
 
+    def leave_out_rows(these: IntArray, eta: FloatArray, log_lik: FloatArray) -> LeftOut:
+        found = leave_out(log_lik, r_eff, smooth_all, constant)
+        for place in np.flatnonzero(found.pareto_k > INTEGRATING_K) if cases.groups else ():
+            if integrated := integrated_row(fit, these[place]):
+                eta[place], marginal = integrated
+                again = leave_out(marginal[None], r_eff, True, constant)
+                found.weights[place], found.elpd[place] = again.weights[0], again.elpd[0]
+                found.pareto_k[place] = again.pareto_k[0]
+        return found
+
     def leave_out_all(part: slice) -> list[tuple[slice, FloatArray, LeftOut]]:
         return [
             (
                 slice(part.start + block.start, part.start + block.stop),
                 eta,
-                leave_out(log_lik, r_eff, smooth_all, constant),
+                leave_out_rows(rows[part][block], eta, log_lik),
             )
             for block, eta, log_lik in log_likelihoods(fit, cases.take(rows[part]))
         ]

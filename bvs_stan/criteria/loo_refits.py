@@ -73,6 +73,8 @@ def _leverage(fit: Fitted) -> FloatArray:
     is the curvature of the log likelihood over the bulk of the draws, which chance hardly moves.
     """
     first, group = fit.model.observations.distinct
+    if fit.model.observations.groups:
+        return np.zeros(len(group))  # it would come from the row's own effect, which LOO integrates
     leverage = np.empty(len(first))
     for rows, eta, log_lik in log_likelihoods(fit, cases_of(fit.model.observations).take(first)):
         z = eta - eta.mean(axis=1, keepdims=True)

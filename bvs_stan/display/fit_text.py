@@ -15,6 +15,7 @@ from bvs_stan.display.rounding import number_text, rounded
 from bvs_stan.display.tables import likeliest_first
 from bvs_stan.formula.notes import reference_levels
 from bvs_stan.model import Model, Settings, model_notes
+from bvs_stan.model.groups import Covariances
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import Independent
 from bvs_stan.posterior import Fitted, Posterior
@@ -28,6 +29,7 @@ _SAMPLERS = {
     "hmc": "Hamiltonian Monte Carlo",
     "metropolis": "random-walk Metropolis-Hastings",
     "gibbs": "Gibbs",
+    "reweighting": "importance sampling of the models, after NUTS",
     "quadrature": "enumeration of the models, by quadrature",
     "importance": "enumeration of the models, by importance sampling",
 }
@@ -57,6 +59,8 @@ def data_facts(observations: Observations) -> dict[str, str]:
     if design.dropped.count:
         rows += f"; {design.dropped.count} dropped for missing {listing(design.dropped.by_column)}"
     facts = {"formula": design.formula, "family": observations.family.describe(), "rows": rows}
+    if groupings := design.coding.groups:
+        facts["groups"] = "; ".join(f"{one.name}, {len(one.levels):,} levels" for one in groupings)
     if design.subset:
         facts["subset"] = design.subset
     if design.offset_name:
@@ -75,7 +79,11 @@ def prior_facts(model: Model) -> dict[str, str]:
         facts["intercept prior"] = f"{priors.intercept.describe()}, with the predictors centred"
     if model.design.columns:
         facts["slope prior"] = slope_prior(model)
-    return facts | {f"{name} prior": one.describe() for name, one in priors.auxiliary.items()}
+    facts |= {f"{name} prior": one.describe() for name, one in priors.positive.items()}
+    if priors.groups and Covariances(model.design.coding.groups).pairs:
+        centred = ", with the varying slopes' variables centred" * bool(priors.groups.centre.any())
+        facts["correlation prior"] = f"lkj(eta {priors.groups.eta:g}){centred}"
+    return facts
 
 
 def sampler_facts(fit: Fitted) -> dict[str, str]:

@@ -10,6 +10,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
+from bvs_stan.model.groups import Covariances
 from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
 from bvs_stan.selection.results import terms_and_selection
@@ -94,8 +95,13 @@ def prior_summary(model: Model) -> pd.DataFrame:
         pd.DataFrame(priors.slopes.table(), model.design.columns),
     ]
     parts += [
-        pd.DataFrame(one.table(), [layout.name(name)]) for name, one in priors.auxiliary.items()
+        pd.DataFrame(one.table(), [layout.name(name)]) for name, one in priors.positive.items()
     ]
+    if priors.groups:
+        correlations = Covariances(model.design.coding.groups).cor_labels
+        parts.append(
+            pd.DataFrame({"distribution": "lkj", "shape": priors.groups.eta}, correlations)
+        )
     return pd.concat([part for part in parts if len(part)])
 
 

@@ -41,6 +41,7 @@ def fit_eb_lasso(
     progress: bool | None,
 ) -> EbLasso:
     """The estimate, with whichever of `a` and `b` is None chosen by cross-validation."""
+    observations.refuse_groups("eb_lasso")
     if not observations.design.columns:
         raise DataError("eb_lasso selects among predictors, and the formula has none.")
     tried = None

@@ -107,6 +107,7 @@ class MaximumLikelihood(Estimate):
 
 def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
     """The estimate, or an error that says why there is none."""
+    observations.refuse_groups("mle")
     _check_size(observations)
     family, data = observations.family, observations.reduced
     back = _from_orthonormal(observations)

@@ -11,9 +11,11 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.formula import INTERCEPT
 from bvs_stan.formula.grouping import Grouping, GroupRows
 
 EFFECTS, ROOT = "effects", "effects_root"
@@ -28,6 +30,17 @@ def placed(groups: Sequence[GroupRows]) -> Iterator[tuple[GroupRows, slice, slic
     """Each factor's rows, with its place in EFFECTS and its place in ROOT."""
     sizes, widths = [one.size for one in groups], [one.width for one in groups]
     return zip(groups, spans(sizes), spans(widths), strict=True)
+
+
+def effects_index(groupings: Sequence[Grouping]) -> pd.MultiIndex:
+    """The factor, level and term of each entry of EFFECTS."""
+    entries = [
+        (one.name, ":".join(level), INTERCEPT if label == "1" else label)
+        for one in groupings
+        for label in one.labels
+        for level in one.levels
+    ]
+    return pd.MultiIndex.from_tuples(entries, names=["factor", "level", "term"])
 
 
 def add_group_effects(

@@ -59,6 +59,13 @@ class Model:
         return self.priors.slopes.structure
 
     @property
+    def kind(self) -> str:
+        """`structure`, unless there are group terms, which have methods of their own."""
+        if not self.observations.groups:
+            return self.structure
+        return "groups_select" if self.selects else "groups"
+
+    @property
     def selects(self) -> bool:
         """Whether the prior takes terms in and out."""
         return self.structure in ("ssvs", "select")
@@ -110,7 +117,7 @@ class Model:
             (() if priors.intercept.proper else labels[:1])
             + (() if priors.slopes.proper else self.design.columns)
             + tuple(
-                self.layout.name(name) for name, one in priors.auxiliary.items() if not one.proper
+                self.layout.name(name) for name, one in priors.positive.items() if not one.proper
             )
         )
 

@@ -28,6 +28,7 @@ def check_model(model: Model) -> None:
             )
         return
     _check_flat_coefficients(model)
+    _check_flat_group_sds(model)
     if model.family.linear:
         _check_sigma(model)
 
@@ -146,6 +147,24 @@ def _check_flat_coefficients(model: Model) -> None:
         )
 
 
+def _check_flat_group_sds(model: Model) -> None:
+    """Each group that bounds its effect adds a power of the SD to the likelihood's decay."""
+    observations, improper = model.observations, set(model.improper)
+    labels = iter(model.priors.groups.sd if model.priors.groups else ())
+    side, needed = model.family.open_side(observations.rate), len(improper) + 3
+    for one in observations.groups:
+        for column, label in zip(one.x.T, labels, strict=False):
+            if label not in improper:
+                continue
+            informs, pull = (column != 0) & (observations.frequency > 0), side * np.sign(column)
+            bounded = np.intersect1d(*(one.level[informs & (pull != way)] for way in (1, -1)))
+            if len(bounded) < needed:
+                raise PriorError(
+                    f"A flat prior on {label} needs at least {needed} groups whose rows bound "
+                    f"their effect, and there are {len(bounded)}. Use a proper prior_sd."
+                )
+
+
 def _check_sigma(model: Model) -> None:
     observations, prior = model.observations, model.priors.auxiliary["sigma"]
     # With fewer rows, the coefficients' posterior is a t too heavy to have a mean and an SD.
@@ -157,6 +176,9 @@ def _check_sigma(model: Model) -> None:
         )
     if prior.kind == "inv_gamma" or observations.count <= len(observations.labels):
         return
+    # Crossed factors, or groups with no row to spare, leave no residual that is the noise's alone.
+    if len(observations.groups) > 1 or len(observations.reduced.y) >= observations.n:
+        observations = observations.without_groups()
     if observations.reduced.fits_exactly:
         raise DataError(
             f"The predictors give the response {model.design.response.name!r} exactly, so sigma "

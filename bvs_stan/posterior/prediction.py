@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import one_of
-from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray
+from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, distinct_rows
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.formula import GroupRows, NewRows
 from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
@@ -39,6 +39,12 @@ class Cases:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def distinct(self) -> tuple[IntArray, IntArray]:
+        """Rows with the same linear predictor: each set's first row, and each row's set."""
+        grouped = (part for one in self.groups for part in (one.level, one.x))
+        return distinct_rows(self.x.raw, *grouped, self.offset)
 
     def take(self, rows: IntArray) -> "Cases":
         parts = self.trials, self.y, self.power, self.weights

@@ -18,7 +18,7 @@ class Selection:
 
     Attributes
     ----------
-    method : {"quadrature", "importance", "search", "nuts", "prior"}
+    method : {"quadrature", "importance", "search", "nuts", "reweighting", "prior"}
     log_odds
         Of inclusion; NaN where sampling could not tell the probability from zero.
     effort : int

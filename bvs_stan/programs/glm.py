@@ -8,10 +8,9 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
-from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
-from bvs_stan.programs.shared_data import COEFFICIENT_KINDS, common_data, prior_settings
+from bvs_stan.programs.shared_data import common_data, slope_data
 from bvs_stan.programs.target import Target, once_per_model
 from bvs_stan.programs.whitening import Whitening
 
@@ -25,20 +24,8 @@ class GlmTarget(Target):
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        slopes = self.model.priors.slopes
-        if isinstance(slopes, Correlated):
-            kind, cholesky = "multi_normal", slopes.cholesky
-            slopes = Independent.of("normal", len(slopes.mean), slopes.mean)
-        else:
-            assert isinstance(slopes, Independent)
-            kind, cholesky = slopes.kind, np.zeros((0, 0))
-        return {
-            **common_data(self.model),
-            "slope_kind": COEFFICIENT_KINDS.index(kind),
-            "slope_settings": prior_settings(slopes),
-            "slope_cholesky": cholesky,
-            **self.modes[0].stan_data(),
-        }
+        slopes = slope_data(self.model.priors.slopes)
+        return common_data(self.model) | slopes | self.modes[0].stan_data()
 
     @property
     def near_normal(self) -> bool:

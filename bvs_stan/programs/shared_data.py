@@ -1,13 +1,16 @@
 """The data that every Stan program shares: the observations, and the fixed priors."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import LimitError
 from bvs_stan.model import Model
-from bvs_stan.model.priors import Independent
+from bvs_stan.model.families import AuxiliaryPrior, Reduced
+from bvs_stan.model.priors import Correlated, Independent
+from bvs_stan.model.priors.resolved import CoefficientPrior
 
 # The kinds' codes in priors.stanfunctions and glm.stan.
 COEFFICIENT_KINDS = ("flat", "normal", "student_t", "laplace", "skew_normal", "multi_normal")
@@ -18,13 +21,16 @@ AUXILIARY_KINDS = (
 MOST_STAN_VALUES = 30_000_000
 
 
-def common_data(model: Model) -> dict[str, Any]:
-    """The data of shared_data.stanpart, but for the auxiliaries' whitening."""
-    data, family, priors = model.conditioning_data, model.family, model.priors
+def common_data(model: Model, data: Reduced | None = None) -> dict[str, Any]:
+    """The data of shared_data.stanpart, but for the auxiliaries' whitening.
+
+    `data` stands in for the model's own rows, if a program wants them in another form.
+    """
+    data, family, priors = data or model.conditioning_data, model.family, model.priors
     check_stan_size(model)
     integers, summaries = family.integer_response(data), family.stan_summaries(data)
     auxiliary = [priors.auxiliary[one.name] for one in family.auxiliaries]
-    settings = [(one.location, one.scale, one.df, one.shape) for one in auxiliary]
+    kinds, settings = positive_data(auxiliary)
     return {
         "family": family.stan_code,
         "has_intercept": int(model.design.intercept),
@@ -45,8 +51,30 @@ def common_data(model: Model) -> dict[str, Any]:
         "A": len(auxiliary),
         "has_sigma": int(family.has_sigma),
         "aux_lower": np.array([one.lower for one in auxiliary], float),
-        "aux_kind": np.array([AUXILIARY_KINDS.index(one.kind) for one in auxiliary], int),
-        "aux_settings": np.reshape(settings, (-1, 4)),
+        "aux_kind": kinds,
+        "aux_settings": settings,
+    }
+
+
+def positive_data(priors: Collection[AuxiliaryPrior]) -> tuple[IntArray, FloatArray]:
+    """The kinds and the settings that Stan's `auxiliary_prior` takes."""
+    settings = [(one.location, one.scale, one.df, one.shape) for one in priors]
+    kinds = [AUXILIARY_KINDS.index(one.kind) for one in priors]
+    return np.array(kinds, np.int64), np.reshape(settings, (-1, 4))
+
+
+def slope_data(slopes: CoefficientPrior) -> dict[str, Any]:
+    """The data of a fixed prior on the slopes."""
+    if isinstance(slopes, Correlated):
+        kind, cholesky = "multi_normal", slopes.cholesky
+        slopes = Independent.of("normal", len(slopes.mean), slopes.mean)
+    else:
+        assert isinstance(slopes, Independent)
+        kind, cholesky = slopes.kind, np.zeros((0, 0))
+    return {
+        "slope_kind": COEFFICIENT_KINDS.index(kind),
+        "slope_settings": prior_settings(slopes),
+        "slope_cholesky": cholesky,
     }
 
 

@@ -160,7 +160,7 @@ class ShrinkageTarget(Target):
         b = theta[:, -len(self.unit) :] / self.unit
         parts = [
             self.whiten_slopes(b, noise, scales),
-            _unbend(self.log_scales(noise, scales), self.data["scale_settings"]),
+            unbend(self.log_scales(noise, scales), self.data["scale_settings"]),
             self.pilot.auxiliaries.whiten(logs - self.auxiliaries_shift(scales)),
         ]
         if self.model.design.intercept:
@@ -245,7 +245,8 @@ def log_gamma_settings(mode: float, shape: float, power: float = 1.0) -> list[fl
     return [median, abs(power) * width * (1 + bend**2 / 2), -math.copysign(bend, power), TURN]
 
 
-def _unbend(values: FloatArray, settings: FloatArray) -> FloatArray:
+def unbend(values: FloatArray, settings: FloatArray) -> FloatArray:
+    """The z that Stan's `log_scales` turns into these values."""
     location, width, bend, turn = settings.T
     height = (values - location) / width + bend * turn
     return (height - bend * np.sqrt(height**2 + (1 - bend**2) * turn**2)) / (1 - bend**2)

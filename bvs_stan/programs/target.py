@@ -68,6 +68,11 @@ class Target(ABC):
         """Whether gradients are cheaper in batches, and one length of path suits all of z."""
         return False
 
+    @property
+    def independent_coordinates(self) -> int:
+        """How many of the last coordinates of z are known to be all but independent."""
+        return 0
+
     @abstractmethod
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         """A dispersed z for each chain."""

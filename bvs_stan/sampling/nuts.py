@@ -17,6 +17,7 @@ SHORT_WARMUP, LONG_WARMUP = 100, 500
 def nuts(target: Target, settings: Settings) -> Posterior:
     """Sample. A posterior that the quicker samplers passed over is skewed, and gets short steps."""
     skewed = settings.automatic and not target.model.family.linear
+    skewed &= not target.model.observations.groups
     adapt_delta = max(target.adapt_delta, CAREFUL_ADAPT_DELTAS[0] * skewed)
     if target.near_normal:
         run = planned_run(settings, SHORT_WARMUP, adapt_delta)

@@ -10,6 +10,7 @@ from bvs_stan.posterior.diagnostics import LOWEST_ESS
 from bvs_stan.posterior.selection import INCLUDED
 from bvs_stan.selection.batch_means import least_ess
 from bvs_stan.selection.coordinates import Coordinates
+from bvs_stan.selection.grouped import reweigh
 from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.similar_terms import near_copies
@@ -40,6 +41,11 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
         selection=solution.selection,
     )
     return _judged(coordinates.problem, posterior, settings)
+
+
+def with_group_terms(model: Model, settings: Settings) -> Posterior:
+    """The same for a model with group terms, which are always in."""
+    return _judged(*reweigh(model, settings))
 
 
 def gibbs(model: Model, settings: Settings) -> Posterior:

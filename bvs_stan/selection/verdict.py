@@ -33,6 +33,7 @@ def submodel(model: Model, posterior: Posterior) -> Model:
     observations = _observations(model, np.flatnonzero(_median(model, posterior)[0]))
     centred, priors = resolve_priors(observations)
     assert isinstance(model.priors.slopes, ExactZero)
+    priors = replace(priors, groups=model.priors.groups)
     if not model.priors.slopes.conjugate:
         priors = replace(priors, auxiliary=model.priors.auxiliary)
         if model.design.intercept and not model.priors.intercept.same_as(priors.intercept):
@@ -51,6 +52,7 @@ def describe(model: Model, posterior: Posterior, settings: Settings) -> list[str
         "quadrature": f"All {count:,} models weighed exactly",
         "importance": f"All {count:,} models weighed, with {effort:,} importance draws; {error}",
         "search": f"Searched in {effort:,} sweeps of a budget of {selection.budget:,}; {error}",
+        "reweighting": f"Models weighed at {effort:,} draws of the group terms; {error}",
         "nuts": f"Indicators summed out in Stan; {error}",
     }[selection.method]
     groups = [

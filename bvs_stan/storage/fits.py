@@ -62,8 +62,9 @@ def _variables(fit: Saved) -> tuple[dict[str, Variable], set[str]]:
 def _for_arviz(fit: Fitted) -> dict[str, Variable]:
     coordinates = arviz_coordinates(fit)
     # netCDF's text cannot hold every Python string. The manifest has the exact labels.
-    labels = [label.encode(errors="replace").decode() for label in coordinates["coefficient"]]
-    coordinates["coefficient"] = np.array([text.replace("\0", "?") for text in labels], object)
+    for axis in coordinates.keys() - {"row"}:
+        labels = [label.encode(errors="replace").decode() for label in coordinates[axis]]
+        coordinates[axis] = np.array([text.replace("\0", "?") for text in labels], object)
     coordinates["chain"], coordinates["draw"] = map(np.arange, fit.posterior.shape)
     variables: dict[str, Variable] = {}
     for group, contents in arviz_groups(fit).items():

@@ -9,7 +9,8 @@ from bvs_stan.model.families import FAMILIES, AuxiliaryPrior, Binomial
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.fixed import Distribution, MultiNormal, OnPositive
-from bvs_stan.model.priors.resolved import Correlated, Independent, Priors, Projected
+from bvs_stan.model.priors.groups import Lkj
+from bvs_stan.model.priors.resolved import Correlated, GroupPriors, Independent, Priors, Projected
 from bvs_stan.model.priors.selection.basis import Basis
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
@@ -47,7 +48,8 @@ _RECORDS = {
     "observations": Record(Observations, "design family y centre spread"),
     "binomial": Record(Binomial, "event other", added={"link": "logit"}),
     # Its priors
-    "priors": Record(Priors, "intercept slopes auxiliary"),
+    "priors": Record(Priors, "intercept slopes auxiliary", added={"groups": None}),
+    "group_priors": Record(GroupPriors, "sd eta centre"),
     "sigma_prior": Record(AuxiliaryPrior, "kind location scale df shape", added={"lower": 0.0}),
     "independent_prior": Record(Independent, "kind location scale df shape"),
     "correlated_prior": Record(Correlated, "mean cholesky"),
@@ -62,6 +64,7 @@ _RECORDS = {
     "written_distribution": Record(Distribution, "kind location scale df shape autoscale"),
     "written_multi_normal": Record(MultiNormal, "mean cov labels"),
     "written_positive": Record(OnPositive, "prior autoscale"),
+    "written_lkj": Record(Lkj, "eta"),
     "written_lasso": Record(LassoPrior, "shape rate autoscale"),
     "written_horseshoe": Record(HorseshoePrior, "expected autoscale"),
     "written_ssvs": Record(SpikeAndSlab, "spike slab candidates autoscale"),

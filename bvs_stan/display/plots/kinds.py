@@ -4,7 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bvs_stan.arguments import number, suggestion
-from bvs_stan.display.plots import chains, left_out, parameters, replicates, residuals, selection
+from bvs_stan.display.plots import (
+    chains,
+    groups,
+    left_out,
+    parameters,
+    replicates,
+    residuals,
+    selection,
+)
 from bvs_stan.display.plots.canvas import Plot, add_notes
 from bvs_stan.display.rounding import PROB
 from bvs_stan.errors import OptionError, UnavailableError
@@ -24,6 +32,7 @@ class Kind:
 KINDS = {
     "intervals": Kind(parameters.intervals, ("pars", "prob")),
     "densities": Kind(parameters.densities, ("pars", "prob")),
+    "group_effects": Kind(groups.effects, ("pars", "prob")),
     "trace": Kind(chains.trace, ("pars",)),
     "autocorrelation": Kind(chains.autocorrelation, ("pars", "prob")),
     "prior_posterior": Kind(parameters.prior_posterior, ("pars", "prob"), needs_posterior=True),
@@ -45,6 +54,7 @@ SPELLINGS = {
     "dens": "densities",
     "density": "densities",
     "forest": "intervals",
+    "groups": "group_effects",
     "khat": "pareto_k",
     "posterior_vs_prior": "prior_posterior",
     "pp_check": "ppc",

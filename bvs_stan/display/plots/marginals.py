@@ -86,7 +86,11 @@ def prior_marginals(fit: Fitted, places: IntArray) -> list[Marginal | None]:
         if labels[place] in auxiliary:
             return _auxiliary(auxiliary[labels[place]])
         prior = priors.intercept if place < first else priors.slopes
-        if conjugate or not isinstance(prior, Independent | Correlated):
+        if (
+            conjugate
+            or place >= len(model.layout.labels)
+            or not isinstance(prior, Independent | Correlated)
+        ):
             return Marginal.of(draws()[:, place])
         frozen = prior.distribution(max(place - first, 0))
         return Marginal(frozen.pdf, frozen.ppf)

@@ -49,8 +49,6 @@ def observe_together(
         chosen = choose_family(family, design.response, design.trials is not None, event, link)
         observations = Observations.of(design, chosen)
         chosen.check_variation(str(design.response.name), observations.rate, observations.frequency)
-        if design.groups:
-            raise FormulaError("Group terms such as (1 | g) are not supported. Use C(g).")
         check_replicated(design, chosen, observations.copies)
         if family is None and not chosen.has_events:
             check_counts_with_exposure(design, observations.y)
@@ -231,6 +229,14 @@ class Observations:
     def without_groups(self) -> Self:
         """The submodel with no group terms."""
         return replace(self, design=self.design.without_groups()) if self.groups else self
+
+    def refuse_groups(self, method: str) -> None:
+        """For a method that would have to ignore group terms."""
+        if groupings := self.design.coding.groups:
+            raise FormulaError(
+                f"{method} does not take group terms such as {groupings[0].describe()}. Use "
+                f"stan_glm, or give each level its own coefficient with C({groupings[0].name})."
+            )
 
     def keep_columns(self, columns: IntArray) -> Self:
         """The submodel with these columns of the design."""

@@ -37,6 +37,7 @@ class OnPredictions(Correlated):
 
 def default_slopes(observations: Observations) -> tuple[OnPredictions | Independent, FloatArray]:
     """The prior, and the predictors' values at which the intercept's default prior applies."""
+    observations = observations.without_groups()
     design, unit = observations.design, observations.slope_unit
     if not design.columns:
         return Independent.of("normal", 0), observations.centre

@@ -1,13 +1,15 @@
 """Settling a model's priors against its data."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 
 from bvs_stan.errors import PriorError
-from bvs_stan.model.families import Auxiliary, AuxiliaryPrior
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.default import default_slopes
-from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution, OnPositive
+from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution
+from bvs_stan.model.priors.groups import resolve_group_priors
+from bvs_stan.model.priors.positive import auxiliary_prior
 from bvs_stan.model.priors.resolved import CoefficientPrior, Independent, Prior, Priors
 from bvs_stan.model.priors.values import positive
 
@@ -18,6 +20,8 @@ def resolve_priors(
     prior_intercept: Prior | None = None,
     prior_aux: Prior | None = None,
     prior_nu: Prior | float | None = None,
+    prior_sd: Prior | Mapping[str, Prior] | None = None,
+    prior_cor: Prior | None = None,
 ) -> tuple[Observations, Priors]:
     """The observations, centred where the intercept's prior applies, and the priors in raw units.
 
@@ -46,9 +50,10 @@ def resolve_priors(
         one.name: auxiliary_prior(observations, one, given[one.option])
         for one in family.auxiliaries
     }
+    groups = resolve_group_priors(observations, prior_sd, prior_cor)
     if prior_intercept is None:
         observations = observations.centred_at(centre)
-    return observations, Priors(intercept, slopes, auxiliary)
+    return observations, Priors(intercept, slopes, auxiliary, groups)
 
 
 def _intercept(observations: Observations, prior: Prior | None) -> Independent:
@@ -62,24 +67,3 @@ def _intercept(observations: Observations, prior: Prior | None) -> Independent:
     if not isinstance(prior, Distribution):
         raise PriorError(f"{prior!r} cannot be the prior of the intercept.")
     return Independent.of(prior.kind, 1, **prior.scalars("prior_intercept", unit))
-
-
-def auxiliary_prior(
-    observations: Observations, parameter: Auxiliary, prior: object = None
-) -> AuxiliaryPrior:
-    """The resolved prior of one of the family's parameters: as written, or else its default."""
-    prior = prior or OnPositive(parameter.default, autoscale=True)
-    unit = observations.prior_scale[1] if parameter.scales_with_response else 1.0
-    resolved = None
-    if isinstance(prior, OnPositive):
-        factor = unit ** (2 if prior.prior.kind == "inv_gamma" else 1) if prior.autoscale else 1
-        resolved = replace(prior.prior, scale=prior.prior.scale * factor)
-    elif isinstance(prior, Distribution):
-        resolved = AuxiliaryPrior(prior.kind, **prior.scalars(parameter.option, unit))
-    kinds = ["exponential", "gamma", "normal", "student_t"]
-    kinds += ["inv_gamma"] * parameter.scales_with_response + ["flat"] * (not parameter.levels_off)
-    if resolved is None or resolved.kind not in (*kinds, parameter.default.kind):
-        raise PriorError(
-            f"{prior!r} cannot be the prior of {parameter.name}: use {', '.join(kinds)} or cauchy."
-        )
-    return replace(resolved, lower=parameter.default.lower)

@@ -145,6 +145,18 @@ class Projected(CoefficientPrior):
 
 
 @dataclass(frozen=True, eq=False)
+class GroupPriors:
+    """The prior of each group SD, by its label, and the shape of the correlations' LKJ prior.
+
+    They apply with each varying column less its `centre`.
+    """
+
+    sd: dict[str, AuxiliaryPrior]
+    eta: float
+    centre: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
 class Priors:
     """A model's priors. `intercept` applies with the predictors centred, and may have size 0.
 
@@ -154,6 +166,12 @@ class Priors:
     intercept: Independent
     slopes: CoefficientPrior
     auxiliary: dict[str, AuxiliaryPrior]
+    groups: GroupPriors | None = None
+
+    @property
+    def positive(self) -> dict[str, AuxiliaryPrior]:
+        """The priors of the group SDs and of the family's own parameters."""
+        return (self.groups.sd if self.groups else {}) | self.auxiliary
 
 
 def _range(values: FloatArray) -> str:

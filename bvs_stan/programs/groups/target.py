@@ -1,0 +1,193 @@
+"""The data of glmer.stan, and the way between its variables and a posterior's blocks."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import BLOCK_VALUES, FloatArray, blocks
+from bvs_stan.engines import Density
+from bvs_stan.model.blocks import Blocks, some_draws
+from bvs_stan.model.groups import EFFECTS, ROOT, placed, spans
+from bvs_stan.model.priors import Independent
+from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
+from bvs_stan.posterior import Posterior
+from bvs_stan.programs.groups.pilot import Arrangement, Pilot
+from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
+from bvs_stan.programs.groups.whitening import GroupWhitening
+from bvs_stan.programs.shared_data import common_data, positive_data, slope_data
+from bvs_stan.programs.shrinkage import unbend
+from bvs_stan.programs.target import Target, once_per_model
+
+_MOST_ROUNDS = 6
+
+
+class _Found(NamedTuple):
+    """The pilot's scales and its mode there, and the settings of the scales' whitening."""
+
+    blocks: Blocks
+    point: FloatArray
+    settings: FloatArray
+
+
+class GroupTarget(Target):
+    """z holds the scales, the joint parameters, and the other effects unless integrated out."""
+
+    name = "glmer"
+
+    @cached_property
+    def arrangement(self) -> Arrangement:
+        return Arrangement(self.model)
+
+    @cached_property
+    def scales(self) -> Scales:
+        return Scales(self.model)
+
+    @cached_property
+    def whitening(self) -> GroupWhitening:
+        return GroupWhitening.of(Pilot(self.arrangement, self._found.blocks, self._found.point))
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return self._model_data | self.whitening.data | {"scale_settings": self._found.settings}
+
+    @property
+    def near_normal(self) -> bool:
+        return not isinstance(self.model.priors.slopes, Horseshoe)
+
+    def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
+        # Among thousands of coordinates, a start wider than the posterior takes long to forget.
+        return rng.normal(size=(chains, self._dimension))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return ("theta", "aux", "own_scales", ROOT, EFFECTS, "last_effects")
+
+    def blocks(self, variables: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        theta, drawn, last = (variables[name] for name in ("theta", EFFECTS, "last_effects"))
+        # Each effect's draws lie together in memory, which is how the linear predictor reads them.
+        effects = np.moveaxis(np.empty((drawn.shape[-1], *theta.shape[:-1])), 0, -1)
+        effects[:] = drawn
+        effects[..., effects.shape[-1] - last.shape[-1] :] = last
+        shifted = self._shifted(effects, variables[ROOT], self.arrangement.centring)
+        found = {"theta": theta, **self.scales.covariances.reported(shifted[ROOT])}
+        places = spans([start.size for start in self.scales.own.values()])
+        for (name, start), at in zip(self.scales.own.items(), places, strict=True):
+            found[name] = variables["own_scales"][..., at].reshape(theta.shape[:-1] + start.shape)
+        return found | super().blocks(variables) | shifted
+
+    def centred(self, parameters: Blocks) -> Blocks:
+        """The blocks as the program has them, with the variables centred."""
+        centring = self.arrangement.centring
+        inverse = 2 * np.eye(len(centring)) - centring
+        return {
+            **parameters,
+            **self._shifted(parameters[EFFECTS].copy(), parameters[ROOT], inverse),
+        }
+
+    def coordinates(self, posterior: Posterior) -> FloatArray:
+        z, pooled = np.empty((posterior.size, self._dimension)), posterior.pooled
+        for draws in blocks(posterior.size, self.whitening.values_a_draw, 16 * BLOCK_VALUES):
+            own = self.centred(some_draws(pooled, draws))
+            scales = unbend(self.scales.free(own), self._found.settings)
+            z[draws] = np.hstack([scales, self.whitening.whiten(own)])
+        return z.reshape(*posterior.shape, -1)
+
+    @property
+    def independent_coordinates(self) -> int:
+        return self._dimension - len(self.scales.start) - self.arrangement.width
+
+    @property
+    def _dimension(self) -> int:
+        sizes = [one.size for one in self.model.observations.groups]
+        sampled = sum(sizes[:-1] if self.model.family.linear else sizes)
+        return len(self.scales.start) + len(self.model.observations.labels) + sampled
+
+    def _shifted(self, effects: FloatArray, root: FloatArray, by: FloatArray) -> dict[str, Any]:
+        """The effects, changed in place, and their root, for variables with another origin."""
+        for one, at, columns in placed(self.model.observations.groups):
+            own = [effects[..., at][..., part] for part in spans([one.count] * one.width)]
+            for row, column in np.argwhere(np.triu(by[columns, columns], 1)):
+                own[row] += by[columns, columns][row, column] * own[column]
+        return {ROOT: by @ root, EFFECTS: effects}
+
+    @cached_property
+    def _found(self) -> _Found:
+        return once_per_model(self.model, self._search)
+
+    def _search(self) -> _Found:
+        """Alternate between the mode given the scales, and the scales' density with the rest at 0.
+
+        Stan's density there is Laplace's approximation to the scales' marginal.
+        """
+        settings = plain_settings(self.scales.start)
+        pilot = Pilot.at_start(self.arrangement, self.scales.blocks(settings[None, :, 0]))
+        for _ in range(_MOST_ROUNDS):
+            before, settings = settings, self._settings_at(pilot, settings)
+            pilot = pilot.moved(self.scales.blocks(settings[None, :, 0]))
+            # Then no pilot could change Stan's density.
+            exact = self.model.family.linear and self.arrangement.follows
+            if exact or settled(before, settings):
+                break
+        return _Found(pilot.blocks, pilot.point, settings)
+
+    def _settings_at(self, pilot: Pilot, settings: FloatArray) -> FloatArray:
+        unchanged = {"scale_settings": plain_settings(0 * settings[:, 0])}
+        density = Density(
+            self.program, self._model_data | GroupWhitening.of(pilot).data | unchanged
+        )
+        rest = (0, 0), (0, density.dimension - len(settings))
+        return fitted_settings(lambda free: density.log_density(np.pad(free, rest)), settings)
+
+    @cached_property
+    def _model_data(self) -> dict[str, Any]:
+        """The data block up to the whitening."""
+        rows, priors, covariances = (
+            self.arrangement.stan_rows,
+            self.model.priors,
+            self.scales.covariances,
+        )
+        assert priors.groups is not None
+        groups = self.model.observations.groups
+        sd_kind, sd_settings = positive_data(priors.groups.sd.values())
+        auxiliaries = len(priors.auxiliary)
+        # Lewandowski, Kurowicka and Joe's (2009) shapes, for a vine with the first column as root.
+        stops = {column: one.stop for one in covariances.sets for column in one}
+        shapes = [priors.groups.eta + (stops[b] - b - 2) / 2 for _, b in covariances.pairs]
+        return {
+            **common_data(self.model, rows),
+            "aux_mode": np.zeros(auxiliaries),
+            "aux_root": np.eye(auxiliaries),
+            **self._slope_data,
+            "F": len(groups),
+            "levels": np.array([one.count for one in groups]),
+            "widths": np.array([one.width for one in groups]),
+            "T": len(covariances.columns),
+            "Q": sum(one.size for one in groups),
+            "T_rows": sum(one.width for one in rows.groups),
+            "Z": np.vstack([one.x.T for one in rows.groups]),
+            "slots": np.vstack([1 + at.start + one.slots.T for one, at, _ in placed(rows.groups)]),
+            "sd_kind": sd_kind,
+            "sd_settings": sd_settings,
+            "set_start": np.array([1 + one.start for one in covariances.sets for _ in one]),
+            "C": len(shapes),
+            "correlation_shapes": np.array(shapes, float),
+            "S": len(self.scales.start),
+        }
+
+    @property
+    def _slope_data(self) -> dict[str, Any]:
+        match prior := self.model.priors.slopes:
+            case Lasso():
+                kind, settings = 1, [prior.shape, prior.rate, 0]
+            case Horseshoe():
+                kind, settings = 2, [prior.global_scale, prior.slab_df, prior.slab_scale]
+            case _:
+                kind, settings = 0, [0, 0, 0]
+        fixed = Independent.of("flat", len(self.model.design.columns)) if kind else prior
+        return {
+            "shrinkage": kind,
+            "shrinkage_settings": np.array(settings, float),
+            **slope_data(fixed),
+        }

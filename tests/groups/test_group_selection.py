@@ -1,0 +1,98 @@
+"""Selection among fixed terms with a group term always in, against quadrature."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from group_truth import (
+    gaussian_heights,
+    gaussian_log_evidence,
+    grouped,
+    log_grid,
+    logit_log_evidence,
+)
+from scipy import special
+
+import bvs_stan as bvs
+from bvs_stan.errors import LimitError, UnavailableError
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::bvs_stan.errors.BvsWarning")]
+FRAME, FORMULA = (
+    grouped(groups=6, size=[2, 3, 5, 8, 9, 12], sd=0.4, seed=3),
+    "y ~ x + v + w + (1 | g)",
+)
+MODELS = np.array(list(product([0, 1], repeat=3)))
+CENTRED = (FRAME[["x", "v", "w"]] - FRAME[["x", "v", "w"]].mean()).to_numpy()
+OPTIONS = {"seed": 1, "cores": 1}
+
+
+def exact(slab, spike=0.0, log_prior=None):
+    """Inclusion and the evidence under the defaults, for a slab and spike per SD of each column."""
+    unit, x = FRAME.y.std(), CENTRED / CENTRED.std(axis=0, ddof=1)
+    if log_prior is None:
+        log_prior = special.betaln(1 + MODELS.sum(axis=1), 4 - MODELS.sum(axis=1))
+    covariances = (2.5**2 + x * np.where(model, slab, spike) ** 2 @ x.T for model in MODELS)
+    joint = log_prior + [
+        gaussian_log_evidence(FRAME, unit**2 * one, FRAME.y.mean(), unit) for one in covariances
+    ]
+    return special.softmax(joint) @ MODELS, special.logsumexp(joint)
+
+
+@pytest.fixture(scope="module")
+def selected():
+    return bvs.select(FORMULA, FRAME, slab=1, **OPTIONS)
+
+
+def test_gaussian_inclusion_and_evidence(selected):
+    pip, log_ml = exact(1)
+    assert 0.1 < pip[2] < 0.9
+    np.testing.assert_allclose(selected.inclusion()["pip"], pip, atol=0.012)
+    np.testing.assert_allclose((selected.draws()[["x", "v", "w"]] != 0).mean(), pip, atol=0.03)
+    assert bvs.bridge_sampler(selected).log_ml == pytest.approx(log_ml, abs=0.04)
+
+
+def test_sensitivity_and_the_refit_keep_the_group_term(selected):
+    table = bvs.sensitivity(selected, scales=[4], inclusions=[]).table
+    np.testing.assert_allclose(table["slab x 4"], exact(4)[0], atol=0.012)
+    assert selected.refit().model.design.formula.endswith("+ (1 | g)")
+
+
+def test_ssvs():
+    fit = bvs.stan_glm(FORMULA, FRAME, prior=bvs.ssvs(0.1, 1, inclusion=0.5), **OPTIONS)
+    np.testing.assert_allclose(fit.inclusion()["pip"], exact(1, 0.1, np.zeros(8))[0], atol=0.012)
+    with pytest.raises(UnavailableError, match="group terms"):
+        _ = fit.stan_file
+
+
+def test_the_g_prior_scales_with_sigma():
+    fit = bvs.select(FORMULA, FRAME, slab=bvs.g_prior(20), inclusion=0.5, **OPTIONS)
+    (sigmas, _), (sd, by_sd) = log_grid(0.4, 3, 30), log_grid(1e-4, 20, 50)
+    shared, joint = np.equal.outer(*[FRAME.g.to_numpy()] * 2), []
+    for model in MODELS:
+        x = CENTRED[:, model > 0]
+        hat, y = x @ np.linalg.pinv(x), FRAME.y.to_numpy()
+        heights = [gaussian_heights(y, 1e4 + 20 * s**2 * hat, shared, s[None], sd) for s in sigmas]
+        joint.append(special.logsumexp(np.squeeze(heights) + by_sd - sd / FRAME.y.std()))
+    np.testing.assert_allclose(fit.inclusion()["pip"], special.softmax(joint) @ MODELS, atol=0.012)
+
+
+def test_logit_inclusion_matches_quadrature_by_group():
+    frame = grouped("binomial", groups=20, size=4, sd=1.5, seed=1)
+    frame["w"] /= frame.w.std()
+    priors = {"prior_intercept": bvs.normal(0, 1), "slab": 1, "inclusion": 0.5}
+    fit = bvs.select("y ~ w + (1 | g)", frame, **priors, **OPTIONS)
+    log_bf = logit_log_evidence(frame, ["w"], 25) - logit_log_evidence(frame, [], 25)
+    assert fit.inclusion()["pip"].item() == pytest.approx(special.expit(log_bf), abs=0.012)
+
+
+def test_a_factor_enters_whole_and_an_interaction_needs_its_parents():
+    fit = bvs.select("y ~ C(h) * x + (1 | g)", FRAME, inclusion=0.8, **OPTIONS)
+    inside = fit.draws() != 0
+    assert inside["C(h)[1]"].equals(inside["C(h)[2]"])
+    assert inside["C(h)[1]:x"].any() and not (inside["C(h)[1]:x"] & ~inside["x"]).any()
+
+
+def test_too_many_columns_are_refused():
+    frame = grouped(groups=60).assign(k=np.arange(300) % 102)
+    with pytest.raises(LimitError, match="limited to 100 columns"):
+        bvs.select("y ~ C(k) + (1 | g)", frame)
