@@ -14,6 +14,7 @@ from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
 from bvs_stan.selection.problem import Problem, Scalar
+from bvs_stan.selection.slab_width import Width
 
 # A flat intercept is taken as a normal one of this precision, in the response's units.
 FLAT_PRECISION = 1e-8
@@ -131,6 +132,7 @@ class Coordinates:
             log_scale=log_scale,
             ones=ones if first > lead else np.zeros(0),
             shift=Scalar.of_intercept(intercept, origin) if first > lead else None,
+            width=Width.of(model, lead, len(columns)),
         )
         return cls(model, slab, problem, float(origin), np.append(lift, first - lead))
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import gammaln, logsumexp, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.selection import quadrature
+from bvs_stan.selection import quadrature, quadrature_over_g
 from bvs_stan.selection.laplace import Normals
+from bvs_stan.selection.laplace_over_g import AtOtherWidths
 from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
 
@@ -40,13 +41,14 @@ class ExactMixture:
 
     def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
         self.problem, self.models = problem, models
+        self.method = quadrature_over_g if problem.width else quadrature
         self.log_joint = problem.prior.log_probability(models)
-        self.log_joint += quadrature.log_evidence(problem, models, bar)
+        self.log_joint += self.method.log_evidence(problem, models, bar)
 
     def propose(self, rng: np.random.Generator, size: int) -> Proposals:
         """Independent draws, which need no weights."""
         picks = rng.choice(len(self.models), size, p=softmax(self.log_joint))
-        values = quadrature.draw(self.problem, self.models, picks, rng)
+        values = self.method.draw(self.problem, self.models, picks, rng)
         return Proposals(picks, values, np.zeros(size))
 
 
@@ -62,6 +64,9 @@ class Mixture:
             part, prior = Normals.of(problem, batch), np.linalg.cholesky(batch.precision)
             volume = half_log_det(prior) + half_log_det(part.root)
             self.log_joint[batch.places] += part.log_joint + volume
+            if problem.width:
+                heights = AtOtherWidths.of(problem.width, part, slice(None)).heights()
+                self.log_joint[batch.places] += logsumexp(heights, axis=1)
             self.parts.append(part)
             bar.update(len(batch.places))
 
@@ -100,6 +105,10 @@ class Mixture:
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         problem, columns = self.problem, self.problem.columns[part.batch.columns[index]]
         noise, log_proposal = _standard_proposals(rng, size, len(columns), HEAVY_SHARE)
+        if problem.width:
+            widened = AtOtherWidths.of(problem.width, part, slice(index, index + 1))
+            noise, change = widened.moved(rng, noise)
+            log_proposal += change
         for _ in problem.auxiliaries:
             more, log_density = _standard_proposals(rng, size, 1, SKEWED_SHARE)
             noise, log_proposal = np.hstack([noise, more]), log_proposal + log_density

@@ -13,6 +13,7 @@ from bvs_stan.model.families import AuxiliaryPrior, Family, LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
+from bvs_stan.selection.slab_width import Width
 
 # Offsets from a density's centre, in scales: dense nearby, and reaching very far.
 TABLE_OFFSETS = np.sinh(np.linspace(-20, 20, 2**15 + 1))
@@ -80,6 +81,8 @@ class Problem:
         The priors of their logs, in the family's order; and the way back from those logs.
     ones, shift : ndarray, and Scalar or None
         The intercept's column and prior, if that prior is not normal.
+    width : Width or None
+        The prior of a factor on the slopes' covariance, if that is learnt.
     """
 
     family: Family
@@ -100,6 +103,7 @@ class Problem:
     log_scale: LogScale
     ones: FloatArray
     shift: Scalar | None
+    width: Width | None = None
 
     @cached_property
     def gram(self) -> FloatArray:
@@ -151,6 +155,16 @@ class Problem:
             within = np.abs(values[..., i] - prior.centre) < LOG_REACH
             total = np.where(within, total + prior.log_density(values[..., i]), -np.inf)
         return total
+
+    def slope_lengths(self, models: BoolArray, values: FloatArray) -> tuple[IntArray, FloatArray]:
+        """For each draw under a g-prior: the number of slopes, and their squared length in SDs."""
+        assert self.width is not None
+        lead = self.width.lead
+        used = lead + np.flatnonzero(values[:, lead : len(self.columns)].any(axis=0))
+        slopes = values[:, used]
+        squares = self.coupling * (slopes @ self.gram[used[:, None], used] * slopes).sum(axis=1)
+        sizes = self.starts[0] - lead + models @ np.diff(self.starts)
+        return sizes, squares * np.exp(-2 * values[:, -1]) if self.scaled else squares
 
     def likely(self, pip: FloatArray) -> BoolArray:
         """Which parameters are more often in than out."""

@@ -26,16 +26,7 @@ def log_evidence(problem: Problem, models: BoolArray, bar: Any) -> FloatArray:
     """The log evidence of each model, which the progress bar counts."""
     result = np.empty(len(models))
     for batch in batches(problem, models, lambda size: _values(problem, size, COARSE_POINTS)):
-        spectra = Spectra.of(problem, batch)
-        grid, heights = spectra.locate()
-        while True:
-            fine = logsumexp(heights, axis=1)
-            coarse = logsumexp(heights[:, ::2], axis=1) + np.log(2)
-            if np.abs(fine - coarse).max() < AGREEMENT or grid.shape[1] >= MOST_POINTS:
-                break
-            grid = np.linspace(grid[:, 0], grid[:, -1], 2 * grid.shape[1] - 1, axis=1)
-            heights = spectra.log_joint(grid)
-        result[batch.places] = fine + np.log(grid[:, 1] - grid[:, 0])
+        result[batch.places] = Spectra.of(problem, batch).log_integral()
         bar.update(len(batch.places))
     return result + problem.constant
 
@@ -44,22 +35,23 @@ def draw(
     problem: Problem, models: BoolArray, picks: IntArray, rng: np.random.Generator
 ) -> FloatArray:
     """For each pick among the models, an independent draw of its parameters."""
-    drawn, owners = np.unique(picks, return_inverse=True)
-    rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+    drawn, rows = drawn_models(picks)
     values = np.zeros((len(picks), len(problem.columns) + 2))
     for batch in batches(problem, models[drawn], lambda size: _values(problem, size, 256)):
         spectra = Spectra.of(problem, batch)
-        ends = spectra.locate()[0]
-        grid = np.linspace(ends[:, 0], ends[:, -1], DRAWING_POINTS, axis=1)
-        heights = spectra.log_joint((grid[:, 1:] + grid[:, :-1]) / 2)
-        mass = np.exp(heights - heights.max(axis=1, keepdims=True)).cumsum(axis=1)
+        grid, mass = spectra.cumulative()
         for index, place in enumerate(batch.places):
             own = rows[place]
-            shares = rng.random(len(own)) * mass[index, -1]
-            log_sigma = np.interp(shares, np.append(0, mass[index]), grid[index])
+            log_sigma = np.interp(rng.random(len(own)), mass[index], grid[index])
             values[own[:, None], batch.columns[index]] = spectra.draw(index, log_sigma, rng)
             values[own, -1] = log_sigma
     return values
+
+
+def drawn_models(picks: IntArray) -> tuple[IntArray, list[IntArray]]:
+    """The models that were picked, and the places of each among the picks."""
+    drawn, owners = np.unique(picks, return_inverse=True)
+    return drawn, np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
 
 
 @dataclass(frozen=True)
@@ -94,6 +86,31 @@ class Spectra:
         residual = np.square(problem.response - (projections[:, None] @ images)[:, 0]).sum(axis=1)
         return cls(problem, root, axes, lengths, projections, residual)
 
+    @classmethod
+    def leaving(cls, problem: Problem, squares: FloatArray) -> Self:
+        """Models of no columns, which leave these sums of squares."""
+        nothing = np.zeros((len(squares), 0))
+        return cls(problem, nothing, nothing, nothing, nothing, squares)
+
+    def log_integral(self) -> FloatArray:
+        """Each model's `log_joint`, with log sigma integrated out."""
+        grid, heights = self.locate()
+        while True:
+            fine = logsumexp(heights, axis=1)
+            coarse = logsumexp(heights[:, ::2], axis=1) + np.log(2)
+            if np.abs(fine - coarse).max() < AGREEMENT or grid.shape[1] >= MOST_POINTS:
+                return fine + np.log(grid[:, 1] - grid[:, 0])
+            grid = np.linspace(grid[:, 0], grid[:, -1], 2 * grid.shape[1] - 1, axis=1)
+            heights = self.log_joint(grid)
+
+    def cumulative(self) -> tuple[FloatArray, FloatArray]:
+        """For each model, a fine grid of log sigma, and its posterior probability up to there."""
+        ends = self.locate()[0]
+        grid = np.linspace(ends[:, 0], ends[:, -1], DRAWING_POINTS, axis=1)
+        heights = self.log_joint((grid[:, 1:] + grid[:, :-1]) / 2)
+        mass = np.exp(heights - heights.max(axis=1, keepdims=True)).cumsum(axis=1)
+        return grid, np.pad(mass / mass[:, -1:], ((0, 0), (1, 0)))
+
     def log_joint(self, log_sigma: FloatArray) -> FloatArray:
         """The log density of the data and log sigma, at each model's own row of points."""
         problem, weight = self.problem, np.exp(-2 * log_sigma)
@@ -122,10 +139,16 @@ class Spectra:
             low = np.where(filled, low, grid[rows, left])
             high = np.where(filled, high, grid[rows, right])
 
-    def draw(self, model: int, log_sigma: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One model's coefficients, given each value of log sigma."""
+    def draw(
+        self,
+        model: int,
+        log_sigma: FloatArray,
+        rng: np.random.Generator,
+        widths: FloatArray | float = 1.0,
+    ) -> FloatArray:
+        """One model's coefficients, given each log sigma and multiple of the prior's covariance."""
         axes, lengths, sigma = self.axes[model], self.lengths[model], np.exp(log_sigma)[:, None]
-        prior_sd = sigma if self.problem.scaled else 1.0
+        prior_sd = np.sqrt(widths) * (sigma if self.problem.scaled else 1.0)
         precision = lengths**2 + (sigma / prior_sd) ** 2
         along = rng.normal(
             lengths * self.projections[model] / precision, sigma / np.sqrt(precision)

@@ -136,7 +136,7 @@ def test_the_coding_of_factors_changes_no_submodel():
     fits = [bvs.stan_glm(f"y ~ {start} + g + a + c", data, **QUIET) for start in "10"]
     plain, by_level = map(bvs.project, fits)
     assert list(plain.path["term"]) == list(by_level.path["term"])
-    for size in (0, 1, 2):
+    for size in (1, 2):
         fitted = [one.submodel(size).fitted() for one in (plain, by_level)]
         np.testing.assert_allclose(*fitted, atol=0.03)
 

@@ -20,6 +20,7 @@ from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.searching.auxiliary_step import AuxiliaryStep
 from bvs_stan.selection.searching.kept_draws import KeptDraws
 from bvs_stan.selection.searching.plan import Turn
+from bvs_stan.selection.searching.width_step import WidthStep
 from bvs_stan.selection.searching.working_regression import EMPTY, WorkingRegression
 
 # Up to this many columns, a logit's Gibbs sweep keeps the Gram entries that it has worked out.
@@ -60,6 +61,7 @@ class Chain:
         )
         self.age = 0
         self.auxiliary_step: AuxiliaryStep | None = None
+        self.width_step = WidthStep(problem) if problem.width else None
 
     def jump(self, model: BoolArray) -> None:
         """Go on from this model, as only warm-up may."""
@@ -93,23 +95,31 @@ class Chain:
             if self.auxiliary_step:
                 most = min(most, SWEEPS_PER_AUXILIARY_STEP)
                 self.auxiliary_step.move(self.rng, self.at.predictor, self.at.values)
+            if self.width_step:
+                most = min(most, self.width_step.sweeps - self.age % self.width_step.sweeps)
             own, slots = slots[:most], slots[most:]
             self._sweep(turn, Record(own, self.kept.values, self.kept.models, sums))
             self.age += len(own)
+            if self.width_step and not self.age % self.width_step.sweeps:
+                self.width_step.move(self.rng, self.state.on, self.at.values)
         return sums
 
     def _sweep(self, index: int, record: Record) -> None:
         """Either kind of sweep goes on from the Gibbs sweeps' state, and leaves that up to date."""
         turn, plan, problem = self.turns[index], self.plans[index], self.problem
         surrogate, at, spike = turn.surrogate, self.at, self.spike
+        data, fit = self.shared.data, self.fit
+        if self.width_step:
+            data, fit = self.width_step.applied(data, fit)
+            surrogate = surrogate and self.width_step.surrogate(surrogate)
         if surrogate is None:
-            run_sweeps(self.rng, self.shared.data, self.fit, self.state, spike, plan, at, record)
+            run_sweeps(self.rng, data, fit, self.state, spike, plan, at, record)
             return
         if problem.auxiliaries:
             rows = surrogate.rows._replace(curves=self.shared.table.at(at.values))
             surrogate = surrogate._replace(rows=rows)
-        posterior = self.fit.posterior._replace(gram=surrogate.gram)
-        fit = self.fit._replace(posterior=posterior, scores=surrogate.scores)
+        posterior = fit.posterior._replace(gram=surrogate.gram)
+        fit = fit._replace(posterior=posterior, scores=surrogate.scores)
         now, space = _point(surrogate, at, spike.parts), _space(surrogate, at)
         new = Point(*map(np.copy, now))
         run_corrected(

@@ -86,7 +86,8 @@ def work(problem: Problem, plan: Plan, pip: FloatArray, corrected: bool) -> floa
         total = rows * size * (1 if has_gram else tried)
         total += bool(problem.spike) * min(plan.spike_visit, 1) * (rows + width) * min(rows, width)
     total += tried * size**2
-    return float(max(total, LEAST_WORK * (10 if corrected and problem.auxiliaries else 1)))
+    in_python = (corrected and problem.auxiliaries) or problem.width
+    return float(max(total, LEAST_WORK * (10 if in_python else 1)))
 
 
 def _shared_visits(sets: Sets) -> dict[tuple[int, ...], float]:

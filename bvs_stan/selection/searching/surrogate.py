@@ -62,11 +62,16 @@ def surrogate_of(problem: Problem, expansion: Expansion, data: Data, curves: Cur
     gram, scores = gram[:width, :width] - pull.T @ pull, scores[:width] - level @ pull
     if problem.coupling:
         gram += problem.coupling * problem.gram
-    root = np.linalg.cholesky(gram + np.diag(data.ridge + ROUNDING * gram.diagonal()))
+    root = root_of(gram, data.ridge)
     # Copies, since numba would compile again for an array that is read-only or strided.
     rows = (part.copy() for part in (problem.response, problem.offset, *vars(expansion).values()))
     likelihood = Likelihood(design.astype(np.float32), curves, *rows)
     return Surrogate(likelihood, gram, scores, root, spread, gather, level, pull, data.shift_prior)
+
+
+def root_of(gram: FloatArray, ridge: FloatArray) -> FloatArray:
+    """The lower Cholesky factor of a surrogate's precision."""
+    return np.linalg.cholesky(gram + np.diag(ridge + ROUNDING * gram.diagonal()))
 
 
 def _standing_roots(problem: Problem, gram: FloatArray) -> FloatArray:

@@ -25,6 +25,8 @@ class ExactZero(CoefficientPrior):
         Whether the slab brings the intercept's prior, and is scaled by sigma where there is one.
     centred : bool
         If False, the slab is over the intercept and the predictors at their own origins.
+    g_prior : str or None
+        The name of a prior on g. The covariance is then times g / rows.
     """
 
     terms: Terms
@@ -36,6 +38,7 @@ class ExactZero(CoefficientPrior):
     conjugate: bool = field(default=False, kw_only=True)
     centred: bool = field(default=True, kw_only=True)
     spike: float = field(default=0.0, kw_only=True)
+    g_prior: str | None = field(default=None, kw_only=True)
 
     structure = "select"
 

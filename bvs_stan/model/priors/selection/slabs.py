@@ -2,9 +2,13 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
+from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import PriorError
 from bvs_stan.model.families import AuxiliaryPrior
 from bvs_stan.model.observations import Observations
@@ -15,6 +19,11 @@ from bvs_stan.model.priors.selection.scales import as_observed, null_noise_sd, n
 from bvs_stan.model.priors.selection.terms import Candidates
 
 DEFAULT_SLAB = 1.0
+# Each gives the log density of log(g / n).
+PRIORS_ON_G: dict[str, Callable[[FloatArray], FloatArray]] = {
+    "zellner-siow": lambda logs: -(math.log(2 * math.pi) + logs + np.exp(-logs)) / 2,
+    "hyper-g/n": lambda logs: logs - math.log(2) - 1.5 * np.logaddexp(0, logs),
+}
 
 
 class Slab(Prior):
@@ -90,17 +99,17 @@ class Chipman(Slab):
 
 @dataclass(frozen=True)
 class GPrior(Slab):
-    """What `g_prior` returns."""
+    """What `g_prior` returns. `g` is a number, the name of its prior, or None for the rows."""
 
-    g: float | None
+    g: float | str | None
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
         terms, rows = candidates.resolve(observations), observations.count
-        g = self.g or rows
+        g, learnt = (rows, self.g) if isinstance(self.g, str) else (self.g or rows, None)
         slab = _unit_slab(observations) * math.sqrt(g / rows)
         basis = whitened(observations, terms.prior)
-        name = f"g_prior(g {g:g})"
-        return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True)
+        name = f"g_prior({learnt or f'g {g:g}'})"
+        return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True, g_prior=learnt)
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
         keep = aux_given or not observations.family.linear

@@ -10,7 +10,7 @@ from bvs_stan.model.priors.resolved import Prior
 from bvs_stan.model.priors.selection.basis import scaled, slab_measure, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import Ssvs
 from bvs_stan.model.priors.selection.scales import standard_error
-from bvs_stan.model.priors.selection.slabs import DEFAULT_SLAB, Chipman, GPrior, NormalSlab, Slab
+from bvs_stan.model.priors.selection.slabs import DEFAULT_SLAB, PRIORS_ON_G, Chipman, GPrior, NormalSlab, Slab
 from bvs_stan.model.priors.selection.terms import Beta, Candidates, Inclusion
 from bvs_stan.model.priors.values import positive
 
@@ -78,8 +78,16 @@ def chipman(kappa: float = 0.01, shrinkage: float = 0.5, center: bool = True) ->
     return Chipman(positive("kappa", kappa), float(shrinkage), flag("center", center, PriorError))
 
 
-def g_prior(g: float | None = None) -> GPrior:
-    """Zellner's slab, for `select`, with a flat intercept. `g` defaults to the number of rows."""
+def g_prior(g: float | str | None = None) -> GPrior:
+    """Zellner's slab, for `select`, with a flat intercept.
+
+    `g` is a number, by default that of the rows, or a prior under which the data sets it:
+    "zellner-siow" or "hyper-g/n".
+    """
+    if isinstance(g, str):
+        if (name := g.lower().replace("_", "-")) not in PRIORS_ON_G:
+            raise PriorError(f"g must be a number, 'zellner-siow' or 'hyper-g/n', not {g!r}.")
+        return GPrior(name)
     return GPrior(None if g is None else positive("g", g))
 
 
