@@ -105,7 +105,7 @@ SLOPES = Group(
 SELECTION = Group(
     "selection",
     {
-        "slab": _value("PRIOR", 'an SD (about 1 by default), chipman or "g_prior(100)"'),
+        "slab": _value("PRIOR", 'an SD (about 1 by default), chipman, "g_prior(zellner-siow)"'),
         "inclusion": _value("PRIOR", 'a probability, "beta(1, 1)" or "{months: 0.9}"'),
         "always": _list("TERM", "terms that are in every model"),
         "by": _choice("term column", "whether a factor enters whole (default) or by column"),
@@ -147,6 +147,13 @@ COMPARISON = Group(
         "names": _list("NAME", "the models' names, in order"),
     },
 )
+PROJECTION = Group(
+    "the projection",
+    {
+        "max_terms": _value("N", "where to stop; by default at 20, or when a size is enough", int),
+        "size": _value("N", "the submodel to print and save; by default the suggested one", int),
+    },
+)
 PREDICTION = Group(
     "prediction",
     {
@@ -169,5 +176,5 @@ SEED = Group("randomness", {"seed": _value("N", "the same seed gives the same re
 PROGRESS = Group("progress", {"progress": _toggle("by default a bar shows on long work")})
 
 FITTING = (PRIORS, DATA, SEED, SAMPLER, READING)
-_GROUPS = (*FITTING, SLOPES, SELECTION, COMPARISON, PREDICTION, STUDY)
+_GROUPS = (*FITTING, SLOPES, SELECTION, COMPARISON, PROJECTION, PREDICTION, STUDY)
 KEYWORDS = tuple(keyword for group in _GROUPS for keyword in group.options)

@@ -33,6 +33,10 @@ _EXAMPLES = {
         'compare example:lesson "y ~ x1" "y ~ x1 + x2" --prior-probs 0.8,0.2',
         "compare small.nc large.nc --criteria loo,evidence",
     ],
+    "project": [
+        'project example:credit "default ~ ." --seed 1 --save small.nc',
+        "project credit.nc --max-terms 5 --report path.html",
+    ],
     "predict": ["predict credit.nc applicants.csv --keep id --interval 0.9 --output risk.csv"],
     "report": [
         "report credit.nc --output credit.html",
@@ -106,6 +110,13 @@ def _add_commands(commands: Any) -> None:
     compare.add_argument("models", nargs="+", metavar="MODELS", help=_MODELS)
     _add_files(compare, "keep the fits, as FILE-1.nc and so on")
     _add_groups(compare, shared.COMPARISON, shared.SLOPES, *shared.FITTING)
+
+    about = "find the fewest terms that predict as well as the full fit"
+    project = add("project", "projecting:project", about, "FILE FORMULA | SAVED")
+    project.add_argument("models", nargs="+", metavar="MODEL", help=_MODELS)
+    project.add_argument("--select", action="store_true", help="make the full fit by selection")
+    _add_files(project, "keep the submodel, for predict and report")
+    _add_groups(project, shared.PROJECTION, shared.SLOPES, shared.SELECTION, *shared.FITTING)
 
     predict = add("predict", "predicting:predict", "predict each row of a file", "SAVED FILE")
     predict.add_argument("saved", metavar="SAVED", help="a fit from --save")

@@ -75,6 +75,8 @@ def data_facts(observations: Observations) -> dict[str, str]:
 def prior_facts(model: Model) -> dict[str, str]:
     """The resolved priors."""
     priors, facts = model.priors, {}
+    if model.projected:
+        return {"priors": priors.slopes.describe()}
     if model.design.intercept:
         facts["intercept prior"] = f"{priors.intercept.describe()}, with the predictors centred"
     if model.design.columns:

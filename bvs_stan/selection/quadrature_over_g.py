@@ -54,12 +54,16 @@ def _by_width(spectra: Spectra) -> tuple[FloatArray, FloatArray]:
     """By model and width: the log joint density with the data, and the sum of squares left."""
     problem, width = spectra.problem, _width(spectra.problem)
     inflation = 1 + spectra.lengths[:, :, None] ** 2 * width.values
-    squares = spectra.residual[:, None] + (spectra.projections[:, None] ** 2 @ (1 / inflation))[:, 0]
+    squares = (
+        spectra.residual[:, None] + (spectra.projections[:, None] ** 2 @ (1 / inflation))[:, 0]
+    )
     logs = np.log(squares)
     knots = np.linspace(logs.min() - 0.1, logs.max() + 0.1, _TABLE_POINTS)
     over_sigma = CubicSpline(knots, Spectra.leaving(problem, np.exp(knots)).log_integral())
     # The stand-in for a flat intercept was widened with the slopes, which is undone.
-    return over_sigma(logs) - np.log(inflation).sum(axis=1) / 2 + width.log_prior(-width.lead), squares
+    return over_sigma(logs) - np.log(inflation).sum(axis=1) / 2 + width.log_prior(
+        -width.lead
+    ), squares
 
 
 def _width(problem: Problem) -> Width:

@@ -14,7 +14,9 @@ def solve(coordinates: Coordinates, settings: Settings) -> Solution:
     model, problem = coordinates.model, coordinates.problem
     if model.prior_only:
         return draw_prior(problem, settings)
-    if settings.algorithm != "gibbs" and (solution := enumerate_models(problem, settings)):
+    # Separation gives a learnt g a long tail, of which no normal approximation shows any sign.
+    must_search = settings.algorithm == "gibbs" or (problem.width and model.separated)
+    if not must_search and (solution := enumerate_models(problem, settings)):
         return solution
     if len(problem.columns) > MOST_GRAM_COLUMNS and not (problem.log_sigma or problem.logistic):
         raise LimitError(

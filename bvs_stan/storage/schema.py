@@ -73,8 +73,8 @@ _RECORDS = {
     "written_chipman": Record(Chipman, "kappa shrinkage center"),
     "written_g_prior": Record(GPrior, "g"),
     # Priors that select
-    "exact_zero_prior": Record(ExactZero, _SPIKE_AND_SLAB),
-    "ssvs_prior": Record(Ssvs, f"{_SPIKE_AND_SLAB} wide"),
+    "exact_zero_prior": Record(ExactZero, _SPIKE_AND_SLAB, added={"g_prior": None}),
+    "ssvs_prior": Record(Ssvs, f"{_SPIKE_AND_SLAB} wide", added={"g_prior": None}),
     "model_prior": Record(ModelPrior, "names parents chance a b"),
     "terms": Record(Terms, "columns prior"),
     "basis": Record(Basis, "starts slopes coordinates values"),

@@ -109,7 +109,9 @@ class GPrior(Slab):
         slab = _unit_slab(observations) * math.sqrt(g / rows)
         basis = whitened(observations, terms.prior)
         name = f"g_prior({learnt or f'g {g:g}'})"
-        return ExactZero(terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True, g_prior=learnt)
+        return ExactZero(
+            terms, basis, slab, name, shrinkage=0.0, rows=rows, conjugate=True, g_prior=learnt
+        )
 
     def complete(self, observations: Observations, priors: Priors, aux_given: bool) -> Priors:
         keep = aux_given or not observations.family.linear

@@ -10,7 +10,14 @@ from bvs_stan.model.priors.resolved import Prior
 from bvs_stan.model.priors.selection.basis import scaled, slab_measure, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import Ssvs
 from bvs_stan.model.priors.selection.scales import standard_error
-from bvs_stan.model.priors.selection.slabs import DEFAULT_SLAB, PRIORS_ON_G, Chipman, GPrior, NormalSlab, Slab
+from bvs_stan.model.priors.selection.slabs import (
+    DEFAULT_SLAB,
+    PRIORS_ON_G,
+    Chipman,
+    GPrior,
+    NormalSlab,
+    Slab,
+)
 from bvs_stan.model.priors.selection.terms import Beta, Candidates, Inclusion
 from bvs_stan.model.priors.values import positive
 
