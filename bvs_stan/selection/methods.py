@@ -52,7 +52,7 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
 
 def with_group_terms(model: Model, settings: Settings) -> Posterior:
     """The same for a model with group terms, which are always in."""
-    return _judged(*reweigh(model, settings))
+    return _judged(*reweigh(model, settings), settings)
 
 
 def gibbs(model: Model, settings: Settings) -> Posterior:
