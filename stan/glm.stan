@@ -11,7 +11,7 @@ data {
   // The slopes' prior.
   int<lower=0, upper=5> slope_kind; // 5 is multivariate normal
   matrix[P, 4] slope_settings;
-  matrix[slope_kind == 5 ? P : 0, slope_kind == 5 ? P : 0] slope_cholesky;
+  matrix[slope_kind == 5 ? P : 0, slope_kind == 5 ? P : 0] slope_correlation; // a Cholesky factor
 
   // The whitening. It has fewer directions than coefficients only when the data is wide.
   int<lower=0, upper=has_intercept + P> R;
@@ -25,8 +25,9 @@ data {
 }
 transformed data {
   int K = has_intercept + P;
-  int J = rows(slope_cholesky);
-  matrix[J, J] slope_root = mdivide_left_tri_low(slope_cholesky, identity_matrix(J));
+  int J = rows(slope_correlation);
+  matrix[J, J] slope_root = precision_root(slope_settings, slope_correlation);
+  real log_determinant_slopes = sum(log(diagonal(slope_root)));
 }
 parameters {
   vector[K + A] z;

@@ -21,7 +21,7 @@ data {
   vector[3] shrinkage_settings;
   int<lower=0, upper=5> slope_kind;
   matrix[P, 4] slope_settings;
-  matrix[slope_kind == 5 ? P : 0, slope_kind == 5 ? P : 0] slope_cholesky;
+  matrix[slope_kind == 5 ? P : 0, slope_kind == 5 ? P : 0] slope_correlation;
 
   // The grouping factors, smallest first. Each has `widths` of the T columns of Z.
   int<lower=1> F;
@@ -82,8 +82,8 @@ transformed data {
   }
   matrix[levels[F], widths[F] * widths[F]] last_gram
       = level_grams(grams, columns_before[F], effects_before[F], levels[F], widths[F]);
-  matrix[rows(slope_cholesky), rows(slope_cholesky)] slope_root
-      = mdivide_left_tri_low(slope_cholesky, identity_matrix(rows(slope_cholesky)));
+  matrix[rows(slope_correlation), rows(slope_correlation)] slope_root
+      = precision_root(slope_settings, slope_correlation);
 }
 parameters {
   vector[S + K + Q_sampled] z;

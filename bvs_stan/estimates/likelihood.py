@@ -12,7 +12,7 @@ from bvs_stan.arguments import listing, number
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.errors import DataError
 from bvs_stan.estimates.estimate import Estimate
-from bvs_stan.estimates.maximum import find_maximum
+from bvs_stan.estimates.maximum import Maximum, find_maximum
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.separation import independent_columns
 from bvs_stan.model.soundness import check_weights
@@ -131,15 +131,24 @@ def maximise_likelihood(observations: Observations) -> MaximumLikelihood:
         root = root * auxiliary["sigma"]
     draw = {name: np.array([value]) for name, value in at_maximum.items()}
     log_lik = float(family.total_log_lik(data, draw | {"theta": found.theta[None]})[0])
-    problems = tuple(
+    return MaximumLikelihood(
+        observations, found.theta, auxiliary, _problems(found), root, log_lik, found.errors
+    )
+
+
+def _problems(found: Maximum) -> tuple[str, ...]:
+    problems = [
         f"The likelihood keeps rising as {name} goes to the end of its range, so {value:.4g} is "
         "only where the search stopped. The coefficients are those of the limit."
         for name, value in found.auxiliary.items()
         if name not in found.errors
-    )
-    return MaximumLikelihood(
-        observations, found.theta, auxiliary, problems, root, log_lik, found.errors
-    )
+    ]
+    if found.has_rival:
+        problems.append(
+            "The likelihood has another peak of like height, which the standard errors ignore. "
+            "Look for outliers among rows with extreme predictors, and in levels with few rows."
+        )
+    return tuple(problems)
 
 
 def _informative_rows(observations: Observations) -> float:

@@ -38,6 +38,7 @@ class Maximum:
     auxiliary: dict[str, float]
     errors: dict[str, float]
     rules_out_separation: bool
+    has_rival: bool = False
 
 
 def find_maximum(observations: Observations, back: FloatArray) -> Maximum | None:
@@ -80,7 +81,7 @@ def _step(family: Family, data: Reduced, point: FloatArray, expected: bool = Fal
 def _with_auxiliaries(observations: Observations) -> Maximum | None:
     """From the highest posterior mode under the default priors, in that mode's whitening."""
     model = Model(*resolve_priors(observations))
-    mode, scale = find_modes(model)[0], LogScale(model.family, model.priors.auxiliary)
+    (mode, *rivals), scale = find_modes(model), LogScale(model.family, model.priors.auxiliary)
     width, likelihood = len(mode.mode), _Likelihood(observations.reduced, scale)
     point = np.append(mode.mode, mode.auxiliaries.mode)
     basis = block_diag(mode.basis.vectors, mode.auxiliaries.root)
@@ -101,7 +102,8 @@ def _with_auxiliaries(observations: Observations) -> Maximum | None:
     values = {name: value.item() for name, value in scale.blocks(logs).items()}
     errors = np.exp(logs) * np.linalg.norm(last.details[width:], axis=1)
     known = {name: float(error) for name, error in zip(values, errors, strict=True) if error}
-    return Maximum(theta, last.details[:width], values, known, rules_out_separation=False)
+    root = last.details[:width]
+    return Maximum(theta, root, values, known, rules_out_separation=False, has_rival=bool(rivals))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ class Outcomes:
         columns, keys = _sort_keys(observations)
         rows, y, counts = _single_outcomes(observations)
         offset, weights = observations.offset[rows], _fractional_weights(observations)[rows]
-        order = np.lexsort([weights, offset, *keys[rows].T[::-1], y])
+        order = np.lexsort(np.vstack([weights, offset, keys[rows].T[::-1], y]))
         taken = observations.take(rows[order]).keep_columns(columns)
         return cls(taken, y[order], counts[order], weights[order])
 

@@ -106,7 +106,7 @@ class ScaledRegression:
             score, weight = noise * score, np.maximum(noise * weight, 1e-12 * data.weights)
             root = np.linalg.inv(np.linalg.cholesky((x.T * weight) @ x + np.diag(precision))).T
             whitened = (score @ x - precision * at) @ root
-            return Step(root @ whitened, whitened @ whitened / noise, (root, score, weight))
+            return Step(root @ whitened, float(whitened @ whitened) / noise, (root, score, weight))
 
         if family.linear:  # One step is exact, and sigma has a closed form.
             move, _, (root, score, weight) = step_at(start[active])

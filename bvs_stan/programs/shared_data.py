@@ -66,15 +66,15 @@ def positive_data(priors: Collection[AuxiliaryPrior]) -> tuple[IntArray, FloatAr
 def slope_data(slopes: CoefficientPrior) -> dict[str, Any]:
     """The data of a fixed prior on the slopes."""
     if isinstance(slopes, Correlated):
-        kind, cholesky = "multi_normal", slopes.cholesky
-        slopes = Independent.of("normal", len(slopes.mean), slopes.mean)
+        kind, cholesky = "multi_normal", slopes.cholesky / slopes.sd[:, None]
+        slopes = Independent.of("normal", len(slopes.mean), slopes.mean, slopes.sd)
     else:
         assert isinstance(slopes, Independent)
         kind, cholesky = slopes.kind, np.zeros((0, 0))
     return {
         "slope_kind": COEFFICIENT_KINDS.index(kind),
         "slope_settings": prior_settings(slopes),
-        "slope_cholesky": cholesky,
+        "slope_correlation": cholesky,
     }
 
 

@@ -80,7 +80,7 @@ class AuxiliaryWhitening(NamedTuple):
 
     def whiten(self, logs: FloatArray) -> FloatArray:
         """The z of each row of `logs`."""
-        return np.linalg.solve(self.root, (logs - self.mode).T).T
+        return np.asarray(np.linalg.solve(self.root, (logs - self.mode).T).T, float)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from scipy import special, stats
 from truth import FAMILIES, assert_within_errors, regression
 
 import bvs_stan as bvs
-from bvs_stan.errors import SamplingWarning
+from bvs_stan.errors import DataWarning, SamplingWarning
 from bvs_stan.programs import glm
 
 NU = stats.gamma(2, scale=10)
@@ -79,6 +79,8 @@ def test_two_rows_of_a_level_that_disagree_are_never_called_converged():
     with pytest.warns(SamplingWarning) as caught:
         bvs.stan_glm("y ~ .", data, family="student_t", seed=1)
     assert "different rows for the outliers" in str(caught[0].message)
+    with pytest.warns(DataWarning, match="another peak"):
+        bvs.mle("y ~ .", data, family="student_t")
 
 
 def test_a_fit_looks_for_its_mode_once(monkeypatch):

@@ -43,3 +43,11 @@ def test_the_manual_describes_every_datum(prior, page):
     manual = MANUAL("stan.md").read_text("utf-8") + MANUAL(f"{page}.md").read_text("utf-8")
     assert [name for name in fit.stan_data if f"`{name}`" not in manual] == []
     assert "#include" not in fit.stan_file.read_text("utf-8")
+
+
+def test_a_scale_of_the_default_prior_can_be_edited_in_the_data():
+    fit = bvs.stan_glm("y ~ .", regression("binomial", 200), seed=1)
+    data, run = fit.stan_data, engines.NutsRun(chains=1, warmup=300, draws=300, progress=False)
+    data["slope_settings"][0, 1] = 0.01
+    beta = engines.sample("embedded", fit.stan_file, data, [], run, ["beta"]).variables["beta"]
+    assert beta[..., 0].std() == pytest.approx(0.01, rel=0.25)

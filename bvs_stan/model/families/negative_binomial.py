@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincc, betaln, expit, gammaln
+from scipy.special import betaincc, expit, gammaln
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks
@@ -14,8 +14,8 @@ from bvs_stan.model.families.gamma_shape import log_gap, shape_with
 from bvs_stan.model.families.reduced import Reduced
 
 PHI = "reciprocal_dispersion"
-# Up to this phi a difference of log gammas, which is several times quicker, keeps its digits.
-_QUICK_BELOW = 100.0
+# From this phi, Stirling's series is more exact than a difference of log gammas.
+_HUGE_PHI = 500.0
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,12 @@ def _log_rise(y: FloatArray, phi: FloatArray) -> FloatArray:
     """
 
     def rise(count: FloatArray, phi: FloatArray) -> FloatArray:
-        if np.max(phi, initial=0) < _QUICK_BELOW:
-            return gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
-        # The result is 0 for a count of 0, as for a count of 1.
-        count = np.maximum(count, 1)
-        return gammaln(count) - betaln(count, phi) - count * np.log(phi)
+        plain = gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
+        if np.max(phi, initial=0) < _HUGE_PHI:
+            return plain
+        correction = count / (12 * phi * (phi + count))
+        stirling = (phi + count - 0.5) * np.log1p(count / phi) - count - correction
+        return np.where(phi < _HUGE_PHI, plain, stirling)
 
     if np.size(phi) == np.broadcast(y, phi).size:
         return rise(y, phi)
