@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from bvs_stan.api.frames import captioned
 from bvs_stan.arguments import flag, number, refusing_other_options, whole_number
-from bvs_stan.checks.counts import overdispersion_at, taken_for_measurements
+from bvs_stan.checks.counts import overdispersion_of, taken_for_measurements
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimate_text import estimate_page
@@ -104,9 +103,9 @@ def mle_of(observations: Observations, family: str | None) -> MleEstimate:
 
 def _with_notes(estimate: Estimate, family: str | None) -> Estimate:
     """Warn of whatever the reader of the numbers must know, and keep the notes for the print."""
-    observations, theta = estimate.observations, estimate.theta
+    observations = estimate.observations
     notes = [*observations.design.notes, *[FRACTIONAL_WEIGHTS] * observations.pseudo]
-    notes += overdispersion_at(observations, {"theta": theta[None]}, int(np.count_nonzero(theta)))
+    notes += overdispersion_of(observations, estimate.theta)
     for note in (*notes, *estimate.problems):
         warn(note, DataWarning)
     return replace(estimate, notes=(*notes, *taken_for_measurements(observations, family)))

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
+from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks, mean_draw
 from bvs_stan.model.families.poisson import Poisson
 from bvs_stan.model.observations import Observations
@@ -31,11 +32,16 @@ def overdispersion(fit: Fitted) -> list[str]:
         return []
     # A prior that shrinks or selects spends far fewer degrees of freedom than it has columns.
     spent = len(model.observations.labels) if model.structure == "glm" else 0
-    return overdispersion_at(model.observations, mean_draw(fit.posterior.pooled), spent)
+    return _overdispersion_at(model.observations, mean_draw(fit.posterior.pooled), spent)
 
 
-def overdispersion_at(observations: Observations, point: Blocks, spent: int) -> list[str]:
-    """The same at one value of the parameters, which took `spent` degrees of freedom to fit."""
+def overdispersion_of(observations: Observations, theta: FloatArray) -> list[str]:
+    """The same for a point estimate."""
+    return _overdispersion_at(observations, {"theta": theta[None]}, int(np.count_nonzero(theta)))
+
+
+def _overdispersion_at(observations: Observations, point: Blocks, spent: int) -> list[str]:
+    """At one value of the parameters, which took `spent` degrees of freedom to fit."""
     family, y, size = observations.family, observations.y, observations.copies.sum()
     if not isinstance(family, Poisson):
         return []

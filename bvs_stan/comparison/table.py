@@ -11,7 +11,7 @@ import pandas as pd
 from bvs_stan.arguments import listing, number, one_of
 from bvs_stan.comparison import rankings
 from bvs_stan.comparison.candidates import Contender, size_of
-from bvs_stan.comparison.cautions import cautions_of
+from bvs_stan.comparison.cautions import OVERDISPERSED, cautions_of, is_overdispersed
 from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.rankings import Field, Ranking, Results, Verdict
 from bvs_stan.criteria.dic import dic
@@ -90,6 +90,7 @@ def compare_models(
     sizes = pd.Series({name: size_of(model) for name, model in models.items()})
     field, criteria = Field(sizes, alignment, prior_probs), criteria or _suited(models.values())
     doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
+    doubts += [(name, OVERDISPERSED) for name, model in models.items() if is_overdispersed(model)]
     gaps: list[tuple[str, str]] = []
     columns, verdicts = [], {}
     for key in criteria:

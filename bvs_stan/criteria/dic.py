@@ -14,8 +14,8 @@ from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.model import without_mean
-from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, diagnostics
+from bvs_stan.posterior.long_tails import central_draw
 
 CONDITIONAL = (
     "DIC is conditional on the group effects: it judges predictions for new rows of these same "
@@ -54,7 +54,7 @@ class Dic:
 
 @criterion
 def dic(fit: Fitted) -> Dic:
-    """DIC, with the mean taken of the coefficients and of any auxiliary parameter itself."""
+    """DIC, with the mean taken of the coefficients and of any auxiliary that has one, itself."""
     model, parameters = fit.model, fit.posterior.pooled
     if meanless := without_mean(model):
         raise UnavailableError(
@@ -63,7 +63,7 @@ def dic(fit: Fitted) -> Dic:
         )
     data, log_lik = model.observations.reduced, model.family.total_log_lik
     deviance = -2 * log_lik(data, parameters, fit.settings.cores)
-    at_mean = -2 * log_lik(data, mean_draw(parameters))[0]
+    at_mean = -2 * log_lik(data, central_draw(fit))[0]
     mcse = 2 * diagnostics.mcse(deviance.reshape(fit.posterior.shape))
     problems = (_SEPARATED,) * model.separated + (_NEGATIVE,) * bool(deviance.mean() < at_mean)
     result = Dic(float(deviance.mean()), float(at_mean), mcse, problems, bool(data.groups))

@@ -21,8 +21,8 @@ from bvs_stan.criteria.integrated import integrated_row
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError, with_warnings
-from bvs_stan.model.blocks import mean_draw
 from bvs_stan.posterior import Fitted, Posterior, arviz, diagnostics
+from bvs_stan.posterior.long_tails import central_draw
 from bvs_stan.posterior.prediction import block_values, cases_of, etas, log_likelihoods
 from bvs_stan.progress import progress_bar
 
@@ -226,7 +226,7 @@ def _remedy_for_misfit(fit: Fitted, rows: IntArray) -> str:
     family, cases = fit.model.family, cases_of(fit.model.observations).take(rows)
     if not family.wider or cases.y is None:
         return ""
-    at_mean = mean_draw(fit.posterior.pooled)
+    at_mean = central_draw(fit)
     eta = np.concatenate([part[:, 0] for _, part in etas(cases, at_mean)])
     if ((cases.y - family.mean(eta)) ** 2 < _OUTLYING**2 * family.variance(eta, at_mean)).all():
         return ""
