@@ -156,7 +156,7 @@ def _lines(data: bytes) -> Iterator[str]:
 def _count(data: bytes, byte: bytes) -> int:
     """As bytes.count, which takes a third of the time that parsing does."""
     blocks = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
-    return sum(np.count_nonzero(block == ord(byte)) for block in blocks) if byte in data else 0
+    return sum(int(np.count_nonzero(part == ord(byte))) for part in blocks) if byte in data else 0
 
 
 def _regular(data: bytes, sep: str, width: int, height: int) -> list[Cells] | None:
