@@ -70,7 +70,7 @@ def test_the_event_is_chosen_and_printed(values, event, printed):
         ([0, 1, 1, 0], {"event": "yes"}, OptionError, "not a value"),
         ([0, 1, 5, 0], {"trials": "x"}, DataError, "row 2 has 5 of 4"),
         ([0, 0, 0, 0], {"trials": "x"}, DataError, "one class only"),
-        ([0, 1, 1, 0], {"family": "poisson"}, OptionError, "'gaussian', 'binomial'"),
+        ([0, 1, 1, 0], {"family": "gamma"}, OptionError, "'gaussian', 'binomial'"),
         ([0, 1, 1, 0], {"prior": 2.5}, PriorError, "must be a prior"),
         ([0, 1, 1, 0], {"prior": bvs.exponential()}, PriorError, "slopes"),
         ([0, 1, 1, 0], {"prior": bvs.normal(0, {"z": 1})}, PriorError, "'z'"),
