@@ -8,6 +8,7 @@ import bvs_stan
 from bvs_stan.arguments import suggestion
 from bvs_stan.cli.options import flag
 from bvs_stan.errors import BvsError, PriorError
+from bvs_stan.model.priors.selection.slabs import PRIORS_ON_G
 
 _FIXED = ("normal", "student_t", "cauchy", "laplace", "skew_normal", "flat")
 _POSITIVE = ("exponential", "gamma", "normal", "student_t", "cauchy")
@@ -81,6 +82,8 @@ def _value(node: ast.expr | None) -> Any:
             return ast.literal_eval(node)
         case ast.Name(word):  # Quotes within quotes are awkward in a shell.
             return _TRUTH.get(word.lower(), word)
+        case ast.BinOp() if (word := ast.unparse(node).replace(" ", "")).lower() in PRIORS_ON_G:
+            return word
         case ast.List(items) | ast.Tuple(items):
             return [_value(item) for item in items]
         case ast.Dict(keys, values):

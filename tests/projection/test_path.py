@@ -71,9 +71,8 @@ def test_the_path_is_that_of_refitting_and_searching_without_each_row(binary):
     priors = {"prior": bvs.normal(0, [1, 0.1, 10, 1])}
     path = bvs.project(bvs.stan_glm("y ~ a + b + c + d", data, **priors, **QUIET)).path
     truth = brute_force(data, binary, **priors)
-    print(path, truth.sum(axis=0), truth.std(axis=0, ddof=1) * len(data) ** 0.5)
     errors = truth.std(axis=0, ddof=1) * np.sqrt(len(data))
-    assert (np.abs(path["elpd_diff"] - truth.sum(axis=0)) <= errors).all()
+    assert (np.abs(path["elpd_diff"] - truth.sum(axis=0)) <= np.minimum(errors, 0.6)).all()
     np.testing.assert_allclose(path["se_diff"], errors, rtol=0.25)
 
 
@@ -169,13 +168,15 @@ def test_a_selection_among_more_columns_than_rows():
     assert set(bvs.project(fit, max_terms=4).terms) == {"x7", "x90"}
 
 
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
 def test_what_cannot_be_a_reference_is_refused(fit):
-    data = table(40)
+    data = table(40).assign(g=np.arange(40) % 8)
     for reference, error, words in [
         (bvs.mle("y ~ a", data), OptionError, "needs a fit"),
         (bvs.stan_glm("y ~ 1", data, **QUIET), UnavailableError, "no terms"),
         (bvs.stan_glm("y ~ a", data, prior_only=True, **QUIET), UnavailableError, "prior_only"),
         (bvs.select("y ~ a + d", data, **QUIET).refit(), UnavailableError, "selection itself"),
+        (bvs.stan_glm("y ~ a + (1 | g)", data, **QUIET), UnavailableError, "group terms"),
     ]:
         with pytest.raises(error, match=words):
             bvs.project(reference)
