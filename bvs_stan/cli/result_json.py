@@ -118,7 +118,7 @@ def _fit(fit: Any) -> dict[str, Any]:
             "draws": draws,
             "prior_only": fit.model.prior_only,
         },
-        "priors": _records(fit.prior_summary(), "parameter"),
+        "priors": [] if fit.model.projected else _records(fit.prior_summary(), "parameter"),
         "mean_ppd": mean_ppd(fit).mean(),
         "notes": list(map(in_options, model_notes(fit.model) + count_notes(fit))),
         "problems": list(map(in_options, cautions_of(fit))),

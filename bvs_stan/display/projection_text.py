@@ -11,6 +11,8 @@ from bvs_stan.projection.validated import Validated
 
 # A term that fewer folds than this chose could as well have been another.
 STABLE_SHARE = 0.8
+# A difference in ELPD under this is small, whatever its error.
+SMALL_LOSS = 4
 MOST_NAMED = 20
 
 
@@ -51,6 +53,14 @@ def _suggestion(found: Validated) -> list[str]:
         f"Suggested size: {len(terms)} of the {total:,} terms ({listing(terms, MOST_NAMED)}). It "
         "is the smallest whose elpd_diff is at most one se_diff below zero."
     ]
+    if (loss := -found.path.at[len(terms), "elpd_diff"]) > SMALL_LOSS:
+        close = found.path.index[found.path["elpd_diff"] >= -SMALL_LOSS]
+        remarks.append(
+            f"Its estimated loss of {loss:.0f} is not small, only uncertain."
+            + "".join(
+                f" Size {size} is the first to lose under {SMALL_LOSS}." for size in close[:1]
+            )
+        )
     if len(unstable := shares.index[shares < STABLE_SHARE]):
         remarks.append(
             f"At that size, under {STABLE_SHARE:.0%} of the folds chose "

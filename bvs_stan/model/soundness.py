@@ -6,6 +6,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError, PriorError
 from bvs_stan.model.model import Model
 from bvs_stan.model.observations import Observations, aliased_columns, separating_columns
+from bvs_stan.model.observations.separation import completely_separated
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.resolved import ExactZero
 
@@ -125,6 +126,13 @@ def _check_slab(model: Model) -> None:
             f"{slopes.label} is undefined for collinear columns: "
             f"{listing(labels[j] for j in aliased)} is constant or determined by others. "
             f"Drop it. {cure}"
+        )
+    # The intercept's range grows with the slopes, faster than either prior on g falls.
+    learnt = slopes.g_prior and model.design.intercept and model.separated
+    if learnt and completely_separated(model.family, data):
+        raise PriorError(
+            f"{slopes.label} has no posterior here: the terms predict every response perfectly, "
+            "so nothing stops g from growing. Give g or slab as a number."
         )
 
 

@@ -41,12 +41,22 @@ class Objective:
 
     def whitening(self, x: FloatArray) -> FloatArray:
         """The matrix that makes the columns orthonormal, leaving out what the rows do not see."""
-        weighted = x * np.sqrt(self.weights)[:, None]
-        sizes = np.linalg.norm(weighted, axis=0)
+        directions, lengths = self._principal(x)
+        return directions[:, lengths > RANK_TOLERANCE] / lengths[lengths > RANK_TOLERANCE]
+
+    def unseen(self, x: FloatArray, rows: IntArray) -> FloatArray:
+        """At these rows, orthonormal columns for what `x` spans only in rows of no weight."""
+        directions, lengths = self._principal(x)
+        images, sizes, _ = np.linalg.svd(x[rows] @ directions[:, lengths <= RANK_TOLERANCE], False)
+        return images[:, sizes * np.sqrt(self.weights.mean()) > 1e3 * RANK_TOLERANCE]
+
+    def _principal(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Mixtures of the columns, which are orthogonal under the weights, and their lengths."""
+        sizes = np.linalg.norm(x, axis=0) * np.sqrt(self.weights.mean())
         sizes[sizes == 0] = np.inf
-        _, lengths, axes = np.linalg.svd(weighted / sizes, full_matrices=False)
-        kept = lengths > RANK_TOLERANCE
-        return axes[kept].T / np.outer(sizes, lengths[kept])
+        weighted = x * np.sqrt(self.weights)[:, None] / sizes
+        _, lengths, axes = np.linalg.svd(weighted, full_matrices=False)
+        return axes.T / sizes[:, None], lengths
 
     def eta(self, x: FloatArray, coefficients: FloatArray) -> FloatArray:
         """For one matrix `x`, or a stack with one for each fit."""

@@ -4,16 +4,18 @@ Equal rows are merged, so "row" here means one of the distinct rows.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.criteria.held_out import carried_problems, fit_again
 from bvs_stan.criteria.loo import MOST_ROWS_WORTH_REFITTING, left_out_blocks, loo
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted, arviz
+from bvs_stan.posterior.diagnostics import convergence_table, sampler_problems
 from bvs_stan.posterior.prediction import Cases, cases_of, etas, mean_response
 from bvs_stan.progress import progress_bar
 from bvs_stan.projection.closest import Objective
@@ -23,6 +25,9 @@ from bvs_stan.projection.draws import fitting_family
 MOST_ROWS_LEFT_OUT, FOLDS = 1000, 10
 # A path is scored on this many draws. Many rows leave a narrow posterior, which needs fewer.
 MOST_DRAWS, FEWEST_DRAWS, DRAWS_BY_ROWS = 400, 40, 400_000
+# How a wide model is refitted, and the R-hat that its typical prediction must then have.
+SHORT_RUN: dict[str, Any] = {"chains": 2, "iter": 400, "warmup": 200, "thin": 1}
+ROUGH_INCLUSION, HIGHEST_R_HAT, _ROWS_JUDGED = 0.02, 1.05, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +127,27 @@ def _refitted(fit: Fitted, held: dict[str, FloatArray]) -> tuple[list[Folds], tu
         for name, out in held.items():
             kept = np.flatnonzero(out < observations.copies)
             rest = fit.model.take(kept, (observations.copies - out)[kept])
-            trained, troubled[name] = fit_again(rest, fit.settings, name)
+            trained, troubled[name] = _fit_to_predict(rest, fit.settings, name)
             merged = np.bincount(observations.distinct[1], out)
             folds.append(_one_fold(trained, cases, copies - merged, merged))
             bar.update()
     return folds, carried_problems(troubled)
+
+
+def _fit_to_predict(model: Model, settings: Settings, without: str) -> tuple[Fitted, list[str]]:
+    """Among very many columns, predictions settle long before every coefficient does."""
+    if model.examinable:
+        return fit_again(model, settings, without)
+    if model.selects:
+        return fit_again(model, replace(settings, target_mcse=ROUGH_INCLUSION), without)
+    trained = fit_again(model, replace(settings, **SHORT_RUN), without)[0]
+    posterior, cases = trained.posterior, cases_of(model.observations)
+    some = cases.take(np.arange(len(cases))[:: len(cases) // _ROWS_JUDGED + 1])
+    eta = np.vstack([part for _, part in etas(some, posterior.pooled)]).T
+    table = convergence_table(eta.reshape(*posterior.shape, -1), list(some.index))
+    if table["r_hat"].median() <= HIGHEST_R_HAT:
+        return trained, [*posterior.cautions, *sampler_problems(posterior.stats, posterior.tuning)]
+    return trained, ["The chains disagree on the predictions, which blurs the path."]
 
 
 def _one_fold(fit: Fitted, cases: Cases, kept: FloatArray, held: FloatArray) -> Folds:

@@ -116,21 +116,31 @@ def _search(
             own = np.flatnonzero(np.isin(folds.fold, which))
             # With every term, the submodel is the reference.
             if len(own) and len(terms) < len(columns.parents):
-                x, rows = _orthonormal(folds, columns, terms), folds.scored[own]
-                draws = ProjectedDraws.of(family, folds.objective, x, folds.eta, folds.aux)
-                eta, aux = draws.without(rows, folds.removed[folds.fold[own]])
+                eta, aux = _predicted(family, folds, own, columns.of_submodel(terms))
                 gain = _log_densities(family, folds, cases, own, eta, aux) - reference[own]
-                differences[rows] = folds.copies[own] * gain * (np.abs(gain) > _ROUNDING)
+                differences[folds.scored[own]] = (
+                    folds.copies[own] * gain * (np.abs(gain) > _ROUNDING)
+                )
         yield (chosen[:, -1] if chosen.size else np.full(len(chosen), -1)), differences
         chosen = np.pad(chosen, ((0, 0), (0, 1)))
         for terms, which in members.items():
-            x = _orthonormal(folds, columns, terms)
+            x = columns.of_submodel(terms)
+            x = x @ folds.objective.whitening(x)
             chosen[which, -1] = next_terms(folds, np.array(which), columns, terms, x)
 
 
-def _orthonormal(folds: Folds, columns: TermColumns, terms: frozenset[int]) -> FloatArray:
-    x = columns.of_submodel(terms)
-    return x @ folds.objective.whitening(x)
+def _predicted(
+    family: Family, folds: Folds, own: IntArray, x: FloatArray
+) -> tuple[FloatArray, Blocks]:
+    """By draw, a submodel's linear predictor and auxiliaries at some of the scored rows."""
+    objective, rows = folds.objective, folds.scored[own]
+    draws = ProjectedDraws.of(family, objective, x @ objective.whitening(x), folds.eta, folds.aux)
+    eta, aux = draws.without(rows, folds.removed[folds.fold[own]])
+    if not objective.weights[rows].all():
+        # Of a level that only these rows have, the submodel knows what the reference's prior does.
+        unseen = objective.unseen(x, rows)
+        eta += (folds.eta[:, rows] - eta) @ unseen @ unseen.T
+    return eta, aux
 
 
 def _log_densities(

@@ -21,8 +21,6 @@ from bvs_stan.selection.solver import solve
 from bvs_stan.selection.stan_target import sample_with_stan
 
 SPLIT_R_HAT = 1.05
-# The share of the draws of log g that may come this near its limit. The prior puts 0.005 there.
-MOST_NEAR_LIMIT, NEAR_LIMIT = 0.03, 4.0
 
 
 def ssvs_by_nuts(model: Model, settings: Settings) -> Posterior:
@@ -39,12 +37,12 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
     coordinates = Coordinates.of(model)
     solution = solve(coordinates, settings)
     blocks = coordinates.raw(solution.values)
-    learnt, doubts = _learnt_g(coordinates.problem, solution, settings)
+    learnt = _learnt_g(coordinates.problem, solution, settings)
     posterior = Posterior(
         model.layout,
         {"theta": blocks["theta"], **learnt, **blocks, INCLUDED: solution.models},
         algorithm="gibbs" if solution.selection.method == "search" else solution.selection.method,
-        cautions=doubts + _slow_coefficients(coordinates.problem, solution),
+        cautions=_slow_coefficients(coordinates.problem, solution),
         selection=solution.selection,
     )
     return _judged(coordinates.problem, posterior, settings)
@@ -61,20 +59,13 @@ def gibbs(model: Model, settings: Settings) -> Posterior:
     return Posterior(model.layout, coordinates.raw(solve(coordinates, settings).values), "gibbs")
 
 
-def _learnt_g(
-    problem: Problem, solution: Solution, settings: Settings
-) -> tuple[dict[str, FloatArray], tuple[str, ...]]:
-    """Draws of log g if it has a prior, for g itself may have no mean; and any caution."""
-    if (width := problem.width) is None:
-        return {}, ()
+def _learnt_g(problem: Problem, solution: Solution, settings: Settings) -> dict[str, FloatArray]:
+    """Draws of log g, if g has a prior. g itself may have no mean."""
+    if problem.width is None:
+        return {}
     models, values = (np.concatenate(draws) for draws in (solution.models, solution.values))
-    logs = width.log_g(settings.rng("g"), *problem.slope_lengths(models, values))
-    caution = (
-        f"g runs up to its limit of {width.widest:g} times the rows, as it does when terms predict "
-        "the response perfectly. The results depend on that limit: give g or slab as a number."
-    )
-    crowded = (logs > np.log(width.rows * width.widest) - NEAR_LIMIT).mean() > MOST_NEAR_LIMIT
-    return {"log_g": logs.reshape(solution.models.shape[:2])}, (caution,) * int(crowded)
+    logs = problem.width.log_g(settings.rng("g"), *problem.slope_lengths(models, values))
+    return {"log_g": logs.reshape(solution.models.shape[:2])}
 
 
 def _slow_coefficients(problem: Problem, solution: Solution) -> tuple[str, ...]:

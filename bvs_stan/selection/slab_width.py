@@ -21,7 +21,7 @@ from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.selection.slabs import PRIORS_ON_G
 
 # The largest width. Measurements can be fitted almost exactly. Where predictors separate a
-# discrete response the likelihood never falls, and without a limit there might be no posterior.
+# discrete response the likelihood never falls, and the limit keeps a search within reach.
 WIDEST, WIDEST_IF_DISCRETE = 1e14, 1e6
 # Below this g the slopes are zero to all purposes.
 LEAST_G = 1e-3

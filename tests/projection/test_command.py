@@ -39,7 +39,7 @@ def test_a_saved_fit_gives_the_numbers_of_the_call(file, tmp_path):
     document = run("project", tmp_path / "full.nc", "--size", 1, "--json").document
     path = pd.DataFrame(document["path"]).set_index("size")
     pd.testing.assert_frame_equal(path, bvs.project(fit).path)
-    assert (document["size"], document["submodel"]["formula"]) == (2, "y ~ x1")
+    assert (document["size"], document["submodel"]["formula"]) == (2, f"y ~ {path.term[1]}")
     assert "--prior" in run("project", tmp_path / "full.nc", "--prior", "horseshoe").error
     assert "overwrite" in run("project", tmp_path / "full.nc", "--save", tmp_path / "full.nc").error
 

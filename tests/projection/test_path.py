@@ -182,3 +182,12 @@ def test_what_cannot_be_a_reference_is_refused(fit):
             bvs.project(reference)
     with pytest.raises(OptionError, match="max_terms"):
         bvs.project(fit, max_terms=-1)
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_a_level_of_one_row_is_not_extrapolated_to():
+    data = table(80).assign(g=["solo", *"pq" * 39, "p"])
+    data["y"] += 1e9 + 3 * (data["g"] == "q")
+    found = bvs.project(bvs.stan_glm("y ~ a + b + d + g", data, **QUIET))
+    assert "refitted" in found.method and {"a", "g"} <= set(found.terms)
+    assert found.path["elpd_diff"].idxmin() == 0 and abs(found.path.at[3, "elpd_diff"]) < 3

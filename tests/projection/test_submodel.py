@@ -102,6 +102,7 @@ def test_a_submodel_predicts_from_its_own_columns_and_saves(found, tmp_path):
         loaded.predict(new, interval=0.9), submodel.predict(new, interval=0.9)
     )
     assert "projected from y ~ a + b + c + g" in repr(loaded)
+    assert "intercept prior" not in repr(loaded)
     with pytest.raises(UnavailableError, match="projected"):
         bvs.loo(loaded)
 

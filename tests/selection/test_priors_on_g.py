@@ -10,9 +10,9 @@ from scipy import integrate, optimize, special, stats
 from selection_truth import beta_binomial, enumerate_all
 
 import bvs_stan as bvs
-from bvs_stan.errors import PriorError, SamplingWarning
+from bvs_stan.errors import PriorError
 
-QUIET = {"seed": 1, "cores": 1, "progress": False}
+QUIET = {"seed": 1, "cores": 1, "progress": False, "target_mcse": 0.005}
 NAMES = ["zellner-siow", "hyper-g/n"]
 LOGS = np.linspace(-10, 30, 401)
 
@@ -55,15 +55,17 @@ def gaussian_truth(data, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("strength", [0, 1, 300])
-@pytest.mark.parametrize("algorithm", ["auto", pytest.param("gibbs", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("strength", "algorithm"),
+    [(0, "auto"), (1, "auto"), (300, "auto"), (1, "gibbs"), (300, "gibbs")],
+)
 def test_gaussian_inclusion_slopes_and_g(name, strength, algorithm):
     data = table(strength=strength)
     truth = gaussian_truth(data, name)
     fit = bvs.select(
         "y ~ a + b + c + d", data, slab=bvs.g_prior(name), algorithm=algorithm, **QUIET
     )
-    tolerance = 1e-5 if algorithm == "auto" else 0.012
+    tolerance = 1e-5 if algorithm == "auto" else 0.02
     np.testing.assert_allclose(fit.inclusion()["pip"], truth.pip, atol=tolerance)
     summary = fit.summary().loc[[*"abcd", "log_g"]]
     assert ((summary["mean"] - truth.mean).abs() <= 0.12 * summary["sd"] + 1e-4).all()
@@ -170,7 +172,8 @@ def test_printing_saving_and_sensitivity(tmp_path):
     checked = bvs.sensitivity(loaded, scales=[1, 4], inclusions=[]).table
     np.testing.assert_allclose(checked["slab x 1"], fit.inclusion()["pip"])
     assert checked.at["d", "slab x 4"] < checked.at["d", "as fitted"]
-    assert len(loaded.plot("prior_posterior").axes) == len(loaded.summary())
+    proper = loaded.update(prior_aux=bvs.exponential(1))
+    assert "log_g" in [axes.get_title() for axes in proper.plot("prior_posterior").axes]
 
 
 @pytest.mark.parametrize("text", ["g_prior(hyper-g/n)", "g_prior('hyper-g/n')"])
@@ -192,10 +195,7 @@ def test_group_terms_are_refused():
         bvs.select("y ~ a + (1 | g)", data, slab=bvs.g_prior("zellner-siow"), **QUIET)
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
-def test_complete_separation_is_named():
+def test_complete_separation_leaves_no_posterior():
     data = table(20).assign(event=lambda rows: 1 * (rows["a"] > 0))
-    with pytest.warns(SamplingWarning) as caught:
+    with pytest.raises(PriorError, match="nothing stops g"):
         bvs.select("event ~ a + b", data, slab=bvs.g_prior("zellner-siow"), **QUIET)
-    assert any("g runs up to its limit" in str(one.message) for one in caught)

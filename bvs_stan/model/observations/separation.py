@@ -56,6 +56,17 @@ def separating_columns(family: Family, data: Reduced, columns: IntArray) -> IntA
     ]
 
 
+def completely_separated(family: Family, data: Reduced) -> bool:
+    """Whether some direction raises every row's likelihood at once."""
+    from scipy.optimize import linprog
+
+    rows = data.weights > 0
+    if not (side := family.open_side(data.y[rows])).all():
+        return False
+    signed = side[:, None] * np.linalg.qr(data.x[rows])[0]
+    return linprog(np.zeros(signed.shape[1]), -signed, -np.abs(side), bounds=(None, None)).success
+
+
 def _separating(family: Family, x: FloatArray, y: FloatArray, weights: FloatArray) -> IntArray:
     side = family.open_side(y)
     if not side.any() or not x.any():
