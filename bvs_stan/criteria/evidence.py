@@ -11,7 +11,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.programs import Target, target_of
-from bvs_stan.selection.grouped import Reweighting, log_bayes_factor
+from bvs_stan.selection.grouped import Plan
 
 
 @criterion
@@ -38,12 +38,10 @@ def bridge_sampler(fit: Fitted) -> Evidence:
 
 def _of_grouped_selection(fit: Fitted) -> Evidence:
     """The evidence of the model with every term, times the selection's Bayes factor over it."""
-    method = Reweighting(fit.model, fit.settings)
-    run = method.run(0)
-    whole, (log_bf, error) = (
-        _bridged(method.target, run.reference, fit.settings),
-        log_bayes_factor(run),
-    )
+    plan = Plan.of(fit.model, fit.settings)
+    run = plan.run(0)
+    whole = _bridged(plan.method.reference, run.reference, fit.settings)
+    log_bf, error = run.log_bayes_factor
     mcse = math.hypot(whole.mcse, error)
     return Evidence(whole.log_ml + log_bf, mcse, whole.problems or error_problems(mcse))
 

@@ -1,17 +1,18 @@
 """Importance sampling of models, one term after another, for many normal posteriors at once.
 
-Every term starts in. Each in turn stays in, or goes out, with its probability given those already
-settled: its Bayes factor is a ratio of normal densities at zero (Dickey 1971). The product of the
-steps' normalising constants is the draw's weight, whose mean is the sum over all the models.
+Every term starts in. Each in turn stays in, or goes out, with about its probability given those
+already settled: its Bayes factor is a ratio of normal densities at zero (Dickey 1971). The weight
+makes up for the difference, so its mean is the sum over all the models.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_expit, logit, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.selection.importance import efficiency
 from bvs_stan.selection.problem import Problem
 
 
@@ -21,6 +22,36 @@ class Drawn(NamedTuple):
     models: BoolArray
     values: FloatArray
     log_weights: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """A guess at each term's probability, and what to add to its log odds when its turn comes."""
+
+    problem: Problem
+    pip: FloatArray
+    tilt: FloatArray
+
+    @classmethod
+    def plain(cls, problem: Problem) -> Self:
+        return cls(problem, problem.prior.inclusion(), np.zeros(len(problem.prior.names)))
+
+    @property
+    def order(self) -> list[int]:
+        """The candidates, parents first and then the likeliest."""
+        space = self.problem.prior
+        free = np.flatnonzero(~space.forced).tolist()
+        return sorted(free, key=lambda term: (len(space.parents[term]), -self.pip[term]))
+
+    def improved(self, drawn: Drawn) -> Self:
+        """The guide under which terms are drawn about as often as their weights say."""
+        pip, size = softmax(drawn.log_weights) @ drawn.models, len(drawn.models)
+        # One draw more on either side keeps noise from moving a term that is nearly certain.
+        worth = size * efficiency(drawn.log_weights)
+        wanted, got = (
+            logit((worth * one + 1) / (worth + 2)) for one in (pip, drawn.models.mean(0))
+        )
+        return type(self)(self.problem, pip, self.tilt + wanted - got)
 
 
 @dataclass(eq=False)
@@ -55,28 +86,29 @@ def draw_models(
     problem: Problem,
     posterior: Normals,
     prior: Normals,
-    order: list[int],
+    guide: Guide,
     uniforms: FloatArray,
     rng: np.random.Generator,
 ) -> Drawn:
     """One model from each posterior, which is that with every term in and is overwritten.
 
-    `order` has parents first, and `uniforms` has a number for each posterior and term.
+    `uniforms` has a number for each posterior and term.
     """
     space, size = problem.prior, len(uniforms)
     # A spike is the slab times a normal likelihood of this variance, observed at zero.
     blur = problem.spike**2 / (1 - problem.spike**2)
     models, log_weights = np.tile(space.forced, (size, 1)), np.zeros(size)
     ins, seen = np.full(size, space.a), np.full(size, space.a + space.b)
-    for term in order:
+    for term in guide.order:
         own = slice(problem.starts[term], problem.starts[term + 1])
         eligible = models[:, list(space.parents[term])].all(axis=1)
         chance = eligible * (ins / seen if space.shared[term] else space.chance[term])
         factor = posterior.log_density_at_zero(own, blur) - prior.log_density_at_zero(own, blur)
         with np.errstate(divide="ignore"):
             log_in, log_out = np.log(chance), np.log1p(-chance) + factor
-        models[:, term] = kept = uniforms[:, term] < expit(log_in - log_out)
-        log_weights += np.logaddexp(log_in, log_out)
+        odds = log_in - log_out + guide.tilt[term]
+        models[:, term] = kept = uniforms[:, term] < expit(odds)
+        log_weights += np.where(kept, log_in, log_out) - log_expit(np.where(kept, odds, -odds))
         if space.shared[term]:
             ins, seen = ins + kept, seen + eligible
         for normals in (posterior, prior) if problem.coupling else (posterior,):

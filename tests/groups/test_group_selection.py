@@ -94,5 +94,5 @@ def test_a_factor_enters_whole_and_an_interaction_needs_its_parents():
 
 def test_too_many_columns_are_refused():
     frame = grouped(groups=60).assign(k=np.arange(300) % 102)
-    with pytest.raises(LimitError, match="limited to 100 columns"):
+    with pytest.raises(LimitError, match="limited to 60 columns"):
         bvs.select("y ~ C(k) + (1 | g)", frame)

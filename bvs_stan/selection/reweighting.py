@@ -1,0 +1,144 @@
+"""From draws of a reference model with group terms to weighted draws of a selection.
+
+The reference has every term, under a normal prior. Given one of its draws of the scales, the
+coefficients' likelihood is near a normal, under which models are weighed term by term. Stan's
+density then corrects the weights for whatever is not normal.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.programs.groups import GroupTarget
+from bvs_stan.selection.coordinates import Coordinates
+from bvs_stan.selection.term_by_term import Drawn, Guide, Normals, draw_models
+
+
+class Weighed(NamedTuple):
+    """By draw of the reference and by model drawn for it. `z` is the coefficients' part."""
+
+    models: BoolArray
+    theta: FloatArray
+    z: FloatArray
+    log_weights: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighting:
+    """`coordinates` are those of the selection, without its group terms."""
+
+    coordinates: Coordinates
+    reference: GroupTarget
+
+    @property
+    def place(self) -> slice:
+        """The coefficients' part of z. The effects follow them, wherever they are moved."""
+        end = len(self.reference.scales.start) + self.reference.arrangement.width
+        return slice(end - len(self.reference.model.observations.labels), end)
+
+    @cached_property
+    def prior_precision(self) -> FloatArray:
+        """That of the problem's coefficients with every term in, at a sigma of 1."""
+        problem = self.coordinates.problem
+        return problem.coupling * problem.gram + np.diag(problem.ridge)
+
+    @cached_property
+    def to_theta(self) -> tuple[FloatArray, FloatArray]:
+        """The origin and the matrix that take the problem's coefficients to `theta`."""
+        problem, width = self.coordinates.problem, len(self.coordinates.problem.columns)
+        points = np.eye(width + 1, width + len(problem.scalars), -1)
+        theta = self.coordinates.raw(points[None])["theta"][0]
+        return theta[0], (theta[1:] - theta[0]).T
+
+    def noise(self, scales: Blocks) -> FloatArray:
+        """What the slab's SD is multiplied by, at each draw."""
+        scaled = self.coordinates.problem.scaled
+        return scales["sigma"] if scaled else np.ones(len(next(iter(scales.values()))))
+
+    def weigh(
+        self, z: FloatArray, scales: Blocks, guide: Guide, copies: int, rng: np.random.Generator
+    ) -> Weighed:
+        """So many models for each draw, which is given as its z and as its blocks."""
+        mean, root = self._normal(scales)
+        drawn, pilot = (
+            self._draw(mean, root, scales, guide, copies, rng),
+            self.reference.whitening.pilot,
+        )
+        theta = self.to_theta[0] + drawn.values @ self.to_theta[1].T
+        delta = np.linalg.solve(pilot.basis, (theta - pilot.theta).T).T
+        moved = np.repeat(z[:, None], copies, axis=1)
+        moved[..., self.place] = (delta.reshape(len(z), copies, -1) - mean[:, None]) @ root
+        misfit = self._misfit(np.concatenate(moved)) - self._misfit(z).repeat(copies)
+        parts = (
+            drawn.models,
+            theta,
+            np.concatenate(moved)[:, self.place],
+            drawn.log_weights + misfit,
+        )
+        return Weighed(*(part.reshape(len(z), copies, *part.shape[1:]) for part in parts))
+
+    def at_pilot(self, guide: Guide, copies: int, rng: np.random.Generator) -> Drawn:
+        """Models as they would be if the scales were known, and the likelihood normal."""
+        scales = self.reference.whitening.pilot.blocks
+        return self._draw(*self._normal(scales), scales, guide, copies, rng)
+
+    def _normal(self, scales: Blocks) -> tuple[FloatArray, FloatArray]:
+        """The coefficients' mean and a root of their precision, in the pilot's coordinates."""
+        own = slice(-len(self.reference.model.observations.labels), None)
+        mean, root = self.reference.whitening.joint_normal(scales)
+        return mean[:, own], root[:, own, own]
+
+    def _draw(
+        self,
+        mean: FloatArray,
+        root: FloatArray,
+        scales: Blocks,
+        guide: Guide,
+        copies: int,
+        rng: np.random.Generator,
+    ) -> Drawn:
+        problem, noise = self.coordinates.problem, self.noise(scales)[:, None, None]
+        centre, factor, log_weights = self._under_slab(mean, root, self.prior_precision / noise**2)
+        start = (
+            centre[:, None] + rng.standard_normal((len(mean), copies, centre.shape[1])) @ factor.mT
+        )
+        centre, spread = centre.repeat(copies, 0), noise**2 * np.linalg.inv(self.prior_precision)
+        posterior = Normals(centre, (factor @ factor.mT).repeat(copies, 0), np.concatenate(start))
+        prior = Normals(0 * centre, spread.repeat(copies, 0), 0 * centre)
+        # The models of one draw share out the unit interval, which takes much of the noise away.
+        strata = np.indices((len(mean), copies, len(problem.prior.names)))[1]
+        uniforms = (rng.permuted(strata, axis=1) + rng.random(strata.shape)) / copies
+        drawn = draw_models(problem, posterior, prior, guide, np.concatenate(uniforms), rng)
+        return drawn._replace(log_weights=drawn.log_weights + log_weights.repeat(copies))
+
+    def _under_slab(
+        self, mean: FloatArray, root: FloatArray, slab: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Swap the reference's prior for the one with every term in, whose precision is `slab`.
+
+        Gives the problem's coefficients' means, roots of their covariances, and log Bayes factors.
+        """
+        pilot, (origin, matrix) = self.reference.whitening.pilot, self.to_theta
+        start, turn = (np.linalg.solve(pilot.basis, one) for one in (origin - pilot.theta, matrix))
+        old, old_score = pilot.prior_information[:, :-1], pilot.prior_information[:, -1]
+        gap, old_gap = mean - start, np.linalg.solve(old, old_score) - start
+        precision = root @ root.mT
+        pull = np.einsum("dij,dj->di", precision, gap)
+        lower = np.linalg.cholesky(turn.T @ (precision - old) @ turn + slab)
+        factor = np.linalg.inv(lower).mT
+        whitened = np.einsum("dij,di->dj", factor, (pull - old @ old_gap) @ turn)
+        squares = (whitened**2).sum(axis=1) - (gap * pull).sum(axis=1) + old_gap @ old @ old_gap
+        priors = np.linalg.slogdet(slab)[1] - np.linalg.slogdet(old)[1]
+        before, after = (np.log(one.diagonal(0, 1, 2)).sum(axis=1) for one in (root, lower))
+        centre = np.einsum("dij,dj->di", factor, whitened)
+        return centre, factor, (squares + priors) / 2 + before - after
+
+    def _misfit(self, z: FloatArray) -> FloatArray:
+        """The log ratio of Stan's density to one whose coefficients' z is standard normal."""
+        if self.reference.model.family.linear and self.reference.arrangement.follows:
+            return np.zeros(len(z))
+        return self.reference.log_densities(z) + (z[:, self.place] ** 2).sum(axis=1) / 2
