@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
@@ -13,6 +13,8 @@ from bvs_stan.errors import BvsError, OptionError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+FEW_CHOICES = 24
 
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
@@ -48,7 +50,7 @@ def flag(name: str, value: object, error: type[BvsError] = OptionError) -> bool:
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:
     """`value`, if it is one of the allowed words."""
     if not isinstance(value, str) or value not in allowed:
-        raise OptionError(f"{name} must be one of {listing(allowed, most=20)}, not {value!r}.")
+        raise OptionError(f"{name} must be one of {choices(allowed)}, not {value!r}.")
     return value
 
 
@@ -97,9 +99,21 @@ def rows_named(labels: Iterable[object], most: int = 5) -> str:
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:
-    """A sentence that offers the nearest known name, or else lists the known ones."""
+    """Sentences that offer the nearest known name, and the others if they are few."""
     names = [str(item) for item in known]
     folded = {item.casefold(): item for item in reversed(names)}
-    if near := difflib.get_close_matches(str(name).casefold(), folded, n=1):
-        return f"Did you mean {folded[near[0]]!r}?"
-    return f"The choices are {listing(names, most=12)}."
+    near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    return offer([folded[one] for one in near], names)
+
+
+def offer(near: Sequence[str], names: Collection[str]) -> str:
+    """The `near` name, if there is one; and all the names if they are few, or else some."""
+    every = f"The choices are {choices(names)}."
+    if not near:
+        return every
+    return f"Did you mean {near[0]!r}?" + f" {every}" * (1 < len(names) <= FEW_CHOICES)
+
+
+def choices(names: Collection[object]) -> str:
+    """All of a few names, or the first of many."""
+    return listing(names, FEW_CHOICES if len(names) <= FEW_CHOICES else 12)

@@ -5,9 +5,24 @@ import warnings
 from collections.abc import Iterable
 from types import FrameType
 
+# Codes that would move a terminal's cursor, or turn the direction of its text.
+_CONTROLS = {
+    code: repr(chr(code))[1:-1]
+    for code in (*range(32), *range(127, 160), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
+}
+_CONTROLS_BUT_LAYOUT = {code: text for code, text in _CONTROLS.items() if chr(code) not in "\t\n"}
+
+
+def printable(text: str, *, one_line: bool = False) -> str:
+    """The text with control codes spelt out; tabs and line breaks too, if it is `one_line`."""
+    return text.translate(_CONTROLS if one_line else _CONTROLS_BUT_LAYOUT)
+
 
 class BvsError(Exception):
     """Base of every error of ours."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class DataError(BvsError, ValueError):
@@ -68,9 +83,9 @@ def warn(message: str, category: type[BvsWarning]) -> None:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(printable(message), category, stacklevel=level)
 
 
 def with_warnings(lines: Iterable[str], problems: Iterable[str]) -> str:
     """What a result prints: its lines, then each reason to distrust it."""
-    return "\n".join([*lines, *(f"Warning: {problem}" for problem in problems)])
+    return printable("\n".join([*lines, *(f"Warning: {problem}" for problem in problems)]))

@@ -32,11 +32,12 @@ class Comparison(Printed, Compared):
 
     _page = comparison_page
 
-    def plot(self) -> Any:
+    def plot(self, *, ax: Any = None) -> Any:
         """Draw each criterion's differences between the models, and return the figure."""
         from bvs_stan.display.plots import plot_comparison
+        from bvs_stan.display.plots.canvas import drawn_on
 
-        return plot_comparison(self)
+        return drawn_on(ax, lambda: plot_comparison(self))
 
 
 def compare(

@@ -18,6 +18,7 @@ from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.checks.counts import overdispersion
 from bvs_stan.display import tables
 from bvs_stan.display.effects_text import effects_page
+from bvs_stan.display.fit_brief import brief_page
 from bvs_stan.display.fit_text import fit_page
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
@@ -27,17 +28,19 @@ from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, arviz_export, prediction
 from bvs_stan.posterior.effects import average_effects
 from bvs_stan.posterior.group_effects import group_effects
+from bvs_stan.posterior.prediction import cases_for
 from bvs_stan.posterior.steps import Per
 
 
 class PredictiveCheck(replicates.StatisticCheck):
     """What `Fit.predictive_check` returns."""
 
-    def plot(self) -> Any:
+    def plot(self, *, ax: Any = None) -> Any:
         """Draw the simulated values and the observed one, and return the figure."""
+        from bvs_stan.display.plots.canvas import drawn_on
         from bvs_stan.display.plots.replicates import plot_statistic
 
-        return plot_statistic(self)
+        return drawn_on(ax, lambda: plot_statistic(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,10 +57,10 @@ class Fit(Fitted):
     frame: pd.DataFrame | None = field(default=None, kw_only=True)
 
     def __repr__(self) -> str:
-        return repr(self.summary())
+        return brief_page(self).text()
 
     def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return brief_page(self).html()
 
     if not TYPE_CHECKING:  # which would take every misspelt name for an attribute
 
@@ -97,20 +100,27 @@ class Fit(Fitted):
 
     def posterior_interval(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
         """Each parameter's `lower` and `upper` bound; `kind` is "central" or "hpd"."""
-        return captioned(tables.intervals(self, prob, kind), _level(prob, kind).capitalize())
+        return captioned(tables.intervals(self, prob, kind), _level(prob, kind).capitalize(), True)
 
-    def odds_ratios(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
-        """Each slope's median odds ratio and interval; given inclusion, after a selection."""
-        return self._ratios("odds", prob, kind)
+    def odds_ratios(
+        self, prob: float = 0.9, kind: str = "central", *, per: Per = None
+    ) -> pd.DataFrame:
+        """Each slope's median odds ratio and interval; given inclusion, after a selection.
 
-    def rate_ratios(self, prob: float = 0.9, kind: str = "central") -> pd.DataFrame:
+        A number's is for a rise of 1, or of `per`: "sd", a number, or a dict of those by name.
+        """
+        return self._ratios("odds", prob, kind, per)
+
+    def rate_ratios(
+        self, prob: float = 0.9, kind: str = "central", *, per: Per = None
+    ) -> pd.DataFrame:
         """The same for a model of counts: how many times each slope multiplies the rate."""
-        return self._ratios("rate", prob, kind)
+        return self._ratios("rate", prob, kind, per)
 
-    def _ratios(self, ratio: str, prob: float, kind: str) -> pd.DataFrame:
+    def _ratios(self, ratio: str, prob: float, kind: str, per: Per) -> pd.DataFrame:
+        table = tables.ratios(self, ratio, prob, kind, per)
         given = ", given inclusion" * self.model.selects
-        caption = f"Median {ratio} ratios{given}, with "
-        return captioned(tables.ratios(self, ratio, prob, kind), caption + _level(prob, kind))
+        return captioned(table, f"Median {ratio} ratios{given}, with {_level(prob, kind)}", True)
 
     @refusing_other_options
     def effects(
@@ -201,10 +211,10 @@ class Fit(Fitted):
         """
         predictive = flag("predictive", predictive)
         if interval is None and not predictive:
-            return prediction.mean_response(self, self._cases(new, unseen, groups))
+            return prediction.mean_response(self, cases_for(self, new, unseen, groups))
         prob = 0.9 if interval is None or interval is True else number("interval", interval, 0, 1)
         table = prediction.response_interval(
-            self, self._cases(new, unseen, groups), prob, predictive
+            self, cases_for(self, new, unseen, groups), prob, predictive
         )
         subject = "a new response" if predictive else "the expected response"
         return captioned(table, f"Means, with {_level(prob, 'central')} for {subject}")
@@ -225,14 +235,14 @@ class Fit(Fitted):
         self, new: NewRows | None = None, *, unseen: str = "error", groups: bool = True
     ) -> pd.DataFrame:
         """The linear predictor, offset included, as draws by rows."""
-        return prediction.linear_draws(self, self._cases(new, unseen, groups))
+        return prediction.linear_draws(self, cases_for(self, new, unseen, groups))
 
     @refusing_other_options
     def posterior_epred(
         self, new: NewRows | None = None, *, unseen: str = "error", groups: bool = True
     ) -> pd.DataFrame:
         """The expected response, as draws by rows."""
-        return prediction.expected_draws(self, self._cases(new, unseen, groups))
+        return prediction.expected_draws(self, cases_for(self, new, unseen, groups))
 
     @refusing_other_options
     def posterior_predict(
@@ -246,7 +256,7 @@ class Fit(Fitted):
         """Simulated responses, as draws by rows. The fit's seed fixes them, unless one is given."""
         settings = self.settings if seed is None else replace(self.settings, seed=seed)
         return prediction.predictive_draws(
-            self, self._cases(new, unseen, groups), settings.rng("predict")
+            self, cases_for(self, new, unseen, groups), settings.rng("predict")
         )
 
     @refusing_other_options
@@ -254,13 +264,27 @@ class Fit(Fitted):
         self, new: NewRows | None = None, *, unseen: str = "error", groups: bool = True
     ) -> pd.DataFrame:
         """The pointwise log likelihood, times each row's weight if it has one, as draws by rows."""
-        return prediction.log_lik_draws(self, self._cases(new, unseen, groups, with_response=True))
+        return prediction.log_lik_draws(
+            self, cases_for(self, new, unseen, groups, with_response=True)
+        )
 
-    def performance(self, new: NewRows | None = None, threshold: float = 0.5) -> Any:
-        """AUC, Brier score and confusion table, or RMSE and R²; leave-one-out without `new`."""
+    @refusing_other_options
+    def performance(
+        self,
+        new: NewRows | None = None,
+        threshold: float = 0.5,
+        *,
+        unseen: str = "error",
+        groups: bool = True,
+    ) -> Any:
+        """The log score and calibration; with AUC, Brier score and thresholds, or RMSE and R².
+
+        Without `new` each fitted row is left out in turn. `unseen="nan"` passes over new rows with
+        a level that the fit has not seen.
+        """
         from bvs_stan.checks.performance import performance
 
-        return performance(self, new, threshold)
+        return performance(self, new, threshold, unseen=unseen, groups=groups)
 
     def bayes_R2(self) -> pd.Series:
         """Draws of the share of the response's variance that the model explains."""
@@ -281,14 +305,6 @@ class Fit(Fitted):
         from an array of responses to a number.
         """
         return PredictiveCheck(**vars(replicates.check_statistic(self, statistic)))
-
-    def _cases(
-        self, new: NewRows | None, unseen: str, groups: bool = True, with_response: bool = False
-    ) -> prediction.Cases:
-        observations = self.model.observations
-        if not flag("groups", groups):
-            observations = observations.without_groups()
-        return prediction.cases_of(observations, new, unseen, with_response)
 
     # Selection
 
@@ -313,11 +329,29 @@ class Fit(Fitted):
 
     # Output
 
-    def plot(self, kind: str = "intervals", pars: Any = None, prob: float = PROB) -> Any:
-        """Draw a plot, and return its matplotlib figure."""
-        from bvs_stan.display.plots import plot_fit
+    @refusing_other_options
+    def plot(
+        self,
+        kind: str = "intervals",
+        pars: Any = None,
+        prob: float = PROB,
+        *,
+        by: str | None = None,
+        per: Per = None,
+        new: NewRows | None = None,
+        unseen: str | None = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw a plot, on `ax` if that is given, and return its matplotlib figure.
 
-        return plot_fit(self, kind, pars, prob)
+        "effects" takes `by`, a second variable, and "ratios" takes `per`, as `odds_ratios` does.
+        "calibration", "roc" and "residuals" take `new` and `unseen`, as `performance` does.
+        """
+        from bvs_stan.display.plots import plot_fit
+        from bvs_stan.display.plots.canvas import drawn_on
+
+        options = {"by": by, "per": per, "new": new, "unseen": unseen}
+        return drawn_on(ax, partial(plot_fit, self, kind, pars, prob, **options))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit, its data included, to a netCDF file that `load` and ArviZ can open."""

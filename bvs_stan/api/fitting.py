@@ -8,6 +8,7 @@ import pandas as pd
 from bvs_stan.api.fit import Fit, fit_model
 from bvs_stan.api.no_response import model_of
 from bvs_stan.arguments import flag, refuse_unknown
+from bvs_stan.errors import OptionError
 from bvs_stan.formula.columns import snapshot
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations, observe
@@ -122,7 +123,10 @@ def stan_glm(
         return build_model(observe(formula, frame, **data_options), **prior_options)
 
     options = data_options | prior_options
-    return fit_model(model_of(formula, frame, options, build), settings, options, frame)
+    model = model_of(formula, frame, options, build)
+    if settings.target_mcse and not model.selects:
+        raise OptionError("target_mcse is the error of inclusion, so it belongs to select or ssvs.")
+    return fit_model(model, settings, options, frame)
 
 
 # rstanarm's name for a regression with group terms.

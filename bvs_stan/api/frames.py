@@ -4,7 +4,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from bvs_stan.display.page import Page, remark_html
+from bvs_stan.display.page import Page, remark_html, table_html, table_text
+from bvs_stan.errors import printable
+
+_MOST_ROUNDED = 250
 
 
 class Summary(pd.DataFrame):
@@ -23,14 +26,15 @@ class Summary(pd.DataFrame):
 class Captioned(pd.DataFrame):
     """A frame that prints under a line, such as one that gives its intervals' level."""
 
-    _internal_names_set = pd.DataFrame._internal_names_set | {"_caption"}
-    _caption = ""
+    _internal_names_set = pd.DataFrame._internal_names_set | {"_caption", "_rounds"}
+    _caption, _rounds = "", False
 
     def __repr__(self) -> str:
-        return "\n".join(filter(None, [self._caption, super().__repr__()]))
+        table = table_text(self, _MOST_ROUNDED) if self._rounds else super().__repr__()
+        return printable("\n".join(filter(None, [self._caption, table])))
 
     def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()
+        table = table_html(self, _MOST_ROUNDED) if self._rounds else super()._repr_html_()
         return table and remark_html(self._caption) + table
 
 
@@ -40,7 +44,8 @@ def summary_of(table: pd.DataFrame, page: Callable[[pd.DataFrame], Page]) -> Sum
     return summary
 
 
-def captioned(table: pd.DataFrame, caption: str) -> Captioned:
+def captioned(table: pd.DataFrame, caption: str, rounds: bool = False) -> Captioned:
+    """With `rounds`, each row prints to the digits that its interval warrants."""
     frame = Captioned(table)
-    frame._caption = caption
+    frame._caption, frame._rounds = caption, rounds
     return frame

@@ -42,11 +42,12 @@ class Projection(Printed, Validated):
         found = projected(self, size)
         return Fit(found.model, found.settings, found.posterior)
 
-    def plot(self) -> Any:
+    def plot(self, *, ax: Any = None) -> Any:
         """Draw the path above each term's share of the folds, and return the matplotlib figure."""
+        from bvs_stan.display.plots.canvas import drawn_on
         from bvs_stan.display.plots.projection import plot_projection
 
-        return plot_projection(self)
+        return drawn_on(ax, lambda: plot_projection(self))
 
 
 @refusing_other_options

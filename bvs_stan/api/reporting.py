@@ -3,19 +3,28 @@
 from os import PathLike
 from pathlib import Path
 
+from bvs_stan.arguments import one_of
 from bvs_stan.comparison.table import Compared
 from bvs_stan.errors import OptionError
+from bvs_stan.formula import NewRows
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.prediction import UNSEEN
 from bvs_stan.projection.validated import Validated
 from bvs_stan.tables import atomic_write
 from bvs_stan.tables.paths import file_path
 
 
-def report(result: Fitted | Compared | Validated, path: str | PathLike[str]) -> Path:
+def report(
+    result: Fitted | Compared | Validated,
+    path: str | PathLike[str],
+    *,
+    new: NewRows | None = None,
+    unseen: str = "error",
+) -> Path:
     """Write one self-contained HTML page about a fit, selection, projection or comparison.
 
-    The page has the verdict, the data used and dropped, the priors, diagnostics, tables and
-    plots, the seed and the versions. What is unavailable is listed with its reason.
+    A fit's page opens with the verdict, effects and performance. The estimates, data, checks,
+    priors, traces, seed and versions follow. What is unavailable is listed with its reason.
 
     Parameters
     ----------
@@ -24,6 +33,8 @@ def report(result: Fitted | Compared | Validated, path: str | PathLike[str]) -> 
     path
         The file to create or replace, ending in .html or .htm. If writing fails, an older
         file stays whole.
+    new, unseen
+        Rows on which to score and check the predictions, as for `Fit.performance`.
 
     Returns
     -------
@@ -35,6 +46,7 @@ def report(result: Fitted | Compared | Validated, path: str | PathLike[str]) -> 
             "report takes a result of stan_glm, select, project or compare, and then a path. An "
             "estimate appears in the report of a comparison that includes it."
         )
+    one_of("unseen", unseen, UNSEEN)
     target = file_path(path)
     # A slip must not replace the data or a saved fit with a page, or pass a page off as a PDF.
     if target.suffix.lower() not in (".html", ".htm"):
@@ -44,5 +56,5 @@ def report(result: Fitted | Compared | Validated, path: str | PathLike[str]) -> 
     with atomic_write(target) as temporary:
         from bvs_stan.display.report import render
 
-        temporary.write_text(render(result), encoding="utf-8")
+        temporary.write_text(render(result, new, unseen), encoding="utf-8")
     return target

@@ -23,11 +23,12 @@ from bvs_stan.model.priors.selection.written import as_slab, candidates
 class Sensitivity(prior_sensitivity.Sensitivity):
     """The `table` and `mcse` of inclusion by term and prior, and the conclusions in `flips`."""
 
-    def plot(self) -> Any:
+    def plot(self, *, ax: Any = None) -> Any:
         """Draw the table, framed where a term changes sides, and return the figure."""
         from bvs_stan.display.plots import plot_sensitivity
+        from bvs_stan.display.plots.canvas import drawn_on
 
-        return plot_sensitivity(self)
+        return drawn_on(ax, lambda: plot_sensitivity(self))
 
 
 def select(

@@ -58,11 +58,14 @@ class ProgramFit(ProgramDraws):
         }
         return arviz.data_tree(copies, {}, {})
 
-    def plot(self, kind: str = "intervals", pars: Any = None, prob: float = PROB) -> Any:
+    def plot(
+        self, kind: str = "intervals", pars: Any = None, prob: float = PROB, *, ax: Any = None
+    ) -> Any:
         """Draw "intervals", "densities", "trace", "autocorrelation" or "pareto_k"."""
+        from bvs_stan.display.plots.canvas import drawn_on
         from bvs_stan.display.plots.user_program import plot_program
 
-        return plot_program(self, kind, pars, prob)
+        return drawn_on(ax, lambda: plot_program(self, kind, pars, prob))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the draws, the program and its data to a file that `load` and ArviZ can open."""

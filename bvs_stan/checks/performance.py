@@ -1,130 +1,66 @@
 """How well a fit predicts rows that it has not seen."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
-from bvs_stan.arguments import listing, rows_named
+from bvs_stan.arguments import flag, listing, one_of, rows_named
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.checks import roc
+from bvs_stan.checks.calibration import NEAREST, calibration_of
+from bvs_stan.checks.scores import LEAVE_ONE_OUT, NEW_DATA, Classification, Predicted, Regression
 from bvs_stan.criteria.elpd import KFOLD_CURE
 from bvs_stan.criteria.loo import left_out_blocks, loo
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
-from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn, with_warnings
+from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
 from bvs_stan.formula import NewRows
 from bvs_stan.inference import one_blas_thread
+from bvs_stan.model.families import per_trial
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.prediction import Cases, cases_of, mean_response
+from bvs_stan.posterior.prediction import (
+    UNSEEN,
+    Cases,
+    cases_for,
+    cases_of,
+    log_likelihoods,
+    mean_response,
+)
 
-LEAVE_ONE_OUT, NEW_DATA = "leave-one-out", "new data"
 _POST_SELECTION = (
     "This is a post-selection refit: every row helped to choose its terms, so these scores are too "
     "good. Score the selection itself, or new data."
 )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Performance:
-    """What the scores of every family have.
-
-    Attributes
-    ----------
-    method : {"leave-one-out", "new data"}
-    predictions
-        Each scored row's `observed` response, `trials`, and `predicted` response per trial; and its
-        `weight`, if the rows have weights, by which it counts in every score.
-    dropped
-        The labels of the new rows that were incomplete, and so not scored.
-    problems
-        The reasons, if any, to distrust the scores.
-    """
-
-    method: str
-    predictions: pd.DataFrame
-    dropped: pd.Index
-    problems: tuple[str, ...]
-
-    def _page(self, *lines: str) -> str:
-        title = f"Performance on {len(self.predictions)} rows ({self.method})"
-        weighted = ", weighted" * ("weight" in self.predictions)
-        return with_warnings([title + weighted, *lines], self.problems)
-
-    def weighted(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Each row's response and trials, both times its weight, and its prediction."""
-        table = self.predictions
-        y, trials, predicted = table[["observed", "trials", "predicted"]].to_numpy().T
-        weights = table["weight"].to_numpy() if "weight" in table else 1.0
-        return weights * y, weights * trials, predicted
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Classification(Performance):
-    """The scores of predicted probabilities. Each trial counts once.
-
-    Attributes
-    ----------
-    auc
-        The chance that an event outranks a non-event; NaN if the rows lack either. Without new
-        data, both rows of each pair are left out.
-    brier
-        The mean squared error of the probabilities.
-    confusion
-        Trials by observed and predicted class, the event last. A probability of `threshold` or
-        more predicts the event.
-    roc
-        The curve's `false_positive_rate` and `true_positive_rate`.
-    standing
-        Numbers that order the rows as the curve does. Order or bin the rows by these: among nearly
-        equal rows, leave-one-out predictions would part the events from the rest.
-    """
-
-    auc: float
-    brier: float
-    threshold: float
-    confusion: pd.DataFrame
-    roc: pd.DataFrame
-    standing: FloatArray
-
-    def __repr__(self) -> str:
-        return self._page(
-            f"  AUC    {self.auc:.3f}",
-            f"  Brier  {self.brier:.4f}",
-            f"Predicting the event at a probability of {self.threshold:g} or more:",
-            self.confusion.to_string(),
-        )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Regression(Performance):
-    """The root mean squared error, and `r2`, which is negative if the rows' mean does better."""
-
-    rmse: float
-    r2: float
-
-    def __repr__(self) -> str:
-        return self._page(f"  RMSE  {self.rmse:.4g}", f"  R²    {self.r2:.3f}")
-
-
 def performance(
-    fit: Fitted, new: NewRows | None = None, threshold: float = 0.5
+    fit: Fitted,
+    new: NewRows | None = None,
+    threshold: float = 0.5,
+    *,
+    unseen: str = "error",
+    groups: bool = True,
 ) -> Classification | Regression:
     """Score the predictions of `new`, or else the leave-one-out ones of the fitted rows."""
     if isinstance(threshold, bool) or not isinstance(threshold, Real) or not 0 <= threshold <= 1:
         raise OptionError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
+    if new is None and not flag("groups", groups):
+        raise OptionError("groups=False needs new rows. For groups left out, use kfold(folds=).")
+    one_of("unseen", unseen, UNSEEN)
     with one_blas_thread():
         if new is None:
-            scored, pairing = left_out_predictions(fit)
+            (scored, pairing), cases = left_out_predictions(fit), None
         else:
-            scored, pairing = _of_new_rows(fit, new), None
+            (scored, cases), pairing = new_predictions(fit, new, unseen, groups), None
         if not fit.model.family.has_events:
-            return _regression(scored)
+            return _regression(fit, scored, cases)
         return _classification(fit, scored, float(threshold), pairing)
 
 
-def left_out_predictions(fit: Fitted) -> tuple[Performance, roc.WithoutEach]:
+def left_out_predictions(fit: Fitted) -> tuple[Predicted, roc.WithoutEach]:
     """The predictions, and the posterior means behind them, without each row in turn."""
     check_posterior_fit(fit, "Leave-one-out performance")
     family, theta = fit.model.family, fit.posterior.pooled["theta"]
@@ -145,13 +81,16 @@ def left_out_predictions(fit: Fitted) -> tuple[Performance, roc.WithoutEach]:
         mean_eta[rows] = np.einsum("ij,ij->i", part.weights, eta)
         predicted[rows] = np.einsum("ij,ij->i", part.weights, family.mean(eta))
         without[rows] = part.weights @ theta
-    table = _table(cases, predicted[group])
-    scored = Performance(LEAVE_ONE_OUT, table, cases.index[:0], tuple(problems))
+    table = prediction_table(cases, predicted[group])
+    scored = Predicted(LEAVE_ONE_OUT, table, cases.index[:0], tuple(problems))
     return scored, roc.WithoutEach(without[group], mean_eta[group])
 
 
-def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
-    cases = cases_of(fit.model.observations, new, with_response=True)
+def new_predictions(
+    fit: Fitted, new: NewRows, unseen: str = "error", groups: bool = True
+) -> tuple[Predicted, Cases]:
+    """The predictions of the new rows that are complete, and those rows."""
+    cases = cases_for(fit, new, unseen, groups, with_response=True)
     assert cases.y is not None and cases.trials is not None
     complete = ~np.isnan(cases.y + cases.trials + cases.offset)
     counted = complete if cases.weights is None else complete & (cases.weights > 0)
@@ -167,27 +106,47 @@ def _of_new_rows(fit: Fitted, new: NewRows) -> Performance:
     # Equal rows are predicted once, so that rounding cannot break their tie.
     first, group = cases.distinct
     predicted = mean_response(fit, cases.take(first)).to_numpy()[group]
-    return Performance(NEW_DATA, _table(cases, predicted), dropped, tuple(problems))
+    return Predicted(NEW_DATA, prediction_table(cases, predicted), dropped, tuple(problems)), cases
 
 
-def _table(cases: Cases, predicted: FloatArray) -> pd.DataFrame:
+def prediction_table(cases: Cases, predicted: FloatArray) -> pd.DataFrame:
+    """The `predictions` of these rows."""
     columns = {"observed": cases.y, "trials": cases.trials, "predicted": predicted}
     weights = {} if cases.weights is None else {"weight": cases.weights}
     return pd.DataFrame(columns | weights, cases.index)
 
 
-def _regression(scored: Performance) -> Regression:
+def _calibration(fit: Fitted, scored: Predicted) -> dict[str, float]:
+    y, trials, predicted = scored.weighted()
+    intercept, slope = calibration_of(fit.model.family, per_trial(y, trials), trials, predicted)
+    # Leaving a row out moves its prediction away from it. A negative slope shows nothing else.
+    if scored.method == LEAVE_ONE_OUT and slope < 0:
+        slope = math.nan
+    return {"calibration_intercept": intercept, "calibration_slope": slope}
+
+
+def _log_score(fit: Fitted, cases: Cases | None) -> float:
+    """The mean log predictive density of the new rows, or else of each fitted row left out."""
+    if cases is None:
+        return loo(fit).elpd / float(fit.model.observations.weights.sum())
+    parts = log_likelihoods(fit, replace(cases, power=None))
+    each = np.concatenate([logsumexp(log_lik, axis=1) for _, _, log_lik in parts])
+    return float(np.average(each, weights=cases.weights) - math.log(fit.posterior.size))
+
+
+def _regression(fit: Fitted, scored: Predicted, cases: Cases | None) -> Regression:
     y, (_, weights, predicted) = scored.predictions["observed"].to_numpy(), scored.weighted()
     error, variance = (
         float(np.average((y - centre) ** 2, weights=weights))
         for centre in (predicted, np.average(y, weights=weights))
     )
     r2 = 1 - error / variance if np.ptp(y) else math.nan
-    return Regression(**vars(scored), rmse=math.sqrt(error), r2=r2)
+    scores = _calibration(fit, scored) | {"log_score": _log_score(fit, cases)}
+    return Regression(**vars(scored), **scores, rmse=math.sqrt(error), r2=r2)
 
 
 def _classification(
-    fit: Fitted, scored: Performance, threshold: float, without: roc.WithoutEach | None
+    fit: Fitted, scored: Predicted, threshold: float, without: roc.WithoutEach | None
 ) -> Classification:
     events, trials, p = scored.weighted()
     others, fields, standing = trials - events, dict(vars(scored)), p
@@ -201,20 +160,52 @@ def _classification(
         auc, standing = roc.leave_pairs_out(replace(cases, y=events, trials=trials), draws, without)
         curve = roc.roc_curve(standing, events, others)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
-    called = _called_events(p, standing, threshold)
-    counts = np.array([others, events]) @ np.column_stack([~called, called])
+    bounded = np.clip(p, NEAREST**2, 1 - NEAREST)
+    log_score = float((events @ np.log(bounded) + others @ np.log1p(-bounded)) / trials.sum())
+
+    def tally(at: float) -> FloatArray:
+        called = _called_events(p, standing, at)
+        return np.array([others, events]) @ np.column_stack([~called, called])
+
+    counts = tally(threshold)
     counts = counts if (counts % 1).any() else counts.astype(np.int64)
     classes = pd.Index(fit.model.family.classes)
     confusion = pd.DataFrame(counts, classes.rename("observed"), classes.rename("predicted"))
     return Classification(
         **fields,
+        **_calibration(fit, scored),
+        log_score=log_score,
         auc=auc,
+        auc_interval=roc.auc_interval(auc, standing, events, others),
         brier=brier,
         threshold=threshold,
         confusion=confusion,
+        thresholds=_rates({at: tally(at) for at in _thresholds(fit, threshold)}),
         roc=curve,
         standing=standing,
     )
+
+
+def _thresholds(fit: Fitted, chosen: float) -> list[float]:
+    """The user's; and those that give the rarer class half, once and twice its fitted share."""
+    observations = fit.model.observations
+    share = float(np.average(observations.rate, weights=observations.frequency))
+    rarer = [float(f"{min(share, 1 - share) * times:.2g}") for times in (0.5, 1, 2)]
+    usual = [one if share <= 0.5 else round(1 - one, 12) for one in rarer if one < 0.9]
+    return sorted({chosen, *usual})
+
+
+def _rates(tallies: dict[float, FloatArray]) -> pd.DataFrame:
+    """From each threshold's confusion table."""
+    cleared, false_alarms, missed, caught = np.reshape([*tallies.values()], (-1, 4)).T
+    with np.errstate(invalid="ignore"):
+        rates = {
+            "flagged": (false_alarms + caught) / (cleared + false_alarms + missed + caught),
+            "sensitivity": caught / (caught + missed),
+            "specificity": cleared / (cleared + false_alarms),
+            "precision": caught / (caught + false_alarms),
+        }
+    return pd.DataFrame(rates, pd.Index(tallies, name="threshold"))
 
 
 def _called_events(p: FloatArray, standing: FloatArray, threshold: float) -> BoolArray:

@@ -13,7 +13,8 @@ References
 ----------
 Airola, Pahikkala, Waegeman, De Baets and Salakoski (2011), Computational Statistics and Data
 Analysis 55, 1828-1844. Montoya Perez, Airola, Boström, Jambor and Pahikkala (2019), Statistical
-Methods in Medical Research 28, 2975-2991.
+Methods in Medical Research 28, 2975-2991. DeLong, DeLong and Clarke-Pearson (1988), Biometrics 44,
+837-845.
 """
 
 import math
@@ -22,10 +23,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit, ndtri
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.posterior.prediction import Cases
 
+AUC_PROB = 0.95
 RATES = ("false_positive_rate", "true_positive_rate")
 # More rows are dealt into groups of this size, and the effect of leaving out is measured in each.
 MOST_ROWS_PAIRED = 2000
@@ -51,6 +54,22 @@ class WithoutEach(NamedTuple):
 
     theta: FloatArray
     eta: FloatArray
+
+
+def auc_interval(
+    auc: float, score: FloatArray, events: FloatArray, others: FloatArray
+) -> tuple[float, float]:
+    """From DeLong's variance, on the logit scale; NaN if no pair, or every pair, is won."""
+    if not (0 < auc < 1 and min(events.sum(), others.sum()) > 1):
+        return math.nan, math.nan
+    place, variance = np.unique(score, return_inverse=True)[1], 0.0
+    for own, rivals in ((events, others), (others, events)):
+        tied = np.bincount(place, rivals) / rivals.sum()
+        beaten = (tied.cumsum() - tied / 2)[place]
+        squares = own @ (beaten - np.average(beaten, weights=own)) ** 2
+        variance += squares / (own.sum() - 1) / own.sum()
+    reach = ndtri((1 + AUC_PROB) / 2) * math.sqrt(variance) / (auc * (1 - auc))
+    return float(expit(logit(auc) - reach)), float(expit(logit(auc) + reach))
 
 
 def leave_pairs_out(

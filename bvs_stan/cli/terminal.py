@@ -18,10 +18,9 @@ from typing import Any, TextIO
 
 from bvs_stan import __version__
 from bvs_stan.cli.option_spelling import in_options
-from bvs_stan.errors import BvsError, BvsWarning, StorageError
+from bvs_stan.errors import BvsError, BvsWarning, StorageError, printable
 
 # A level or a name from a file must not be able to move the cursor or set colours.
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(11, 32), *range(127, 160))}
 
 
 class Terminal:
@@ -52,7 +51,7 @@ class Terminal:
             if isinstance(stream, io.TextIOWrapper):
                 encoding = "utf-8" if data and not stream.isatty() else None
                 stream.reconfigure(encoding=encoding, errors="backslashreplace")
-            shown = text if data else text.translate(_CONTROLS)
+            shown = text if data else printable(text)
             with _buffered(stream) as whole:
                 print(shown, end="" if data or not text else "\n", file=whole, flush=True)
         except OSError as error:

@@ -8,12 +8,14 @@ from bvs_stan.display.rounding import percent
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.effects import Effects
 
+_KINDS = {"difference": "differences in", "ratio": "ratios of"}
+
 
 def effects_page(fit: Fitted, effects: Effects, prob: float, table: pd.DataFrame) -> Page:
     """The table, with what each row compares."""
     changes = pd.Series(effects.changes, effects.draws.columns, dtype=str)
     facts = {
-        "effects": f"{effects.kind}s in {expected_response(fit)}, averaged over {effects.rows}"
+        "effects": f"{_KINDS[effects.kind]} {expected_response(fit)}, averaged over {effects.rows}"
         + " and over models" * fit.model.selects,
         "intervals": f"central {percent(prob)}" + ", of the prior alone" * fit.model.prior_only,
     }

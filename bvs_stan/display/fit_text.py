@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from bvs_stan import selection
 from bvs_stan.arguments import listing
+from bvs_stan.arrays import IntArray
 from bvs_stan.checks.counts import count_notes
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display.page import MOST_ROWS, Page
@@ -36,7 +37,7 @@ _SAMPLERS = {
 
 
 def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
-    """What a fit prints. Of many terms, the likeliest come first."""
+    """What its summary prints. Of many terms, the likeliest come first."""
     tables = [summary]
     if fit.model.selects:
         inclusion = selection.inclusion(fit.model, fit.posterior)
@@ -47,8 +48,8 @@ def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
     return Page(fit_facts(fit), tables, fit_remarks(fit))
 
 
-def data_facts(observations: Observations) -> dict[str, str]:
-    """The family, the rows used and dropped, and the factors' reference levels."""
+def data_facts(observations: Observations, shown: IntArray | None = None) -> dict[str, str]:
+    """The family, the rows used and dropped, and the reference levels of the columns `shown`."""
     design = observations.design
     rows = f"{observations.n} used"
     if design.weights is not None:
@@ -65,7 +66,12 @@ def data_facts(observations: Observations) -> dict[str, str]:
         facts["subset"] = design.subset
     if design.offset_name:
         facts["offset"] = design.offset_name
-    if references := reference_levels(design.coding):
+    references = reference_levels(design.coding)
+    if shown is not None:
+        owners = (design.coding.owners[j] for j in shown if 0 <= j < len(design.columns))
+        labels = {design.coding.variables[i].label for owner in owners for i in owner}
+        references = {label: one for label, one in references.items() if label in labels}
+    if references:
         named = [f"{factor} = {listing(levels)}" for factor, levels in references.items()]
         more = [f"and {len(named) - MOST_ROWS} more"] * (len(named) > MOST_ROWS)
         facts["reference levels"] = "; ".join(named[:MOST_ROWS] + more)

@@ -4,24 +4,26 @@ import warnings
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bvs_stan import selection
 from bvs_stan.arguments import listing
-from bvs_stan.checks.performance import Classification
 from bvs_stan.checks.prior_sensitivity import AS_FITTED, usual_sensitivity
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.criteria.dic import dic
 from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.loo import loo
 from bvs_stan.display import tables
-from bvs_stan.display.plots import left_out
-from bvs_stan.display.rounding import PROB, number_text, percent, rounded
+from bvs_stan.display.report_effects import variables_verdict
+from bvs_stan.display.rounding import PROB, percent, rounded
+from bvs_stan.display.salience import LEAST_INCLUSION, MOST_ROWS, leading_parameters
 from bvs_stan.errors import DataWarning, UnavailableError
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 
 MOST_NAMED = 20
+Tables = dict[str, pd.DataFrame]
 
 # A report takes seconds. Work past these sizes is left to the call that does it.
 MOST_DRAWS_BY_ROWS = 100_000_000
@@ -30,27 +32,28 @@ MOST_CELLS_REFITTED, MOST_COLUMNS_REFITTED = 50_000, 12
 MOST_COLUMNS_SIMULATED = 500
 
 
-def verdict(fit: Fitted) -> list[str]:
-    """What the fit says of the terms, in a sentence or two."""
-    model, columns = fit.model, fit.model.design.columns
+def verdict(fit: Fitted, effects: pd.DataFrame) -> list[str]:
+    """What the fit says of the variables, given the leading `effects`, in a few sentences."""
+    model = fit.model
     if model.prior_only:
         return ["These draws are from the prior alone: they say nothing of the data."]
-    if model.selects:
-        # Its remarks on near-copies are among the fit's own.
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            kept = selection.median_model(model, fit.posterior)
-        total = len(selection.inclusion(model, fit.posterior))
-        keeps = f"The median model keeps {len(kept)} of the {total:,} terms{_after(': ', kept)}."
-        return [keeps, _under_other_priors(fit)]
-    if not columns:
+    if not model.design.columns:
         return ["The model has no predictors."]
-    ends = tables.intervals(fit, PROB, "central").loc[list(columns)]
-    above, below = ends.index[ends["lower"] > 0], ends.index[ends["upper"] < 0]
-    signs = _after(". Positive: ", above) + _after(". Negative: ", below)
-    return [
-        f"The central {percent(PROB)} interval excludes zero for {len(above) + len(below)} "
-        f"of the {len(columns):,} slopes{signs}."
-    ]
+    if not model.selects:
+        return variables_verdict(fit, effects)
+    # Its remarks on near-copies are among the fit's own.
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        kept = _as_terms(fit, selection.median_model(model, fit.posterior))
+    total = len(model.design.terms)
+    keeps = f"The median model keeps {len(kept)} of the {total:,} terms{_after(': ', kept)}."
+    return [keeps, *variables_verdict(fit, effects), _under_other_priors(fit)]
+
+
+def _as_terms(fit: Fitted, names: Collection[str]) -> list[str]:
+    """The terms of these names, which after a selection by column are those of columns."""
+    design = fit.model.design
+    owners = {design.columns[j]: term.name for term in design.terms for j in term.columns}
+    return list(dict.fromkeys(owners.get(name, name) for name in names))
 
 
 def missing_facts(observations: Observations) -> dict[str, str]:
@@ -77,34 +80,49 @@ def diagnostics(fit: Fitted) -> dict[str, str]:
     return facts
 
 
-def estimates(fit: Fitted, most: int) -> dict[str, pd.DataFrame]:
-    """The summary and any ratios, by caption. Of many terms, the likeliest come first."""
+def estimates(fit: Fitted) -> tuple[Tables, Tables, str]:
+    """By caption, the summary and any ratios: of the terms that matter, and in full; and a note."""
     summary = tables.summary(fit, ((1 - PROB) / 2, 0.5, (1 + PROB) / 2))
     source = "Prior" if fit.model.prior_only else "Posterior"
     parts = {f"{source} summary{', averaged over models' * fit.model.selects}": summary}
     if (ratio := fit.model.family.ratio) and fit.model.design.columns:
         caption = f"{ratio.capitalize()} ratios{', given inclusion' * fit.model.selects}: medians "
-        parts[f"{caption}and central {percent(PROB)} intervals"] = _ratio_text(fit, ratio)
-    if fit.model.selects and len(summary) > most:
-        return {caption: tables.likeliest_first(fit, part) for caption, part in parts.items()}
-    return parts
+        table = tables.ratios(fit, ratio, PROB, "central").iloc[:, :3].dropna()
+        parts[f"{caption}and central {percent(PROB)} intervals"] = table
+    places, note = leading_parameters(fit)
+    if not note:
+        return parts, {}, ""
+    shown = summary.index[places]
+    leading = {name: part.loc[shown[shown.isin(part.index)]] for name, part in parts.items()}
+    whole = {name: tables.likeliest_first(fit, part) for name, part in parts.items()}
+    return leading, whole, note
 
 
-def selected(fit: Fitted) -> dict[str, pd.DataFrame]:
-    """A selection's tables, by caption."""
+def selected(fit: Fitted) -> tuple[Tables, Tables]:
+    """By caption, a selection's tables; and in full, any of which only the head is shown."""
     inclusion = selection.inclusion(fit.model, fit.posterior)
     inclusion = inclusion.sort_values("pip", ascending=False, kind="stable")
-    models = selection.top_models(fit.model, fit.posterior)
-    names = [" + ".join(terms) or "(no terms)" for terms in models["terms"]]
+    # An enumeration has no chains, and so no R-hat.
+    whole = rounded(inclusion.dropna(axis=1, how="all"), decimals=4)
+    likely = int(np.clip((inclusion["pip"] >= LEAST_INCLUSION).sum(), 5, MOST_ROWS))
+    long = len(whole) > max(likely, MOST_NAMED)
+    models = selection.top_models(fit.model, fit.posterior, 5 if long else 10)
+    # What all of these models hold would fill every row, and hide how they differ.
+    shared = set.intersection(*map(set, models["terms"])) if long else set()
+    names = [" + ".join(t for t in terms if t not in shared) for terms in models["terms"]]
+    names = [name or ("(no more)" if shared else "(no terms)") for name in names]
+    beyond = f", beyond the {len(shared)} terms that they share" * bool(shared)
+    head = f": the likeliest {likely} of {len(whole):,}" * long
     return {
-        # An enumeration has no chains, and so no R-hat.
-        "Inclusion probabilities": rounded(inclusion.dropna(axis=1, how="all"), decimals=4),
-        "The most probable models": rounded(models.drop(columns="terms").set_axis(names), 4),
-    }
+        f"Inclusion probabilities{head}": whole.head(likely) if long else whole,
+        f"The most probable models{beyond}": rounded(
+            models.drop(columns="terms").set_axis(names), 4
+        ),
+    }, {"Inclusion probabilities": whole} if long else {}
 
 
-def criteria(fit: Fitted) -> tuple[dict[str, str], list[str], dict[str, pd.DataFrame]]:
-    """Each criterion or why it is absent, the reasons for doubt, and any confusion table."""
+def criteria(fit: Fitted) -> tuple[dict[str, str], list[str]]:
+    """Each criterion or why it is absent, and the reasons for doubt."""
     facts, results = {}, {}
     for name, measure in _MEASURES.items():
         try:
@@ -112,14 +130,13 @@ def criteria(fit: Fitted) -> tuple[dict[str, str], list[str], dict[str, pd.DataF
             results[name], facts[name] = measure(fit)
         except UnavailableError as reason:
             facts[name] = f"Not available. {reason}"
+    return facts, doubts(fit, *results.values())
+
+
+def doubts(fit: Fitted, *results: Any) -> list[str]:
+    """The results' problems, but for those that the verdict gives."""
     said = cautions_of(fit)
-    doubts = [one for result in results.values() for one in result.problems if one not in said]
-    scored, confusion = results.get("prediction"), {}
-    if isinstance(scored, Classification):
-        caption = f"Leave-one-out predictions of the event at a probability of {scored.threshold:g}"
-        named = scored.confusion.add_prefix("predicted ")
-        confusion[caption] = named.add_prefix("observed ", axis=0)
-    return facts, [f"Warning: {doubt}" for doubt in doubts], confusion
+    return [f"Warning: {one}" for result in results for one in result.problems if one not in said]
 
 
 def loo_in_doubt(fit: Fitted) -> bool:
@@ -162,7 +179,10 @@ def _under_other_priors(fit: Fitted) -> str:
     for prior in table.columns:
         crossing = table[prior][[term for term, priors in flips.items() if prior in priors]]
         rising = crossing > table[AS_FITTED][crossing.index]
-        parts = _after("drops ", crossing.index[~rising]), _after("adds ", crossing.index[rising])
+        parts = [
+            _after(verb, _as_terms(fit, crossing.index[side]))
+            for verb, side in (("drops ", ~rising), ("adds ", rising))
+        ]
         changes += [f"{prior} {' and '.join(filter(None, parts))}"] * any(parts)
     return (
         f"Warning: the sensitivity table overturns that verdict: {'; '.join(changes)}. The data "
@@ -187,26 +207,7 @@ def _evidence(fit: Fitted) -> tuple[Any, str]:
     return result, f"log marginal likelihood {result.log_ml:.2f} ({error})"
 
 
-def _prediction(fit: Fitted) -> tuple[Any, str]:
-    result, note = left_out.scores(fit)
-    if isinstance(result, Classification):
-        scores = f"AUC {result.auc:.3f}, Brier score {result.brier:.3g}"
-    else:
-        scores = f"RMSE {result.rmse:.4g}, R² {result.r2:.3f}"
-    return result, f"{scores}, leave-one-out. {note}"
-
-
-_MEASURES = {"LOO": _loo, "DIC": _dic, "evidence": _evidence, "prediction": _prediction}
-
-
-def _ratio_text(fit: Fitted, ratio: str) -> pd.DataFrame:
-    """Ratios to the digits that their intervals warrant, as 1.00003 for a large unit."""
-    table = tables.ratios(fit, ratio, PROB, "central")
-    spread = ((table["upper"] - table["lower"]) / 4).clip(upper=table["lower"])
-    ends = (f"{ratio}_ratio", "lower", "upper")
-    return pd.DataFrame(
-        {end: list(map(number_text, table[end], spread)) for end in ends}, table.index
-    )
+_MEASURES = {"LOO": _loo, "DIC": _dic, "evidence": _evidence}
 
 
 def _after(lead: str, names: Collection[str]) -> str:

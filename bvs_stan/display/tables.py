@@ -12,6 +12,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, without_mean
 from bvs_stan.model.groups import Covariances
 from bvs_stan.posterior import Fitted, Posterior
+from bvs_stan.posterior.steps import Per, column_steps
 from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
 from bvs_stan.selection.results import terms_and_selection
 
@@ -70,7 +71,7 @@ def median_sigma(fit: Fitted) -> float:
     return float(np.median(fit.posterior.blocks["sigma"]))
 
 
-def ratios(fit: Fitted, ratio: str, prob: float, kind: str) -> pd.DataFrame:
+def ratios(fit: Fitted, ratio: str, prob: float, kind: str, per: Per = None) -> pd.DataFrame:
     """Each slope's median "odds" or "rate" ratio and interval; given inclusion, if it selects."""
     model = fit.model
     model.family.check_ratio(ratio)
@@ -79,10 +80,14 @@ def ratios(fit: Fitted, ratio: str, prob: float, kind: str) -> pd.DataFrame:
     if model.selects:
         included = np.reshape(selection.given_inclusion(model, fit.posterior), slopes.shape)
     logs = medians_and_ends(slopes, included, prob, kind)
+    if per is not None:
+        sizes, words = column_steps(model.observations, per)
+        logs *= sizes[:, None]
     with np.errstate(over="ignore"):
         table = pd.DataFrame(
             np.exp(logs), list(model.design.columns), [f"{ratio}_ratio", "lower", "upper"]
         )
+    table = table if per is None else table.assign(per=words)
     return table.assign(draws_included=included.sum(axis=0)) if model.selects else table
 
 

@@ -92,6 +92,11 @@ class Coding:
         expressions = self.expressions(response=response, trials=trials)
         return list(dict.fromkeys(name for one in expressions for name in one.columns))
 
+    def variables_outside(self, columns: BoolArray) -> set[Variable]:
+        """The variables that none of the marked columns uses."""
+        used = {i for j in np.flatnonzero(columns) for i in self.owners[j]}
+        return {variable for i, variable in enumerate(self.variables) if i not in used}
+
     def check_names(self) -> None:
         """Refuse a name that two columns or two terms would share."""
         for names in (self.labels, [term.name for term in self.terms]):

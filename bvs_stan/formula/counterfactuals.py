@@ -17,7 +17,13 @@ from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.columns import numbers_or_nan
 from bvs_stan.formula.expressions import Node
 from bvs_stan.formula.grouping import GroupRows
-from bvs_stan.formula.predictors import Predictor, is_jump, patterns, varying_variables
+from bvs_stan.formula.predictors import (
+    Predictor,
+    is_jump,
+    is_relabelling,
+    patterns,
+    varying_variables,
+)
 from bvs_stan.formula.rows import summed
 from bvs_stan.formula.variables import Variable
 
@@ -145,7 +151,8 @@ class Counterfactuals:
         def matrix(own: Coding) -> FloatArray:
             values = [v.values(data, gaps) for v in own.variables]
             for variable, codes in zip(own.variables, values, strict=True):
-                if variable.levels is not None and (codes < 0).any():
+                computed = not is_relabelling(variable.expression.root)
+                if variable.levels is not None and computed and (codes < 0).any():
                     raise DataError(f"{variable.label} has a level that the model never saw")
             return own.matrix(values, index)
 

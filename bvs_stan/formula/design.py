@@ -1,5 +1,6 @@
 """A model matrix, with the rows that it came from and the coding that made it."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from bvs_stan.formula.missing import POLICIES, Dropped, blank_labels, blanks_as_
 from bvs_stan.formula.notes import describe_columns
 from bvs_stan.formula.recipe import VERSION, read_coding, typed, write_coding
 from bvs_stan.formula.rows import Rows, code_rows, group_rows
+from bvs_stan.formula.thin_support import Support
 from bvs_stan.formula.tokens import left_of
 
 
@@ -154,7 +156,14 @@ class Design:
         kept = index if len(index) == len(self.x) else index.take(self.positions)
         return replace(self, response=self.response.set_axis(kept), data=self.data.set_axis(kept))
 
-    def encode(self, new: object, *, unseen: str = "error", with_response: bool = False) -> Rows:
+    def encode(
+        self,
+        new: object,
+        *,
+        unseen: str = "error",
+        with_response: bool = False,
+        in_use: FloatArray | None = None,
+    ) -> Rows:
         """Code new rows as the fitted ones were, neither dropping nor reordering any.
 
         Parameters
@@ -165,11 +174,15 @@ class Design:
             What a level that the fitted rows lacked gives.
         with_response : bool
             Whether to read the response too. A row without one is then incomplete.
+        in_use : ndarray, optional
+            The share of a fit's draws that use each column. An unseen level does not matter in a
+            factor that none uses, and thin support is reported in those that many do.
         """
         allow = one_of("unseen", unseen, ("error", "nan")) == "nan"
         frame = self.read(new, with_response)
+        idle = () if in_use is None else self.coding.variables_outside(in_use > 0)
         rows, reasons = code_rows(
-            self.coding, frame, allow_unseen=allow, with_response=with_response
+            self.coding, frame, allow_unseen=allow, with_response=with_response, idle=idle
         )
         if reasons:
             lost = rows.index[~rows.complete]
@@ -181,6 +194,9 @@ class Design:
         # With their responses, rows are being scored, and the score shows what extrapolating cost.
         if not with_response:
             warn_if_far_out(rows, self.columns, *self._ranges)
+            if in_use is not None:
+                for doubt in self._support.doubts(frame, rows, in_use):
+                    warn(doubt, DataWarning)
         return rows
 
     def read(self, new: object, with_response: bool = False) -> pd.DataFrame:
@@ -188,6 +204,13 @@ class Design:
         frame = as_cases(new, self.coding.inputs(response=False, trials=False))
         read = frame.columns.intersection(self.coding.inputs(response=with_response, trials=True))
         return blanks_as_missing(frame, set(read) - self._fitted_with_blanks)
+
+    @cached_property
+    def _support(self) -> Support:
+        counts = (one for one in (self.trials, self.weights) if one is not None)
+        return Support(
+            self.coding, self.x, self.data, math.prod(counts, start=np.ones(len(self.x)))
+        )
 
     @cached_property
     def _ranges(self) -> tuple[FloatArray, FloatArray]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import TypeAlias, TypeVar
 
-from bvs_stan.arguments import listing
+from bvs_stan.arguments import listing, offer
 from bvs_stan.errors import BvsError, OptionError
 
 T = TypeVar("T")
@@ -55,9 +55,7 @@ def _hint(name: str, known: Collection[str]) -> str:
     parts, signs = spelling(name), _signs(name)
     misspelt = not {part for one in known for part in spelling(one)}.issuperset(parts)
     alike = {_folded(one): one for one in known if misspelt and _signs(one) == signs}
-    if near := get_close_matches(_folded(name), alike, 1):
-        return f"Did you mean {alike[near[0]]!r}?"
-    return f"The choices are {listing(known, most=12)}."
+    return offer([alike[one] for one in get_close_matches(_folded(name), alike, 1)], known)
 
 
 def _folded(name: str) -> str:

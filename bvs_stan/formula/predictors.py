@@ -34,7 +34,7 @@ class Predictor:
         """If the model sees only a few kinds of value: a row with each, the reference first."""
         own = [v for v in self.variables if v.expression.columns == (self.name,)]
         factors = [v for v in own if v.levels is not None]
-        if by_value := [v for v in factors if _is_relabelling(v.expression.root)]:
+        if by_value := [v for v in factors if is_relabelling(v.expression.root)]:
             return self._classes_of(by_value[:1])
         used = [v for v in self.variables if not v.indicator]
         tests = [v for v in own if is_logical(v.expression.root)]
@@ -132,7 +132,8 @@ def _first_rows(codes: IntArray) -> dict[int, int]:
     return dict(zip(found.tolist(), first.tolist(), strict=True))
 
 
-def _is_relabelling(root: Node) -> bool:
+def is_relabelling(root: Node) -> bool:
+    """Whether the expression is a column, bare or in C()."""
     return all(node.op in ("C", "column") for node in root.walk())
 
 

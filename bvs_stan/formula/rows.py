@@ -1,13 +1,13 @@
 """Coding rows of data in the way that a model's own rows were coded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing
+from bvs_stan.arguments import choices, listing
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.coding import Coding
@@ -40,9 +40,17 @@ class Rows:
 
 
 def code_rows(
-    coding: Coding, frame: pd.DataFrame, *, allow_unseen: bool, with_response: bool
+    coding: Coding,
+    frame: pd.DataFrame,
+    *,
+    allow_unseen: bool,
+    with_response: bool,
+    idle: Collection[Variable] = (),
 ) -> tuple[Rows, list[str]]:
-    """Every row of the frame, and the reasons for which some are incomplete."""
+    """Every row of the frame, and the reasons for which some are incomplete.
+
+    An `idle` factor may have any level.
+    """
     counted = coding.trials is not None and {*coding.trials.expression.columns} <= {*frame.columns}
     weighted = with_response and coding.weights is not None and coding.weights in frame.columns
     weights = checked_weights(frame[coding.weights]) if weighted else None
@@ -62,7 +70,7 @@ def code_rows(
     reasons = [f"missing values ({describe_gaps(unfilled)})"] if unfilled else []
     values = [variable.values(columns, gaps) for variable in coding.variables]
     varying = [v for one in coding.groups for term in one.terms for v in term.columns.variables]
-    checked = dict(zip(coding.variables, values, strict=True))
+    checked = {v: own for v, own in zip(coding.variables, values, strict=True) if v not in idle}
     for variable, codes in (checked | {v: v.values(columns, gaps) for v in varying}).items():
         if variable.levels is not None and (unseen := _unseen(variable, codes, gaps)).any():
             reasons.append(_unseen_reason(variable, columns, unseen, allow_unseen))
@@ -121,7 +129,7 @@ def _unseen_reason(variable: Variable, columns: Columns, rows: BoolArray, allowe
     if not allowed:
         raise DataError(
             f"{variable.label} has the level {found}, which the model never saw. Its levels are "
-            f'{listing(variable.levels or (), most=12)}. Pass unseen="nan" to get NaN in such rows.'
+            f'{choices(variable.levels or ())}. Pass unseen="nan" to get NaN in such rows.'
         )
     return f"unseen levels of {variable.label} ({found})"
 

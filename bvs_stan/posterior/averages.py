@@ -15,8 +15,8 @@ from bvs_stan.formula.predictors import patterns
 from bvs_stan.formula.subset import checked_weights
 from bvs_stan.model.blocks import Blocks, linear_predictors, some_draws
 from bvs_stan.model.families.links import LINKS
-from bvs_stan.model.observations import Observations
-from bvs_stan.posterior.prediction import Cases, cases_of
+from bvs_stan.posterior.posterior import Fitted
+from bvs_stan.posterior.prediction import Cases, cases_for
 
 # Within this, a shift's exponential can multiply any row's odds without overflow.
 _MODEST_SHIFT = 50.0
@@ -34,10 +34,10 @@ class Population:
         return Population(self.frame.take(rows), self.cases.take(rows), weights)
 
 
-def population_of(observations: Observations, new: NewRows | None = None) -> Population:
+def population_of(fit: Fitted, new: NewRows | None = None) -> Population:
     """The fitted rows or the complete ones of `new`, each counted by its weight and trials."""
-    design, cases = observations.design, cases_of(observations, new)
-    frame, weights = design.data, observations.frequency
+    design, cases = fit.model.design, cases_for(fit, new)
+    frame, weights = design.data, fit.model.observations.frequency
     if new is not None:
         frame = design.read(new)
         weights = np.ones(len(cases)) if cases.trials is None else cases.trials

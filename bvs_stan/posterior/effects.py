@@ -63,7 +63,7 @@ def average_effects(
     predictors = predictors_of(design)
     chosen = named_predictors(design, predictors, terms)
     steps = _steps(per, predictors, ratio)
-    population = population_of(observations, new)
+    population = population_of(fit, new)
     every = [
         one
         for name in chosen

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import one_of
+from bvs_stan.arguments import flag, one_of
 from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, distinct_rows
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.formula import GroupRows, NewRows
@@ -15,6 +15,7 @@ from bvs_stan.model.families import per_trial
 from bvs_stan.model.observations import Observations
 from bvs_stan.posterior.posterior import Fitted
 
+UNSEEN = ("error", "nan")
 # 4 GB of doubles.
 MOST_VALUES = 500_000_000
 _PPD_VALUES = 20_000_000
@@ -54,22 +55,39 @@ class Cases:
         return Cases(x, self.offset[rows], trials, y, self.index[rows], power, groups, weights)
 
 
+def cases_for(
+    fit: Fitted,
+    new: NewRows | None = None,
+    unseen: str = "error",
+    groups: bool = True,
+    with_response: bool = False,
+) -> Cases:
+    """The rows that a user asks about, of which only the columns that the draws use matter."""
+    observations = fit.model.observations
+    if not flag("groups", groups):
+        observations = observations.without_groups()
+    slopes = fit.posterior.theta[..., int(fit.model.design.intercept) :]
+    in_use = None if new is None else np.count_nonzero(slopes, axis=(0, 1)) / fit.posterior.size
+    return cases_of(observations, new, unseen, with_response, in_use)
+
+
 def cases_of(
     observations: Observations,
     new: NewRows | None = None,
     unseen: str = "error",
     with_response: bool = False,
+    in_use: FloatArray | None = None,
 ) -> Cases:
     """The rows of `new`, coded as the observations were, or else the observations' own."""
     design = observations.design
-    one_of("unseen", unseen, ("error", "nan"))
+    one_of("unseen", unseen, UNSEEN)
     if with_response:
         observations.check_response("The log likelihood")
     if new is None:
         own = observations.offset, observations.trials, observations.y, design.response.index
         power = observations.weights if observations.pseudo else None
         return Cases(observations.x, *own, power, observations.groups, design.weights)
-    rows = design.encode(new, unseen=unseen, with_response=with_response)
+    rows = design.encode(new, unseen=unseen, with_response=with_response, in_use=in_use)
     size = len(rows.index)
     offset = np.where(rows.complete, 0.0 if rows.offset is None else rows.offset, np.nan)
     trials = np.ones(size) if design.trials is None else rows.trials

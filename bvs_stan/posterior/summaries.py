@@ -8,7 +8,7 @@ from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.posterior.posterior import Posterior
 
 # An interval from fewer draws than this would be noise.
-FEWEST_INCLUDED_DRAWS = 20
+FEWEST_INCLUDED_DRAWS = 200
 
 
 def moments_and_quantiles(posterior: Posterior, probs: dict[str, float]) -> pd.DataFrame:
@@ -33,7 +33,7 @@ def interval_ends(pooled: FloatArray, prob: float, kind: str) -> FloatArray:
 def medians_and_ends(pooled: FloatArray, included: BoolArray, prob: float, kind: str) -> FloatArray:
     """Each column's median and interval over its included draws; NaN if those are too few."""
     found = np.full((pooled.shape[1], 3), np.nan)
-    for j in np.flatnonzero(included.sum(axis=0) >= FEWEST_INCLUDED_DRAWS):
+    for j in np.flatnonzero(included.sum(axis=0) >= min(FEWEST_INCLUDED_DRAWS, len(pooled))):
         column = pooled[included[:, j], j]
         found[j] = np.median(column), *interval_ends(column[:, None], prob, kind)[0]
     return found

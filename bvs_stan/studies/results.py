@@ -139,11 +139,12 @@ class Study(Printed):
                 )
         return sentences
 
-    def plot(self, pars: str | Iterable[str] | None = None) -> Any:
+    def plot(self, pars: str | Iterable[str] | None = None, *, ax: Any = None) -> Any:
         """Box plots of each method's estimates, a panel a coefficient; returns the figure."""
+        from bvs_stan.display.plots.canvas import drawn_on
         from bvs_stan.studies.box_plots import box_plots
 
-        return box_plots(self.replications, self.beta, pars)
+        return drawn_on(ax, lambda: box_plots(self.replications, self.beta, pars))
 
     def _rates(self, right: pd.Series, keys: list[pd.Series]) -> pd.DataFrame:
         table = right.groupby(keys, sort=False).agg(rate="mean", n="count")

@@ -38,6 +38,8 @@ def test_a_selection_reaches_the_error_asked_for(algorithm, tmp_path):
 
 
 def test_a_target_that_means_nothing_is_refused():
+    with pytest.raises(OptionError, match="belongs to select"):
+        bvs.stan_glm("default ~ months", CREDIT, target_mcse=0.01)
     with pytest.raises(OptionError, match="target_mcse must be"):
         bvs.select("default ~ months", CREDIT, target_mcse=0)
 

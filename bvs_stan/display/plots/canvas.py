@@ -3,13 +3,16 @@
 import io
 import textwrap
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from bvs_stan.errors import OptionError, printable
 
 WIDTH = 8.0
 MAIN, ACCENT, MUTED = "C0", "C1", "0.55"
@@ -20,6 +23,8 @@ REFERENCE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"
 _NOTE_WIDTH = 125
 _LINE_HEIGHT = 0.15
 _MOST_TALL_ROWS = 15
+# The user's axes, while a plot is being drawn on them.
+_LENT: ContextVar[list[Axes] | None] = ContextVar("lent", default=None)
 
 
 class Plot(Figure):
@@ -41,6 +46,36 @@ class Plot(Figure):
         return image.getvalue()
 
 
+def drawn_on(ax: Any, draw: Callable[[], Plot]) -> Any:
+    """The figure that `draw` makes; or, given axes, the user's figure with the plot on those.
+
+    The user's own figure keeps its size, and gets only the notes that a reader must not miss.
+    """
+    if ax is None:
+        return draw()
+    lent = np.ravel(np.array(ax, dtype=object)).tolist()
+    if not lent or not all(isinstance(axes, Axes) for axes in lent):
+        raise OptionError(f"ax must be matplotlib axes, or a list of them, not {ax!r}.")
+    token = _LENT.set(lent)
+    try:
+        plot = draw()
+    finally:
+        _LENT.reset(token)
+    if not lent[0].get_title():
+        lent[0].set_title(plot.get_suptitle(), fontsize=10, **LITERAL)
+    sentences = " ".join(plot.get_supxlabel().split()).split(". ")
+    if vital := [one for one in sentences if one.startswith(("Warning", "Showing", "From"))]:
+        note, below = textwrap.fill(". ".join(vital), 70), lent[-1].xaxis.label
+        where = ("axes fraction", below), "offset points"
+        lent[-1].annotate(note, (0, 0), (0, -4), *where, va="top", size=7, **LITERAL)
+    return lent[0].get_figure(root=True)
+
+
+def on_one_axes() -> bool:
+    """Whether the user lent a single axes."""
+    return len(_LENT.get() or ()) == 1
+
+
 def new_plot(title: str, height: float, width: float = WIDTH) -> Plot:
     """An empty figure with this height, in inches, for its axes."""
     plot = Plot(figsize=(width, height + 0.9), layout=ConstrainedLayoutEngine(h_pad=0.07))
@@ -48,9 +83,18 @@ def new_plot(title: str, height: float, width: float = WIDTH) -> Plot:
     return plot
 
 
-def add_axes(plot: Figure, rows: int = 1, columns: int = 1, **options: Any) -> list[Axes]:
-    """A grid of axes, row after row."""
-    grid = plot.subplots(rows, columns, squeeze=False, **options).ravel().tolist()
+def add_axes(
+    plot: Figure, rows: int = 1, columns: int = 1, used: int | None = None, **options: Any
+) -> list[Axes]:
+    """A grid of axes, row after row, of which only the first `used` are kept."""
+    used, lent = used or rows * columns, _LENT.get()
+    if lent is None:
+        grid = plot.subplots(rows, columns, squeeze=False, **options).ravel().tolist()
+        for axes in grid[used:]:
+            axes.remove()
+    else:
+        grid = lent if len(lent) >= used else _divided(lent, rows, columns, used, options)
+    grid = grid[:used]
     for axes in grid:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8)
@@ -62,17 +106,28 @@ def add_axes(plot: Figure, rows: int = 1, columns: int = 1, **options: Any) -> l
     return grid
 
 
+def _divided(
+    lent: list[Axes], rows: int, columns: int, used: int, options: dict[str, Any]
+) -> list[Axes]:
+    """A single axes becomes the first of several panels, which share its place."""
+    if len(lent) > 1 or (place := lent[0].get_subplotspec()) is None:
+        raise OptionError(f"This plot has {used} panels, so give ax a list of {used} axes.")
+    cells = place.subgridspec(rows, columns, height_ratios=options.get("height_ratios"))
+    lent[0].set_subplotspec(cells[0])
+    shared = lent[0] if options.get("sharex") else None
+    lent += [lent[0].figure.add_subplot(cells[k], sharex=shared) for k in range(1, used)]
+    return lent
+
+
 def panels(title: str, labels: Sequence[str], height: float = 1.6) -> tuple[Plot, list[Axes]]:
     """A figure with one titled panel for each label."""
     columns = 2 if len(labels) == 4 else min(len(labels), 3)
     rows = -(-len(labels) // columns)
     plot = new_plot(title, max(rows * height, 2.2))
-    grid = add_axes(plot, rows, columns)
-    for axes in grid[len(labels) :]:
-        axes.remove()
+    grid = add_axes(plot, rows, columns, len(labels))
     for axes, label in zip(grid, shortened(labels, 84 // columns), strict=False):
         axes.set_title(label, fontsize=9, **LITERAL)
-    return plot, grid[: len(labels)]
+    return plot, grid
 
 
 def shortened(labels: Iterable[object], width: int = 34, lines: int = 2) -> list[str]:
@@ -110,7 +165,7 @@ def add_notes(plot: Figure, *notes: str) -> None:
     """Add sentences to the small print under the figure, which grows to hold them."""
     before = plot.get_supxlabel().splitlines()
     width = round(_NOTE_WIDTH * plot.get_figwidth() / WIDTH)
-    added = textwrap.wrap(" ".join(filter(None, notes)), width)
+    added = textwrap.wrap(printable(" ".join(filter(None, notes))), width)
     plot.supxlabel("\n".join(before + added), x=0.01, ha="left", fontsize=8, **LITERAL)
     plot.set_figheight(plot.get_figheight() + _LINE_HEIGHT * len(added))
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bvs_stan.arguments import number, suggestion
+from bvs_stan.arguments import listing, number, suggestion
 from bvs_stan.display.plots import (
     chains,
+    effects,
     groups,
     left_out,
     parameters,
@@ -21,7 +22,7 @@ from bvs_stan.posterior import Fitted
 
 @dataclass(frozen=True)
 class Kind:
-    """`draw` is called with the fit, and with those of `pars` and `prob` that it `takes`."""
+    """`draw` is called with the fit, and with the options that it `takes`."""
 
     draw: Callable[..., Plot]
     takes: tuple[str, ...] = ()
@@ -29,22 +30,27 @@ class Kind:
     needs_events: bool = False
 
 
+_NEW = ("new", "unseen")
 KINDS = {
     "intervals": Kind(parameters.intervals, ("pars", "prob")),
+    "effects": Kind(effects.effects, ("pars", "prob", "by")),
+    "ratios": Kind(effects.ratios, ("pars", "prob", "per")),
     "densities": Kind(parameters.densities, ("pars", "prob")),
     "group_effects": Kind(groups.effects, ("pars", "prob")),
     "trace": Kind(chains.trace, ("pars",)),
     "autocorrelation": Kind(chains.autocorrelation, ("pars", "prob")),
     "prior_posterior": Kind(parameters.prior_posterior, ("pars", "prob"), needs_posterior=True),
-    "residuals": Kind(residuals.residuals, ("prob",), needs_posterior=True),
+    "residuals": Kind(residuals.residuals, ("prob", *_NEW), needs_posterior=True),
     "ppc": Kind(replicates.predictive_check, ("prob",)),
     "rootogram": Kind(replicates.rootogram, ("prob",)),
     "pareto_k": Kind(left_out.pareto_k, needs_posterior=True),
     "inclusion": Kind(selection.inclusion, ("pars",)),
     "top_models": Kind(selection.top_models),
     "sensitivity": Kind(selection.sensitivity, ("pars",)),
-    "calibration": Kind(left_out.calibration, ("prob",), needs_posterior=True, needs_events=True),
-    "roc": Kind(left_out.roc, needs_posterior=True, needs_events=True),
+    "calibration": Kind(
+        left_out.calibration, ("prob", *_NEW), needs_posterior=True, needs_events=True
+    ),
+    "roc": Kind(left_out.roc, _NEW, needs_posterior=True, needs_events=True),
 }
 # As bayesplot, rstanarm and ArviZ spell them, without the prefix "mcmc_" or "ppc_".
 SPELLINGS = {
@@ -55,6 +61,9 @@ SPELLINGS = {
     "density": "densities",
     "forest": "intervals",
     "groups": "group_effects",
+    "conditional_effects": "effects",
+    "odds_ratios": "ratios",
+    "rate_ratios": "ratios",
     "khat": "pareto_k",
     "posterior_vs_prior": "prior_posterior",
     "pp_check": "ppc",
@@ -63,10 +72,19 @@ SPELLINGS = {
 FAILED_DIAGNOSTICS = "Warning: this fit failed its diagnostics; see its problems."
 
 
-def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: float = PROB) -> Plot:
+def plot_fit(
+    fit: Fitted, kind: str = "intervals", pars: object = None, prob: float = PROB, **more: object
+) -> Plot:
     """Draw one kind of plot. `pars` holds labels or names of terms, and `prob` sizes intervals."""
     name = known_kind(kind, pars)
     chosen, options = KINDS[name], {"pars": pars, "prob": number("prob", prob, 0, 1)}
+    for option in (one for one, value in more.items() if value is not None):
+        if option not in chosen.takes:
+            takers = listing(one for one in KINDS if option in KINDS[one].takes)
+            raise OptionError(f"The {name!r} plot takes no {option}=, which is for {takers}.")
+    options |= {"unseen": "error"} | {
+        one: value for one, value in more.items() if value is not None
+    }
     if chosen.needs_events and not fit.model.family.has_events:
         raise UnavailableError(
             f"The {name!r} plot needs a binomial model, and this one is {fit.model.family.name}. "
@@ -77,10 +95,10 @@ def plot_fit(fit: Fitted, kind: str = "intervals", pars: object = None, prob: fl
             f"The {name!r} plot needs a posterior, and this fit is prior_only. "
             "Try 'densities' or 'ppc'."
         )
-    plot = chosen.draw(fit, **{option: options[option] for option in chosen.takes})
+    plot = chosen.draw(fit, **{option: options.get(option) for option in chosen.takes})
     if fit.posterior.problems:
         add_notes(plot, FAILED_DIAGNOSTICS)
-    if fit.model.selected_from:
+    if fit.model.selected_from and more.get("new") is None:
         add_notes(plot, "Warning: the same data chose these terms, which flatters the fit.")
     return plot
 

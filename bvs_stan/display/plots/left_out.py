@@ -1,20 +1,22 @@
-"""Plots of leave-one-out predictions, and of how far they can be trusted."""
+"""Plots of predictions for rows that the fit has not seen, and of how far they can be trusted."""
 
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.checks.performance import Classification, Regression, performance
+from bvs_stan.checks.performance import performance
+from bvs_stan.checks.scores import Classification, Regression
 from bvs_stan.criteria.loo import Loo, loo, pareto_k_of
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import highest_trusted_k
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, REFERENCE, Plot
-from bvs_stan.display.plots.residuals import Bins, binned
+from bvs_stan.display.plots.residuals import Bins, binned, incomplete_note
 from bvs_stan.display.plots.subsets import random_rows, rows_note, with_rows
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
+from bvs_stan.formula import NewRows
 from bvs_stan.posterior import Fitted
 
 MOST_ROWS_SMOOTHED, MOST_ROWS_SCORED = 2000, 10_000
@@ -71,15 +73,15 @@ def draw_pareto_k(result: Loo, rows: IntArray, k: FloatArray, x: IntArray) -> Pl
     return plot
 
 
-def calibration(fit: Fitted, prob: float) -> Plot:
-    """The observed share of events against the leave-one-out probability, in bins."""
-    result, note = _classification(fit)
+def calibration(fit: Fitted, prob: float, new: NewRows | None, unseen: str) -> Plot:
+    """The observed share of events against the predicted probability, in bins."""
+    result, note = _classification(fit, new, unseen)
     events, trials, predicted = result.weighted()
     count = int(np.clip(trials.sum() // 10, 2, CALIBRATION_BINS))
     bins = _pooled_where_alike(binned(predicted, events, trials, count, result.standing))
     hits, misses = bins.observed * bins.trials, (1 - bins.observed) * bins.trials
     ends = stats.beta.interval(prob, hits + 0.5, misses + 0.5)
-    plot, axes = _unit_square("Calibration, leave-one-out")
+    plot, axes = _unit_square(f"Calibration, {result.method}")
     axes.vlines(bins.predicted, *ends, color=MAIN, linewidth=1.2, label="interval")
     axes.plot(bins.predicted, bins.observed, "o", color=MAIN, ms=5, clip_on=False, label="bins")
     # Rare events would otherwise huddle in one corner.
@@ -87,31 +89,49 @@ def calibration(fit: Fitted, prob: float) -> Plot:
     axes.set(xlim=(0, top), ylim=(0, top))
     axes.set(xlabel="Predicted probability", ylabel="Observed share of events")
     key = f"Rows are pooled by probability. Bars: {percent(prob)} intervals."
-    canvas.add_notes(plot, f"Brier score {result.brier:.3g}.", key, note)
+    said = result.scores()
+    line = f"intercept {said['calibration intercept']}, slope {said['calibration slope']}"
+    canvas.add_notes(plot, f"Brier score {result.brier:.3g}; {line}.", key, note)
     return plot
 
 
-def roc(fit: Fitted) -> Plot:
-    """The cross-validated ROC curve, with its area."""
-    result, note = _classification(fit)
-    plot, axes = _unit_square(f"ROC curve, leave-one-out: AUC {result.auc:.3f}")
+def roc(fit: Fitted, new: NewRows | None, unseen: str) -> Plot:
+    """The ROC curve of new rows, or else the cross-validated one, with its area."""
+    result, note = _classification(fit, new, unseen)
+    plot, axes = _unit_square(f"ROC curve, {result.method}: AUC {result.auc:.3f}")
     rates = result.roc["false_positive_rate"], result.roc["true_positive_rate"]
     axes.plot(*rates, color=MAIN, clip_on=False, label="curve")
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="False positive rate", ylabel="True positive rate")
-    canvas.add_notes(plot, "The diagonal is what guessing achieves.", note)
+    canvas.add_notes(
+        plot, f"AUC {result.scores()['AUC']}. The diagonal is what guessing achieves.", note
+    )
     return plot
 
 
+def scores(
+    fit: Fitted, new: NewRows | None = None, unseen: str = "error"
+) -> tuple[Classification | Regression, str]:
+    """The performance on new rows or else left-out ones, and a note if some are not scored."""
+    if new is None:
+        return left_out_scores(fit)
+    result = performance(fit, new, unseen=unseen)
+    return result, incomplete_note(result)
+
+
 @criterion
-def scores(fit: Fitted) -> tuple[Classification | Regression, str]:
-    """Leave-one-out performance, and a note if it is of a sample of the rows."""
+def left_out_scores(fit: Fitted) -> tuple[Classification | Regression, str]:
+    """Those of the fitted rows, or of a sample of very many."""
     rows = random_rows(fit, MOST_ROWS_SCORED)
     return performance(with_rows(fit, rows)), rows_note(fit, rows)
 
 
-def _classification(fit: Fitted) -> tuple[Classification, str]:
-    result, note = scores(fit)
+def _classification(fit: Fitted, new: NewRows | None, unseen: str) -> tuple[Classification, str]:
+    result, note = scores(fit, new, unseen)
     assert isinstance(result, Classification)
+    if new is not None:
+        if result.roc.empty:
+            raise UnavailableError("The new rows hold one class only.")
+        return result, note
     if result.roc.empty:
         raise UnavailableError(
             f"One class is too rare to appear among the {MOST_ROWS_SCORED:,} rows that a plot "

@@ -35,7 +35,8 @@ def draw_intervals(
     inner_prob = min(0.5, prob)
     outer, inner = (interval_ends(shown.pooled.T, one, "central") for one in (prob, inner_prob))
     median = np.median(shown.pooled, axis=1)
-    groups, names = _by_scale(outer), canvas.row_names(shown.labels)
+    groups = [np.arange(len(outer))] if canvas.on_one_axes() else _by_scale(outer, shown.terms)
+    names = canvas.row_names(shown.labels)
     height = canvas.row_height(names) * len(names) + 0.35 * len(groups)
     plot = canvas.new_plot(f"{source} medians and {percent(prob)} intervals", height)
     grid = canvas.add_axes(plot, len(groups), height_ratios=[len(group) for group in groups])
@@ -127,9 +128,11 @@ def _source(fit: Fitted) -> str:
     return "Prior" if fit.model.prior_only else "Posterior"
 
 
-def _by_scale(ends: FloatArray) -> list[IntArray]:
-    """The parameters in groups of like size, the largest first."""
+def _by_scale(ends: FloatArray, terms: IntArray | None) -> list[IntArray]:
+    """The parameters in groups of like size, the largest first. A term is never parted."""
     size = np.abs(ends).max(axis=1)
+    if terms is not None:
+        size = np.where(terms[:, None] == terms, size, 0).max(axis=1)
     groups, left = [], size > 0
     while left.any():
         groups.append(left & (size >= size[left].max() / SHARED_SCALE))

@@ -8,10 +8,13 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.checks.performance import new_predictions, prediction_table
+from bvs_stan.checks.scores import Predicted
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import random_rows, with_draws
 from bvs_stan.display.rounding import percent
+from bvs_stan.formula import NewRows
 from bvs_stan.model.families.links import LINKS
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of, mean_response
@@ -58,26 +61,40 @@ def binned(
     return Bins.of(np.searchsorted(edges, order), probability, events, trials)
 
 
-def residuals(fit: Fitted, prob: float) -> Plot:
-    """Against fitted values, as a histogram and against the normal; binned, for events."""
+def residuals(fit: Fitted, prob: float, new: NewRows | None, unseen: str) -> Plot:
+    """Against predicted values, as a histogram and against the normal; binned, for events."""
     used = fit if fit.model.family.linear else with_draws(fit)
-    fitted = mean_response(used, cases_of(fit.model.observations)).to_numpy()
-    plot = _of_events(fit, fitted, prob) if fit.model.family.has_events else _of_values(fit, fitted)
-    if used is not fit:
-        draws = f"{used.posterior.size:,} of the {fit.posterior.size:,} draws"
-        canvas.add_notes(plot, f"The fitted values are from {draws}.")
+    if new is None:
+        cases = cases_of(fit.model.observations)
+        table = prediction_table(cases, mean_response(used, cases).to_numpy())
+        seen = Predicted("fitted", table, cases.index[:0], ())
+    else:
+        seen = new_predictions(used, new, unseen)[0]
+    plot = _of_events(seen, prob) if fit.model.family.has_events else _of_values(fit, seen)
+    if new is not None:
+        plot.suptitle(f"{plot.get_suptitle()}, {seen.method}", fontsize=11)
+    draws = f"{used.posterior.size:,} of the {fit.posterior.size:,} draws"
+    canvas.add_notes(
+        plot, f"The fitted values are from {draws}." * (used is not fit), incomplete_note(seen)
+    )
     return plot
 
 
-def _of_values(fit: Fitted, fitted: FloatArray) -> Plot:
-    seen, family = fit.model.observations, fit.model.family
-    scores = seen.y - fitted if family.linear else _quantile_residuals(fit, fitted)
-    residual = scores if family.discrete else seen.y - fitted
+def incomplete_note(seen: Predicted) -> str:
+    """A sentence if some new rows could not be used."""
+    used, lost = len(seen.predictions), len(seen.dropped)
+    return f"From the {used:,} complete rows of {used + lost:,}." * bool(lost)
+
+
+def _of_values(fit: Fitted, seen: Predicted) -> Plot:
+    family, (y, fitted) = fit.model.family, seen.predictions[["observed", "predicted"]].to_numpy().T
+    scores = y - fitted if family.linear else _quantile_residuals(fit, y, fitted)
+    residual = scores if family.discrete else y - fitted
     score_name = "Residual" if family.linear else "Quantile residual"
     name = score_name if family.discrete else "Residual"
     plot = canvas.new_plot("Residuals", 2.3)
     scatter, histogram, normal = canvas.add_axes(plot, columns=3)
-    rows = random_rows(fit, MOST_POINTS)
+    rows = random_rows(fit, MOST_POINTS, len(y))
     _points(scatter, fitted[rows], residual[rows], seen.weights[rows])
     if len(rows) < len(residual):
         largest = np.argsort(np.abs(residual))[-EXTREMES:]
@@ -105,9 +122,9 @@ def _of_values(fit: Fitted, fitted: FloatArray) -> Plot:
     return plot
 
 
-def _quantile_residuals(fit: Fitted, fitted: FloatArray) -> FloatArray:
+def _quantile_residuals(fit: Fitted, y: FloatArray, fitted: FloatArray) -> FloatArray:
     """Dunn and Smyth's (1996), in which a count takes a random place within its own probability."""
-    family, y = fit.model.family, fit.model.observations.y
+    family = fit.model.family
     aux = {name: np.median(fit.posterior.pooled[name], keepdims=True) for name in family.nominal}
     eta = LINKS[family.link].function(fitted)
     place = family.cdf(y, eta, aux)
@@ -140,10 +157,9 @@ def _points(axes: Axes, x: FloatArray, y: FloatArray, weights: FloatArray) -> No
         axes.plot(x, y, "o", ms=size, mew=0, **style)
 
 
-def _of_events(fit: Fitted, fitted: FloatArray, prob: float) -> Plot:
-    seen = fit.model.observations
-    count = min(MOST_BINS, int(np.sqrt(seen.count)))
-    bins = binned(fitted, seen.weights * seen.y, seen.frequency, count, fitted)
+def _of_events(seen: Predicted, prob: float) -> Plot:
+    events, trials, fitted = seen.weighted()
+    bins = binned(fitted, events, trials, min(MOST_BINS, int(np.sqrt(trials.sum()))), fitted)
     residual, band = bins.observed - bins.predicted, ndtri((1 + prob) / 2) * bins.se
     outside = np.abs(residual) > band
     plot = canvas.new_plot("Binned residuals", 2.8)

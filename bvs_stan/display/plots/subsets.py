@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.display.tables import inclusion_by_parameter
+from bvs_stan.display.salience import leading_parameters
 from bvs_stan.errors import OptionError
 from bvs_stan.formula.names import find_name
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.long_tails import long_tailed
 from bvs_stan.selection.results import terms_and_selection
 
 # How many rows or panels a figure has by default, and at most when the user names them.
@@ -21,12 +20,16 @@ _MOST_VALUES, _FEWEST_DRAWS = 40_000_000, 200
 
 @dataclass(frozen=True, eq=False)
 class Shown:
-    """Parameters: their places among all, their labels, and draws by chain, draw and parameter."""
+    """Parameters: their places among all, their labels, and draws by chain, draw and parameter.
+
+    Those of one term have the same number in `terms`.
+    """
 
     places: IntArray
     labels: list[str]
     draws: FloatArray
     note: str
+    terms: IntArray | None = None
     # Which of them are shown as logarithms to base 10, for their long tails.
     logged: tuple[int, ...] = ()
 
@@ -42,28 +45,26 @@ def choose_parameters(
     """The parameters that `pars` names or, of too many, those of most interest."""
     labels, draws = fit.posterior.labels, fit.posterior.parameters()
     first = int(fit.model.design.intercept)
-    slopes = slice(first, first + len(fit.model.design.columns))
     names = {term.name: [first + j for j in term.columns] for term in fit.model.design.terms}
     names |= {label: [place] for place, label in enumerate(labels)}
 
-    def interest() -> tuple[FloatArray, str]:
-        if worst_mixed and not fit.model.selects:
-            ess = fit.posterior.convergence["ess_bulk"].fillna(0).to_numpy()
-            return -ess, "those with the lowest effective sample size"
-        score = np.full(len(labels), np.inf)
-        if fit.model.selects:
-            score[slopes] = inclusion_by_parameter(fit)[slopes]
-            return score, "of the slopes, those most likely to be in"
-        some = draws[:, :: max(1, draws.shape[1] // 250), slopes]
-        score[slopes] = np.abs(some.mean(axis=(0, 1))) / (some.std(axis=(0, 1)) + 1e-300)
-        return score, "of the slopes, those most SDs from zero"
+    def by_ess() -> tuple[FloatArray, str]:
+        ess = fit.posterior.convergence["ess_bulk"].fillna(0).to_numpy()
+        return -ess, "those with the lowest effective sample size"
 
-    places, note = choose(len(labels), "parameters", pars, names, limits, interest)
-    shown, long = [labels[place] for place in places], long_tailed(fit)
-    draws, logged = draws[..., places], tuple(j for j, name in enumerate(shown) if name in long)
-    for j in logged:
-        shown[j], draws[..., j] = f"log10 of {shown[j]}", np.log10(draws[..., j])
-    return Shown(places, shown, draws, note, logged)
+    if pars is not None or (worst_mixed and not fit.model.selects):
+        places, note = choose(len(labels), "parameters", pars, names, limits, by_ess)
+    else:
+        places = leading_parameters(fit, limits[0])[0][: limits[0]]
+        note = (
+            f"Showing {len(places)} of {len(labels):,} parameters, the strongest terms first. "
+            "Name others with pars=."
+        ) * (len(places) < len(labels))
+    terms = np.arange(len(labels))
+    for term in fit.model.design.terms:
+        terms[[first + j for j in term.columns]] = first + term.columns[0]
+    chosen = [labels[place] for place in places]
+    return Shown(places, chosen, draws[..., places], note, terms[places])
 
 
 def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
@@ -98,9 +99,9 @@ def choose(
     return np.sort(np.argsort(-score, kind="stable")[:by_default]), note
 
 
-def random_rows(fit: Fitted, most: int) -> IntArray:
+def random_rows(fit: Fitted, most: int, rows: int | None = None) -> IntArray:
     """Every row's position or, of too many, a sample's. The fit's seed fixes it."""
-    rows = fit.model.observations.n
+    rows = rows or fit.model.observations.n
     return np.sort(fit.settings.rng("plot rows").choice(rows, min(rows, most), replace=False))
 
 
