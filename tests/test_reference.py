@@ -16,7 +16,8 @@ API = (DOCS / "api.md").read_text("utf-8")
 LIMITS = {
     "inference": ("limits.md", ["in a fit | {MOST_DRAWN_VALUES} |"]),
     "sampling.independence": ("limits.md", ["in a fit | {MOST_PROPOSED_VALUES} |"]),
-    "sampling.stan_data": ("limits.md", ["share) | {MOST_STAN_VALUES} |"]),
+    "programs.shared_data": ("limits.md", ["share) | {MOST_STAN_VALUES} |"]),
+    "checks.replicates": ("limits.md", ["`predictive_check` | {MOST_OBSERVATIONS} |"]),
     "posterior.prediction": ("limits.md", ["`log_lik` | {MOST_VALUES} |"]),
     "kernels.limits": ("selection.md", ["more than {MOST_INCLUDED} columns in it"]),
     "studies.running": ("studies.md", ["may be at most {MOST_ESTIMATES}"]),
@@ -28,7 +29,7 @@ LIMITS = {
             "Columns | {MAX_COLUMNS} | {MAX_COLUMNS} |",
         ],
     ),
-    "design.limits": (
+    "formula.limits": (
         "formulas.md",
         [
             "model matrix | {MAX_COLUMNS} |",
