@@ -46,6 +46,16 @@ def ovarian():
     return _standardised(data.pop("y"), data)
 
 
+def diabetes():
+    data = _outside("diabetes")
+    return _standardised(data.pop("y"), data)
+
+
+def pima():
+    data = _outside("pima")
+    return _standardised(data.pop("type") == "Yes", data)
+
+
 def _outside(name):
     path = Path(os.environ.get("BVS_STAN_TEST_DATA", ""), f"{name}.csv")
     if not path.is_file():

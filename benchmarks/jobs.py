@@ -18,6 +18,7 @@ PROGRAMS = {
     "MCMCpack": ("peers/with_mcmcpack.R", "BVS_STAN_RSCRIPT"),
     "BoomSpikeSlab": ("peers/with_boom.R", "BVS_STAN_RSCRIPT"),
     "R": ("peers/thesis_study.R", "BVS_STAN_RSCRIPT"),
+    "projpred": ("peers/with_projpred.R", "BVS_STAN_PROJPRED_RSCRIPT"),
     "bambi": ("peers/with_bambi.py", "BVS_STAN_BAMBI_PYTHON"),
     "millipede": ("peers/with_millipede.py", "BVS_STAN_MILLIPEDE_PYTHON"),
 }
@@ -79,6 +80,11 @@ def all_jobs(quick):
             sides.append(Side(name, size(4, 2), settings, {"iter": 20}))
         return Job(f"Selection: {title}", call, data, TimeToError(), 10, sides)
 
+    def projection(title, data, family, goal):
+        settings = {"family": family}
+        sides = [Side("ours", size(5, 1), settings), Side("projpred", 1, settings)]
+        return Job(f"Projection: {title}", "project", data, Time(), goal, sides)
+
     def memory(title, call, data):
         return Job(title, call, data, Memory(), 2000, [Side("ours", 1, warm_up=None)])
 
@@ -115,6 +121,8 @@ def all_jobs(quick):
             "ovarian", inputs.ovarian, 5 / 1536, runs=6, BoomSpikeSlab=600, millipede=4000
         ),
         "select-10000": memory("Selection: n 1000, p 10,000", "select", simulated(1000, 10_000)),
+        "project-diabetes": projection("diabetes", inputs.diabetes, "gaussian", 10),
+        "project-pima": projection("Pima", inputs.pima, "binomial", 2),
         "gaussian": Job(
             "Gaussian: n 1,000,000, p 20",
             "gaussian",
