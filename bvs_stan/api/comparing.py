@@ -7,12 +7,13 @@ import pandas as pd
 
 from bvs_stan.api.fit import fit_model
 from bvs_stan.api.fitting import build_model, split_options
-from bvs_stan.arguments import listing, whole_number
+from bvs_stan.arguments import flag, listing, whole_number
 from bvs_stan.comparison.candidates import Contender, numbered, title_of
 from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.shared_prior import group_priors_for, prior_for
 from bvs_stan.comparison.table import (
     Compared,
+    Effort,
     checked_criteria,
     checked_prior_probs,
     compare_models,
@@ -47,6 +48,7 @@ def compare(
     criteria: str | Iterable[str] | None = None,
     prior_probs: Mapping[str, float] | Sequence[float] | None = None,
     k: int = 10,
+    refit: bool = False,
     **options: Any,
 ) -> Comparison:
     """Compare models of the same observations.
@@ -65,6 +67,8 @@ def compare(
         The models' prior probabilities, by name or in order; equal by default.
     k
         The number of folds, for "kfold".
+    refit
+        Whether LOO fits each model again without each of its unreliable rows, as `loo` can.
     **options
         `stan_glm`'s options, for formulas. The prior may name terms that only some of them have.
 
@@ -74,9 +78,10 @@ def compare(
         Print it for the verdict in words. Its `table` is never rounded.
     """
     entries = _named(models, others)
-    chosen, k = checked_criteria(criteria), whole_number("k", k, least=2)
+    chosen = checked_criteria(criteria)
+    effort = Effort(whole_number("k", k, least=2), flag("refit", refit))
     probabilities = checked_prior_probs(prior_probs, list(entries))
-    compared = compare_models(_fitted(entries, data, options), chosen, probabilities, k)
+    compared = compare_models(_fitted(entries, data, options), chosen, probabilities, effort)
     return Comparison(**vars(compared))
 
 

@@ -28,12 +28,7 @@ def loo(fit: Bayesian, refit: bool = False) -> psis_loo.Loo:
     when a Pareto k is above 0.7; `refit=True` then fits the model again without each such row,
     and without each that mostly determines its own prediction.
     """
-    refit, result = flag("refit", refit), either.loo(fit)
-    if refit:
-        from bvs_stan.criteria.loo_refits import refit_unreliable_rows
-
-        check_posterior_fit(fit, "refit=True")
-        result = refit_unreliable_rows(result)
+    result = either.loo(fit, flag("refit", refit))
     return _reported(result, cautions_of(fit))
 
 

@@ -23,23 +23,40 @@ from bvs_stan.posterior import Fitted
 
 
 @dataclass(frozen=True)
+class Effort:
+    """The number of folds of k-fold, and whether LOO refits for its unreliable rows."""
+
+    k: int
+    refit: bool
+
+
+@dataclass(frozen=True)
 class Criterion:
-    """`measure` takes a candidate of this `kind`, and the number of folds.
+    """`measure` takes a candidate of this `kind`, and the effort to spend on it.
 
     `rank` gives the criterion's columns. The first is `column`, and `sign` makes higher better.
     """
 
     title: str
     kind: type | UnionType
-    measure: Callable[[Any, int], Any]
+    measure: Callable[[Any, Effort], Any]
     rank: Callable[[Results, Field], Ranking]
     column: str
     sign: int
 
 
 CRITERIA = {
-    "loo": Criterion("LOO", Bayesian, lambda fit, _: loo(fit), rankings.by_loo, "elpd_loo", 1),
-    "kfold": Criterion("k-fold", Fitted, kfold, rankings.by_kfold, "elpd_kfold", 1),
+    "loo": Criterion(
+        "LOO", Bayesian, lambda fit, effort: loo(fit, effort.refit), rankings.by_loo, "elpd_loo", 1
+    ),
+    "kfold": Criterion(
+        "k-fold",
+        Fitted,
+        lambda fit, effort: kfold(fit, effort.k),
+        rankings.by_kfold,
+        "elpd_kfold",
+        1,
+    ),
     "dic": Criterion("DIC", Fitted, lambda fit, _: dic(fit), rankings.by_dic, "dic", -1),
     "evidence": Criterion(
         "the evidence",
@@ -83,7 +100,10 @@ class Compared:
 
 
 def compare_models(
-    models: Mapping[str, Contender], criteria: list[str] | None, prior_probs: pd.Series, k: int
+    models: Mapping[str, Contender],
+    criteria: list[str] | None,
+    prior_probs: pd.Series,
+    effort: Effort,
 ) -> Compared:
     """Apply the criteria, or by default all that suit these models but k-fold."""
     alignment = align_all(models)
@@ -94,7 +114,7 @@ def compare_models(
     gaps: list[tuple[str, str]] = []
     columns, verdicts = [], {}
     for key in criteria:
-        results, reasons = _measure(CRITERIA[key], models, k)
+        results, reasons = _measure(CRITERIA[key], models, effort)
         doubts += [(name, doubt) for name, one in results.items() for doubt in one.problems]
         gaps += reasons.items()
         part, verdict = CRITERIA[key].rank(results, field)
@@ -147,7 +167,7 @@ def _suited(models: Collection[Contender]) -> list[str]:
 
 
 def _measure(
-    criterion: Criterion, models: Mapping[str, Contender], k: int
+    criterion: Criterion, models: Mapping[str, Contender], effort: Effort
 ) -> tuple[Results, dict[str, str]]:
     """Each model's result, or else the reason why it has none."""
     results, reasons = {}, {}
@@ -156,7 +176,7 @@ def _measure(
             reasons[name] = _wrong_kind(criterion, model)
             continue
         try:
-            results[name] = criterion.measure(model, k)
+            results[name] = criterion.measure(model, effort)
         except UnavailableError as reason:
             reasons[name] = str(reason)
     return results, reasons

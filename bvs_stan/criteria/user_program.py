@@ -11,7 +11,7 @@ from bvs_stan.criteria import evidence
 from bvs_stan.criteria import loo as psis_loo
 from bvs_stan.criteria.bridge import Evidence, bridge
 from bvs_stan.criteria.loo import Loo
-from bvs_stan.criteria.once_per_fit import remembered
+from bvs_stan.criteria.once_per_fit import check_posterior_fit, remembered
 from bvs_stan.criteria.psis import NEGLIGIBLE, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError
 from bvs_stan.posterior import Fitted
@@ -22,9 +22,15 @@ Bayesian = Fitted | ProgramDraws
 HIGHEST_REPORTED_ERROR = 0.5
 
 
-def loo(fit: Bayesian) -> Loo:
-    """PSIS-LOO."""
-    return _program_loo(fit) if isinstance(fit, ProgramDraws) else psis_loo.loo(fit)
+def loo(fit: Bayesian, refit: bool = False) -> Loo:
+    """PSIS-LOO; if `refit`, with a new fit for each row that it cannot leave out."""
+    result = _program_loo(fit) if isinstance(fit, ProgramDraws) else psis_loo.loo(fit)
+    if not refit:
+        return result
+    from bvs_stan.criteria.loo_refits import refit_unreliable_rows
+
+    check_posterior_fit(fit, "refit=True")
+    return refit_unreliable_rows(result)
 
 
 def bridge_sampler(fit: Bayesian) -> Evidence:

@@ -9,9 +9,10 @@ from bvs_stan.arguments import number
 from bvs_stan.arrays import FloatArray
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
-from bvs_stan.model import Model, without_mean
+from bvs_stan.model import Model
 from bvs_stan.model.groups import Covariances
 from bvs_stan.posterior import Fitted, Posterior
+from bvs_stan.posterior.long_tails import meanless
 from bvs_stan.posterior.steps import Per, column_steps
 from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
 from bvs_stan.selection.results import terms_and_selection
@@ -42,7 +43,7 @@ def summary(fit: Fitted, probs: tuple[float, ...] = SUMMARY_PROBS) -> pd.DataFra
     if fit.model.selects and (rare := table["mcse"].isna().to_numpy()).any():
         # Stan gives no error for a coefficient that some chain never let in.
         table.loc[rare, "mcse"] = selection.mean_error(posterior.parameters()[..., rare])
-    table.loc[list(without_mean(fit.model)), ["mean", "sd", "mcse"]] = np.nan
+    table.loc[meanless(fit), ["mean", "sd", "mcse"]] = np.nan
     return table
 
 

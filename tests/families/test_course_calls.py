@@ -150,6 +150,7 @@ def test_an_overdispersed_poisson_fit_says_so(call):
     with pytest.warns(DataWarning, match="overdispersed.*negative_binomial"):
         result = call("y ~ x", fit_of("negative_binomial").frame, family="poisson")
     assert "overdispersed" in repr(result)
+    assert "overdispersed" in repr(bvs.compare({"a": result, "b": result}))
 
 
 @pytest.mark.filterwarnings("error::bvs_stan.errors.DataWarning")
@@ -230,3 +231,19 @@ def test_the_commands_give_rate_ratios(method, tmp_path, capsys):
     document = json.loads(capsys.readouterr().out)
     assert document["link"] == "log"
     assert document["rate_ratios"][0]["rate_ratio"] == pytest.approx(np.exp(0.6), rel=0.15)
+
+
+def test_a_dispersion_that_may_be_nil_has_no_mean():
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"y": rng.poisson(4 * rng.gamma(8, 1 / 8, 60))})
+    fit = bvs.stan_glm("y ~ 1", data, family="negative_binomial", **RUN)
+    phi = fit.draws()["reciprocal_dispersion"]
+    assert phi.mean() > 10 * phi.median()
+    assert fit.summary()["mean"].isna().tolist() == [False, True]
+    at_centre = CASES["negative_binomial"].log_lik(
+        data["y"], fit.draws().mean().iloc[0], phi.median()
+    )
+    assert bvs.dic(fit).deviance_at_mean == pytest.approx(-2 * at_centre.sum())
+    x, height = drawn(fit.plot("prior_posterior").axes[1], "prior").get_data()
+    mass = np.ptp(stats.invweibull.cdf(10 ** x[[0, -1]], 0.5))
+    assert np.trapezoid(height, x) == pytest.approx(mass, abs=0.001)

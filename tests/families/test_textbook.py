@@ -93,5 +93,5 @@ def test_mesquite(fitted):
     left_out = bvs.loo(logs, refit=True)
     assert left_out.elpd == pytest.approx(-19.3, abs=0.6)
     assert_near([logs.loo_R2().median()], "0.85", 0.2 * logs.loo_R2().std())
-    lead = left_out.elpd - np.log(raw.frame["weight"]).sum() - bvs.loo(raw, refit=True).elpd
-    assert lead == pytest.approx(56, abs=0.2 * 25)
+    table = bvs.compare({"raw": raw, "logs": logs}, criteria="loo", refit=True).table
+    assert -table["elpd_diff"]["raw"] == pytest.approx(56, abs=0.2 * 25)

@@ -9,6 +9,7 @@ from bvs_stan import datasets
 from bvs_stan.api.classical import eb_lasso, mle, side_by_side
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
+from bvs_stan.model.families import Binomial
 from bvs_stan.model.priors.fixed import flat, normal, skew_normal, student_t
 from bvs_stan.model.priors.selection.written import chipman
 from bvs_stan.studies.plan import Method, checked_methods
@@ -39,7 +40,8 @@ def methods(coefficients: int) -> dict[str, Method]:
                 select, slab=chipman(center=False), inclusion=1 / coefficients, by="column"
             ),
             "EB Lasso": partial(eb_lasso, a=0.01, b=0.01, center=False),
-        }
+        },
+        Binomial(),
     )
 
 
