@@ -18,6 +18,8 @@ OPTIONS = {
     "transform": "For the scale of the response, use posterior_epred.",
     "draws": "Every draw is used: for fewer, thin the fit first, as in fit.thin(10).",
     "prior_smooth": "There are no penalised splines: use bs(x, df) or ns(x, df) in the formula.",
+    "prior_covariance": "Use prior_sd= and prior_cor=.",
+    "re_form": "Use groups=False to set the group effects to zero.",
     "K": "Use k=.",
     "k_threshold": "Use refit=True.",
 }
@@ -36,6 +38,8 @@ METHODS = {
     "launch_shinystan": "Use bvs_stan.report(fit, 'fit.html').",
     "bayes_r2": "Use fit.bayes_R2().",
     "loo_r2": "Use fit.loo_R2().",
+    "ranef": "Use fit.group_effects().",
+    "fixef": "Use fit.coef().",
     "as_matrix": "Use fit.draws().",
     "as_data_frame": "Use fit.draws().",
     "confint": "Use fit.posterior_interval(0.95).",
@@ -50,6 +54,8 @@ METHODS = {
 FUNCTIONS = {
     "hs": "Use horseshoe().",
     "stan_lm": "Use stan_glm.",
+    "stan_lmer": "Use stan_glmer.",
+    "decov": "Use prior_sd=, and prior_cor=lkj(eta).",
     "glm": "Use mle, or stan_glm for a Bayesian fit.",
     "lm": "Use mle, or stan_glm for a Bayesian fit.",
     "binomial": "Use family='binomial'.",

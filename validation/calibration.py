@@ -66,7 +66,7 @@ def position(truth, draws, rng):
 
 
 def _ranks(world, truth, y, fit, rng):
-    draws = fit.draws()
+    draws = world.draws(fit)
     if indicators := [name for name in truth if name.startswith("in(")]:
         labels = [f"in({term})" for term in fit.inclusion().index]
         draws[labels] = fit.posterior.extras["included"].reshape(len(draws), -1)

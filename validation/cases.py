@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import group_worlds
 import numpy as np
 import worlds
 from scipy import stats
@@ -184,10 +185,32 @@ def _other_cases(likelihood):
     }
 
 
+def _group_cases():
+    def varying(rows, terms, slopes_vary, slopes, sigma=None, likelihood=None):
+        layout = group_worlds.grouped(rows, terms)
+        plain = case(layout, slopes, SHORT, sigma, likelihood=likelihood)
+        priors = {"prior_sd": bvs.normal(0, group_worlds.SD.args[1])}
+        priors |= {"prior_cor": bvs.lkj(group_worlds.ETA)} if any(slopes_vary.values()) else {}
+        world = group_worlds.GroupWorld(**vars(plain.world), slopes_vary=slopes_vary)
+        return replace(plain, world=world, options=plain.options | priors)
+
+    intercepts, slopes = ("(1 | g)", {"g": False}), ("(x1 | g)", {"g": True})
+    both = "(x1 | g) + (1 | h)", {"g": True, "h": False}
+    lasso = worlds.lasso(3, 1, True), bvs.lasso(3, 1)
+    return {
+        "Gaussian intercepts; lasso": varying(18, *intercepts, lasso, "exponential"),
+        "Gaussian slopes, crossed": varying(24, *both, SLOPES["t"], "normal"),
+        "logit slopes": varying(40, *slopes, SLOPES["normal"]),
+        "logit intercepts; select": varying(40, *intercepts, selecting(0, (2, 2), False)),
+        "poisson slopes, crossed": varying(24, *both, SLOPES["normal"], likelihood="poisson"),
+    }
+
+
 CASES = {f"Gaussian: {name}": one for name, one in _gaussian_cases().items()}
 CASES |= {f"logit: {name}": one for name, one in _logit_cases().items()}
 for other in ("probit", "cloglog", "poisson", "negative_binomial", "student_t"):
     CASES |= _other_cases(other)
+CASES |= {f"groups: {name}": one for name, one in _group_cases().items()}
 
 
 def _told(name, **options):

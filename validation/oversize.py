@@ -47,6 +47,11 @@ LIMITS = {
         "fit('y ~ C(g)', data)",
         "250,000,000 cells",
     ),
+    "20,000 group effects": (
+        "data = noise(60_003, 1).assign(g=np.arange(60_003) // 3)",
+        "fit('y ~ (1 | g)', data)",
+        "20,000",
+    ),
     "8 variables in an interaction": (
         WIDE,
         "fit('y ~ ' + ':'.join(data.columns[:9]), data)",

@@ -170,15 +170,29 @@ class World:
         intercept = self.intercept.rvs(random_state=rng) - self.layout.centre @ slopes
         truth = {"(Intercept)": intercept, **dict(zip(self.layout.x, slopes, strict=True)), **own}
         eta = intercept + self.layout.x.to_numpy() @ slopes + self.layout.offset
+        truth |= self.draw_effects(rng)
+        eta += self.from_effects(pd.Series(truth, dtype=float))
         y = LIKELIHOODS[self.likelihood](eta, trials, **aux).rvs(random_state=rng)
         # One class alone cannot be fitted. Discarding by the response changes no posterior.
         varies = y.any() and (self.likelihood not in LINKS or (y < trials).any())
         return (truth | aux, y) if varies else self.draw(rng)
 
+    def draw_effects(self, rng):
+        """The true values of any group terms' parameters."""
+        return {}
+
+    def from_effects(self, values):
+        """Their part of the linear predictor."""
+        return 0.0
+
+    def draws(self, fit):
+        """A fit's draws, with a column for every true value but the indicators."""
+        return fit.draws()
+
     def log_likelihood(self, values, y):
         """That of each row of a frame of parameters, up to a constant."""
         eta = values[self.layout.x.columns].to_numpy() @ self.layout.x.to_numpy().T
-        eta += values[["(Intercept)"]].to_numpy() + self.layout.offset
+        eta += values[["(Intercept)"]].to_numpy() + self.layout.offset + self.from_effects(values)
         aux = {name: values[[name]].to_numpy() for name in self.auxiliary}
         response = LIKELIHOODS[self.likelihood](eta, self.layout.trials, **aux)
         return (response.logpdf if "sigma" in aux else response.logpmf)(y).sum(axis=1)

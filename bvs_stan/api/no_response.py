@@ -65,7 +65,10 @@ def _priors(model: Model) -> dict[str, Any]:
     priors = model.priors
     slopes = "slab" if model.structure == "select" else "prior"
     own = {one.option: priors.auxiliary[one.name] for one in model.family.auxiliaries}
-    return {slopes: priors.slopes, "prior_intercept": priors.intercept, **own}
+    if priors.groups:
+        own |= {f"prior_sd of {label}": one for label, one in priors.groups.sd.items()}
+    first = {slopes: priors.slopes} if model.design.columns else {}
+    return first | ({"prior_intercept": priors.intercept} if model.design.intercept else {}) | own
 
 
 def _same(one: Any, other: Any) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 from bvs_stan.comparison.candidates import Candidate, observations_of, size_of
 from bvs_stan.comparison.rankings import Verdict, simplest
 from bvs_stan.comparison.table import CRITERIA, Compared
+from bvs_stan.criteria.dic import CONDITIONAL
 from bvs_stan.display.fit_text import data_facts, slope_prior
 from bvs_stan.display.page import WIDTH, Page, table_text
 from bvs_stan.display.program_text import observed_text
@@ -72,6 +73,9 @@ def comparison_remarks(compared: Compared) -> list[str]:
     """What each criterion says, whether they agree, and what not to trust."""
     sizes = {name: size_of(model) for name, model in compared.models.items()}
     remarks = list(compared.notes)
+    fits = (one for one in compared.models.values() if isinstance(one, Fitted))
+    if "dic" in compared.verdicts and any(one.model.design.groups for one in fits):
+        remarks.append(CONDITIONAL)
     remarks += [_of_criterion(key, verdict, sizes) for key, verdict in compared.verdicts.items()]
     doubt = " Read the cautions below first." * bool(compared.verdicts and compared.cautions)
     remarks.append(f"Verdict: {_overall(compared.verdicts, sizes)}{doubt}")

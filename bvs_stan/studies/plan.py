@@ -110,6 +110,8 @@ def checked_criteria(criteria: str | Sequence[str] | None) -> tuple[str, ...]:
 def _columns(design: Design) -> frozenset[str]:
     if design.response.name != RESPONSE or design.offset is not None:
         raise OptionError(f"The model {design.formula!r} must be of {RESPONSE}, with no offset.")
+    if design.groups:
+        raise OptionError(f"A study does not take group terms, as in {design.formula!r}.")
     return frozenset(design.columns + (INTERCEPT,) * design.intercept)
 
 

@@ -130,3 +130,16 @@ def test_point_estimates_refuse_group_terms_by_name(method):
 def test_a_fit_without_group_terms_has_no_effects():
     with pytest.raises(UnavailableError, match="no group effects"):
         bvs.stan_glm("y ~ x", FRAME).group_effects()
+
+
+@pytest.mark.slow
+def test_reports_show_the_effects_and_what_dic_means(fit, tmp_path):
+    page = bvs.report(fit, tmp_path / "fit.html").read_text("utf-8")
+    assert "sd(1 | h)" in page and "Group effects" in page
+    assert "conditional on the group effects" in repr(bvs.compare(fit, fit.thin(2), criteria="dic"))
+
+
+def test_a_default_sd_needs_a_response():
+    priors = {"prior_intercept": bvs.normal(0, 1), "prior_aux": bvs.exponential(1)}
+    with pytest.raises(PriorError, match=r"prior_sd of sd\(1 \| g\)"):
+        bvs.stan_glm("~ (1 | g)", FRAME, family="gaussian", prior_only=True, **priors)
