@@ -11,6 +11,14 @@ import bvs_stan as bvs
 
 EFFECTS = (1.0, -0.7, 0.5, -0.3, 0.25, 0.2, -0.15, 0.1)
 NEIGHBOUR_CORRELATION = 0.5
+# The response, the predictors, and the new names of the groups' columns and of the trials'.
+GROUPED = {
+    "exam": ("normexam", ["standLRT", "sex"], {"g": "school"}),
+    "sleepstudy": ("Reaction", ["Days"], {"g": "Subject"}),
+    "cbpp": ("incidence", ["period"], {"g": "herd", "m": "size"}),
+    "contraception": ("use", ["age", "square", "urban", "livch"], {"g": "district"}),
+    "insteval": ("y", ["service"], {"g": "s", "h": "d"}),
+}
 
 
 class Missing(Exception):
@@ -54,6 +62,31 @@ def diabetes():
 def pima():
     data = _outside("pima")
     return _standardised(data.pop("type") == "Yes", data)
+
+
+def grouped(name):
+    """A data set with groups, in numbers: a factor as dummies, and the groups as their codes."""
+    response, predictors, others = GROUPED[name]
+    data = _outside(name)
+    if name == "contraception":
+        data = data.assign(use=data.use == "Y", square=data.age**2, livch=data.livch != "0")
+    x = pd.get_dummies(
+        data[predictors].astype({"period": str} if name == "cbpp" else {}), drop_first=True
+    )
+    x = x.set_axis([f"x{j + 1}" for j in range(x.shape[1])], axis=1)
+    named = {
+        new: data[old] if new == "m" else pd.factorize(data[old])[0] for new, old in others.items()
+    }
+    return pd.concat([data[response].rename("y"), x], axis=1).assign(**named).astype(float)
+
+
+def many_groups(groups):
+    """Ten rows a group, with a varying intercept."""
+    rng, g = np.random.default_rng(groups), np.arange(10 * groups) // 10
+    x = rng.standard_normal(len(g))
+    return pd.DataFrame(
+        {"y": rng.normal(x + rng.standard_normal(groups)[g]), "x1": x, "g": 1.0 * g}
+    )
 
 
 def _outside(name):

@@ -6,7 +6,7 @@ from functools import partial
 
 import inputs
 import thesis
-from measures import EssRate, Memory, Time, TimeToError
+from measures import EssRate, GroupEssRate, Memory, Time, TimeToError
 
 import bvs_stan as bvs
 
@@ -19,6 +19,8 @@ PROGRAMS = {
     "BoomSpikeSlab": ("peers/with_boom.R", "BVS_STAN_RSCRIPT"),
     "R": ("peers/thesis_study.R", "BVS_STAN_RSCRIPT"),
     "projpred": ("peers/with_projpred.R", "BVS_STAN_PROJPRED_RSCRIPT"),
+    "lme4": ("peers/with_lme4.R", "BVS_STAN_RSCRIPT"),
+    "a tenth of the groups": ("ours.py", None),
     "bambi": ("peers/with_bambi.py", "BVS_STAN_BAMBI_PYTHON"),
     "millipede": ("peers/with_millipede.py", "BVS_STAN_MILLIPEDE_PYTHON"),
 }
@@ -85,9 +87,16 @@ def all_jobs(quick):
         sides = [Side("ours", size(5, 1), settings), Side("projpred", 1, settings)]
         return Job(f"Projection: {title}", "project", data, Time(), goal, sides)
 
+    def groups(name, formula, family, coefficients, goal):
+        settings = {"formula": formula, "family": family}
+        peer = Side("rstanarm", 1, settings | {"iter": size(1000, 100)}, {"iter": 10})
+        sides, measure = [Side("ours", size(5, 1), settings), peer], GroupEssRate(0, coefficients)
+        return Job(f"Groups: {name}", "groups", partial(inputs.grouped, name), measure, goal, sides)
+
     def memory(title, call, data):
         return Job(title, call, data, Memory(), 2000, [Side("ours", 1, warm_up=None)])
 
+    crossed, intercepts = {"formula": "y ~ x1 + (1 | g) + (1 | h)"}, {"formula": "y ~ x1 + (1 | g)"}
     replications = {"replications": size(20, 2)}
     return {
         "lesson": lesson("The whole lesson", "lesson", Time(0.3), 10),
@@ -123,6 +132,33 @@ def all_jobs(quick):
         "select-10000": memory("Selection: n 1000, p 10,000", "select", simulated(1000, 10_000)),
         "project-diabetes": projection("diabetes", inputs.diabetes, "gaussian", 10),
         "project-pima": projection("Pima", inputs.pima, "binomial", 2),
+        "groups-exam": groups("exam", "y ~ x1 + x2 + (1 | g)", "gaussian", 3, 50),
+        "groups-sleepstudy": groups("sleepstudy", "y ~ x1 + (x1 | g)", "gaussian", 2, 20),
+        "groups-cbpp": groups(
+            "cbpp", "cbind(y, m - y) ~ x1 + x2 + x3 + (1 | g)", "binomial", 4, 10
+        ),
+        "groups-contraception": groups(
+            "contraception", "y ~ x1 + x2 + x3 + x4 + (1 | g)", "binomial", 5, 50
+        ),
+        "groups-insteval": Job(
+            "Groups: insteval",
+            "group_means",
+            lambda: inputs.grouped("insteval")[: size(None, 2000)],
+            Time(size(0.005, 0.05)),
+            1 / 20,
+            [Side("ours", 1, crossed, None), Side("lme4", size(3, 1), crossed)],
+        ),
+        "groups-scaling": Job(
+            "Groups: 5000 against 500",
+            "group_means",
+            partial(inputs.many_groups, size(5000, 200)),
+            Time(size(0.2, 1)),
+            1 / 15,
+            [
+                Side("ours", 1, intercepts),
+                Side("a tenth of the groups", 3, intercepts | {"share": 0.1}),
+            ],
+        ),
         "gaussian": Job(
             "Gaussian: n 1,000,000, p 20",
             "gaussian",

@@ -58,6 +58,17 @@ class EssRate(Time):
         return ours / peer
 
 
+@dataclass(frozen=True)
+class GroupEssRate(EssRate):
+    """The same, but only the first means must agree, since the priors of group SDs differ."""
+
+    coefficients: int = 0
+
+    def summarise(self, seconds, answers, settings):
+        found = super().summarise(seconds, answers, settings)
+        return found | {name: found[name][: self.coefficients] for name in ("values", "margins")}
+
+
 class TimeToError(Time):
     """Seconds to reach our error, from inclusion probabilities shaped (chain, term)."""
 

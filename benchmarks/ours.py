@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 from worker import serve
 
 import bvs_stan as bvs
@@ -50,6 +51,17 @@ def project(data, seed, family):
     return data.columns.get_indexer(path["term"][1:])
 
 
+def groups(data, seed, formula, family):
+    fit = bvs.stan_glmer(formula, data, family=family, seed=seed, cores=2)
+    return np.dstack([_by_chain(fit), fit.posterior.blocks["effects"]])
+
+
+def group_means(data, seed, formula, share=1):
+    fit = bvs.stan_glmer(formula, data[: int(share * len(data))], seed=seed, cores=2)
+    assert not fit.problems
+    return fit.draws().mean()[:2]
+
+
 def compare(data, seed):
     formulas = ["y ~ .", "y ~ . - x1", "y ~ . - x19 - x20"]
     return bvs.compare(formulas, data=data, seed=seed, cores=2).table["elpd_loo"]
@@ -75,5 +87,17 @@ def _by_chain(fit):
 
 
 if __name__ == "__main__":
-    calls = (lesson, lesson_fit, logit, gaussian, select, select_counts, project, compare, study)
+    calls = (
+        lesson,
+        lesson_fit,
+        logit,
+        gaussian,
+        select,
+        select_counts,
+        project,
+        groups,
+        group_means,
+        compare,
+        study,
+    )
     serve(**{call.__name__: call for call in calls})

@@ -9,6 +9,11 @@ logit <- function(data, seed, chains, iter) {
                     seed = seed, refresh = 0))
 }
 
+groups <- function(data, seed, formula, family, iter) {
+  by_chain(stan_glmer(as.formula(formula), data, family, chains = 2, iter = iter, seed = seed,
+                      refresh = 0))
+}
+
 fit_as_taught <- function(formula, data, seed, iter, ...) {
   stan_glm(formula, gaussian(), data, prior = normal(0, 1000), prior_intercept = normal(0, 1000),
            prior_aux = exponential(1), chains = 2, iter = iter, warmup = iter / 5, seed = seed,
@@ -43,4 +48,4 @@ lesson <- function(data, seed, iter) {
 }
 
 invisible(loadNamespace("bridgesampling"))
-serve(logit = logit, lesson_fit = lesson_fit, lesson = lesson)
+serve(logit = logit, groups = groups, lesson_fit = lesson_fit, lesson = lesson)
