@@ -8,8 +8,8 @@ from bvs_stan.display import fit_text, tables
 from bvs_stan.display.page import Page
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.display.salience import leading_parameters
-from bvs_stan.model import without_mean
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.long_tails import meanless
 from bvs_stan.posterior.summaries import interval_ends
 
 
@@ -28,7 +28,7 @@ def estimates(fit: Fitted, places: IntArray) -> pd.DataFrame:
     """These parameters' means and SDs, or medians if some mean does not exist, and intervals."""
     draws = tables.draws(fit).iloc[:, places]
     columns = {"mean": draws.mean(), "sd": draws.std()}
-    if without_mean(fit.model):
+    if meanless(fit):
         columns = {"median": draws.median(), "mad_sd": tables.mad_sd(draws)}
     ends = interval_ends(draws.to_numpy(), PROB, "central").T
     table = pd.DataFrame(columns | {percent((1 + s * PROB) / 2): ends[int(s > 0)] for s in (-1, 1)})

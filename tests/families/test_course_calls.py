@@ -240,6 +240,7 @@ def test_a_dispersion_that_may_be_nil_has_no_mean():
     phi = fit.draws()["reciprocal_dispersion"]
     assert phi.mean() > 10 * phi.median()
     assert fit.summary()["mean"].isna().tolist() == [False, True]
+    assert "mad_sd" in repr(fit)
     at_centre = CASES["negative_binomial"].log_lik(
         data["y"], fit.draws().mean().iloc[0], phi.median()
     )

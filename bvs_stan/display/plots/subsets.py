@@ -10,6 +10,7 @@ from bvs_stan.display.salience import leading_parameters
 from bvs_stan.errors import OptionError
 from bvs_stan.formula.names import find_name
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.long_tails import long_tailed
 from bvs_stan.selection.results import terms_and_selection
 
 # How many rows or panels a figure has by default, and at most when the user names them.
@@ -63,8 +64,11 @@ def choose_parameters(
     terms = np.arange(len(labels))
     for term in fit.model.design.terms:
         terms[[first + j for j in term.columns]] = first + term.columns[0]
-    chosen = [labels[place] for place in places]
-    return Shown(places, chosen, draws[..., places], note, terms[places])
+    chosen, long = [labels[place] for place in places], long_tailed(fit)
+    draws, logged = draws[..., places], tuple(j for j, name in enumerate(chosen) if name in long)
+    for j in logged:
+        chosen[j], draws[..., j] = f"log10 of {chosen[j]}", np.log10(draws[..., j])
+    return Shown(places, chosen, draws, note, terms[places], logged)
 
 
 def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
