@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, distinct_rows
 from bvs_stan.posterior.prediction import Cases
 
 AUC_PROB = 0.95
@@ -80,7 +80,9 @@ def leave_pairs_out(
     `draws` are those of the coefficients. Leaving out two rows is taken to move their mean by the
     sum of the two rows' moves. Group terms count as an offset, found without the row itself.
     """
+    given, cell = cases.offset, None
     if cases.groups:
+        cell = distinct_rows(*(part for one in cases.groups for part in (one.level, one.x)))[1]
         offset = without.eta - np.einsum("ij,ij->i", cases.x[:], without.theta)
         cases = replace(cases, offset=offset, groups=())
     assert cases.y is not None and cases.trials is not None
@@ -93,7 +95,12 @@ def leave_pairs_out(
     for rows in _groups(events, others):
         x = cases.x[rows]
         margin = _margins(x, deviations)
-        gained = _won(_leads(x, cases.offset[rows], without.theta[rows] - theta / 2), margin)
+        leads = _leads(x, cases.offset[rows], without.theta[rows] - theta / 2)
+        if cell is not None:
+            # Two rows of one group, left out together, share its effects.
+            effects = (cases.offset - given)[rows]
+            leads -= (cell[rows, None] == cell[rows]) * (effects[:, None] - effects)
+        gained = _won(leads, margin)
         gained -= _won(score[rows, None] - score[rows], margin)
         standing[rows] += gained.mean(axis=1) / 2
         change += events[rows] @ gained @ others[rows] / 2

@@ -85,7 +85,8 @@ def test_the_auc_of_noise_is_that_of_leaving_pairs_out():
     cases = Cases(rows, np.zeros(n), np.ones(n), y.astype(float), pd.RangeIndex(n))
     spread = rng.multivariate_normal(np.zeros(6), y.var() * np.linalg.inv(x.T @ x), 100)
     draws = without() + np.vstack([spread, -spread])
-    auc, _ = roc.leave_pairs_out(cases, draws, np.array([without(i) for i in range(n)]))
+    theta = np.array([without(i) for i in range(n)])
+    auc, _ = roc.leave_pairs_out(cases, draws, roc.WithoutEach(theta, (x * theta).sum(axis=1)))
     assert auc == pytest.approx(exact, abs=0.005)
     assert auc < mann_whitney(x @ without(), y) - 0.05
 

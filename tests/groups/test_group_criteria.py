@@ -1,6 +1,7 @@
 """LOO, k-fold, DIC and scores of models with group terms."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from group_truth import gaussian_heights, grouped, log_grid
 from scipy import special, stats
@@ -130,3 +131,11 @@ def test_left_out_auc_uses_the_groups_but_not_a_rows_own_response():
     held_out = result.performance(frame[frame.index % 2 == 1]).auc
     assert held_out > 0.75
     assert result.performance().auc == pytest.approx(held_out, abs=0.06)
+
+
+def test_left_out_auc_does_not_break_a_groups_ties_the_wrong_way():
+    frame = pd.DataFrame(
+        {"g": np.repeat([0, 1], 50), "y": np.r_[np.arange(50) < 10, np.arange(50) < 40]}
+    )
+    # Of the 2500 pairs, 1600 are won, 100 lost and 800 tied.
+    assert fit("y ~ (1 | g)", frame).performance().auc == pytest.approx(0.8, abs=0.005)
