@@ -14,6 +14,10 @@ from bvs_stan.comparison.same_data import Alignment
 from bvs_stan.comparison.stacking import stacking_weights
 from bvs_stan.criteria.elpd import Elpd, standard_error_of_sum
 
+# Two fits of one model differ by Monte Carlo error alone, and hardly ever by this many.
+_MONTE_CARLO_ERRORS = 3
+_BY_CHANCE = "within Monte Carlo error"
+
 
 @dataclass(frozen=True)
 class Field:
@@ -78,7 +82,7 @@ def by_kfold(results: Results, field: Field) -> Ranking:
 
 def by_dic(results: Results, field: Field) -> Ranking:
     table = _attributes(results, dic="dic", p_d="p_d")
-    return _by_deviance(table, field)
+    return _by_deviance(table, field, _attributes(results, mcse="mcse")["mcse"])
 
 
 def by_aic(results: Results, field: Field) -> Ranking:
@@ -133,30 +137,44 @@ def _by_elpd(
     table["se_diff"] = [
         standard_error_of_sum(one - totals[str(top)], rows.copies) for one in totals.values()
     ]
+    by_chance = _within_chance(table["elpd"], _attributes(results, mcse="mcse")["mcse"])
 
     def lead(best: str, other: str) -> str:
         gap, se = -table.loc[other, "elpd_diff"], table.loc[other, "se_diff"]
         if gap <= 2 * se:
             words = "within two standard errors"
+        elif by_chance[other]:
+            words = _BY_CHANCE
         else:
             words = "a consistent but small difference" if gap < 4 else "a clear difference"
         return f"ELPD higher by {gap:.1f}, SE {se:.1f}: {words}"
 
-    tied = -table["elpd_diff"] <= 2 * table["se_diff"]
+    tied = by_chance | (-table["elpd_diff"] <= 2 * table["se_diff"])
     return table, _verdict(table["elpd"], tied, field, lead), pd.DataFrame(totals)
 
 
-def _by_deviance(table: pd.DataFrame, field: Field) -> Ranking:
+def _by_deviance(table: pd.DataFrame, field: Field, mcse: pd.Series | float = 0.0) -> Ranking:
     """The criterion is the first column."""
     table.iloc[:, 0] -= 2 * field.log_jacobian(table.index)
     deviance = table.iloc[:, 0]
+    by_chance = _within_chance(-deviance, mcse)
 
     def lead(best: str, other: str) -> str:
         gap = deviance[other] - deviance[best]
-        words = "strong" if gap > 10 else "moderate" if gap >= 2 else "negligible"
+        if gap < 2:
+            words = "negligible"
+        else:
+            words = _BY_CHANCE if by_chance[other] else "strong" if gap > 10 else "moderate"
         return f"{str(deviance.name).upper()} lower by {gap:.1f}: {words}"
 
-    return table, _verdict(-deviance, deviance - deviance.min() < 2, field, lead)
+    return table, _verdict(-deviance, by_chance | (deviance - deviance.min() < 2), field, lead)
+
+
+def _within_chance(score: pd.Series, mcse: pd.Series | float) -> pd.Series:
+    """Which scores Monte Carlo error alone may have put below the best. Unknown errors are nil."""
+    variance = pd.Series(mcse, score.index).fillna(0) ** 2
+    noise = np.sqrt(variance + variance[score == score.max()].max())
+    return score.max() - score < _MONTE_CARLO_ERRORS * noise
 
 
 def _verdict(

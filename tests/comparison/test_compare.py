@@ -199,8 +199,24 @@ def test_a_near_tie_is_no_dissent_and_prior_probabilities_are_not_called_evidenc
 ONE_SCALE = Alignment({}, np.ones(1), dict.fromkeys("abc", np.zeros(1)))
 
 
+@pytest.mark.parametrize(("mcse", "near_tie"), [(0.1, False), (np.nan, False), (1, True)])
+def test_a_difference_in_dic_must_pass_its_monte_carlo_error(mcse, near_tie):
+    results = {name: SimpleNamespace(dic=d, p_d=1, mcse=mcse) for name, d in [("a", 0), ("b", 3)]}
+    _, verdict = by_dic(results, Field(pd.Series({"a": 3, "b": 2}), ONE_SCALE, pd.Series()))
+    assert verdict.near_tie == near_tie == ("within Monte Carlo error" in verdict.reason)
+
+
+def test_no_criterion_prefers_one_fit_of_a_model_to_another():
+    data = regression("gaussian", 1000, 2)
+    same = [bvs.stan_glm("y ~ x0 + x1", data, seed=seed) for seed in range(6)]
+    result = bvs.compare(same, criteria=["loo", "dic", "evidence", "kfold"], k=3)
+    assert (-result.table["elpd_diff"] > 2 * result.table["se_diff"]).any()
+    assert [one.behind for one in result.verdicts.values()] == [()] * 4
+
+
 def test_a_near_tie_says_whose_deviance_is_lower():
-    results = {name: SimpleNamespace(dic=dic, p_d=1) for name, dic in {"a": 10, "b": 11.5}.items()}
+    results = {"a": SimpleNamespace(dic=10, p_d=1, mcse=0.1)}
+    results["b"] = SimpleNamespace(dic=11.5, p_d=1, mcse=0.1)
     _, verdict = by_dic(results, Field(pd.Series({"a": 3, "b": 2}), ONE_SCALE, pd.Series()))
     assert verdict.reason == "for 'a' against 'b', DIC lower by 1.5: negligible"
     assert verdict.model == "b"
@@ -221,7 +237,9 @@ def test_criteria_disagree_only_if_no_model_is_among_the_best_by_all(aic, bic, v
     result = bvs.compare({name: bvs.mle(formula, data) for name, formula in formulas.items()})
     field = Field(pd.Series({"a": 1, "b": 2, "c": 3}), ONE_SCALE, pd.Series())
     for key, values in {"aic": aic, "bic": bic}.items():
-        scores = {n: SimpleNamespace(dic=v, p_d=1) for n, v in zip("abc", values, strict=True)}
+        scores = {
+            n: SimpleNamespace(dic=v, p_d=1, mcse=0) for n, v in zip("abc", values, strict=True)
+        }
         result.verdicts[key] = by_dic(scores, field)[1]
     words = " ".join(str(result).split()).partition("Verdict: ")[2]
     assert words.replace("'b' and 'a'", "'a' and 'b'").startswith(verdict)
