@@ -66,7 +66,8 @@ def build_designs(
     wanted = wanted_rows(frame, subset, weights)
     frame = _used(frame, parsed, wanted)
     needed = (one.essential if missing == "indicator" else one.needs for one in parsed)
-    keep, gaps = rows_to_keep(frame, set().union(*needed), missing)
+    counts = None if weights is None else checked_weights(frame[weights])
+    keep, gaps = rows_to_keep(frame, set().union(*needed), missing, counts)
     positions = np.flatnonzero(wanted)[keep]
     for one in parsed:
         check_size(len(positions), max(len(one.terms), sum(width(v.root) for v in one.variables)))
@@ -76,7 +77,7 @@ def build_designs(
     check_no_codes((e for f in parsed for e in (f.response, *f.predictors, *f.offsets)), columns)
     lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
-    counts = None if weights is None else checked_weights(columns[weights])
+    counts = None if counts is None else counts[keep]
     # Only whole weights stand for repeated rows, from which transforms should learn.
     repeats = None if counts is None or (counts % 1).any() else counts
 
@@ -127,8 +128,10 @@ def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> 
     known = dict(lost.dropna(subset=list(coding.response.expression.needs)).items())
     counts = {name: int(gap.sum()) for name, gap in gaps.items()}
     response = response_values(coding.response, known, strict=False)
-    trials = summed([coding.trials], dict(lost.loc[response.index].items()))
-    return Dropped(len(lost), counts, response.set_axis(index[response.index]), trials)
+    answered = dict(lost.loc[response.index].items())
+    trials = summed([coding.trials], answered)
+    weights = None if coding.weights is None else checked_weights(answered[coding.weights])
+    return Dropped(len(lost), counts, response.set_axis(index[response.index]), trials, weights)
 
 
 def _learn(

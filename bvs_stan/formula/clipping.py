@@ -56,11 +56,16 @@ class Clipped:
             x[:, stale] = coding.keep(stale).matrix(parts, self.design.data.index)
         return x
 
-    def levels(self, i: int) -> tuple[Hashable, IntArray] | None:
-        """What variable i is made of, and each row's level of that; None if it has no levels.
+    def many_valued(self) -> FloatArray:
+        """The clipped quantities that the columns are made of, but for those that have levels."""
+        atoms = {node: one for _, own in self._derived.values() for node, one in own.found.items()}
+        for i, j in self._plain.items():
+            atoms[self.design.coding.variables[i].expression.root] = self.x[:, j]
+        kept = [one for one in atoms.values() if _two_levels(one, self.frequency) is None]
+        return np.array(kept).reshape(len(kept), len(self.frequency)).T
 
-        A number has two levels if it has two values, or if rows away from one value are rare.
-        """
+    def levels(self, i: int) -> tuple[Hashable, IntArray] | None:
+        """What variable i is made of, and each row's level of that; None if it has no levels."""
         variable = self.design.coding.variables[i]
         if variable.levels is not None:
             return i, self._coded[i][self._values(i, self.design.x)]
@@ -68,10 +73,8 @@ class Clipped:
         values = self._values(i, self.design.x)[:, 0]
         if i in self._derived and len(atoms := self._derived[i][1].found) == 1:
             [(source, values)] = atoms.items()
-        if ((values == values.min()) | (top := values == values.max())).all():
-            return source, top.astype(np.int64)
-        away = rare_rows(values[:, None], self.frequency)[:, 0]
-        return (source, away.astype(np.int64)) if away.any() else None
+        codes = _two_levels(values, self.frequency)
+        return None if codes is None else (source, codes)
 
     @cached_property
     def _plain(self) -> dict[int, int]:
@@ -149,6 +152,14 @@ def clip(values: FloatArray, frequency: FloatArray) -> FloatArray:
     return clipped
 
 
+def _two_levels(values: FloatArray, frequency: FloatArray) -> IntArray | None:
+    """A number has two levels if it has two values, or if rows away from one value are rare."""
+    if ((values == values.min()) | (top := values == values.max())).all():
+        return top.astype(np.int64)
+    away = rare_rows(values[:, None], frequency)[:, 0]
+    return away.astype(np.int64) if away.any() else None
+
+
 def rare_rows(values: FloatArray, frequency: FloatArray) -> BoolArray:
     """In each column, the rows away from its commonest value, if they are rare."""
     away = values != _medians(values, frequency)
@@ -188,10 +199,11 @@ class _Atoms(Evaluation):
         self.within_atom = False
         if np.ndim(values) != 1:
             return values
-        self.found[node], column = values, values[:, None]
+        column = values[:, None]
         clipped = clip(column, self.frequency)
         self.wild |= clipped is not column
-        return clipped[:, 0]
+        self.found[node] = clipped[:, 0]
+        return self.found[node]
 
 
 def _keeps_polynomials(node: Node) -> bool:

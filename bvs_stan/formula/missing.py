@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import one_of
-from bvs_stan.arrays import BoolArray
+from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataError, DataWarning, warn
 
 POLICIES = ("drop", "indicator")
@@ -16,12 +16,13 @@ _MOST_LOST = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Dropped:
-    """How many rows were dropped, how many lacked each column, and their responses and trials."""
+    """How many rows were dropped, how many lacked each column, and what they held."""
 
     count: int
     by_column: dict[str, int]
     response: pd.Series
     trials: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
 
 def blank_labels(column: pd.Series) -> list[str]:
@@ -59,7 +60,7 @@ def without_gaps(gaps: Collection[BoolArray], rows: int) -> BoolArray:
 
 
 def rows_to_keep(
-    frame: pd.DataFrame, needed: Collection[str], missing: str | None
+    frame: pd.DataFrame, needed: Collection[str], missing: str | None, weights: FloatArray | None
 ) -> tuple[BoolArray, dict[str, BoolArray]]:
     """The rows that have the needed columns, and the gaps of the others, with a warning."""
     if missing is not None:
@@ -73,11 +74,12 @@ def rows_to_keep(
                 f"Every row has a missing value ({describe_gaps(gaps)}). Leave out the empty "
                 'columns, or fill the predictors with missing="indicator".'
             )
-        if missing is None and count / len(frame) > _MOST_LOST:
+        if missing is None and np.average(~keep, weights=weights) > _MOST_LOST:
+            measure = "" if weights is None else " by weight"
             raise DataError(
                 f"{loss} have missing values ({describe_gaps(gaps)}), which is over "
-                f'{_MOST_LOST:.0%}. Pass missing="drop" to drop them, or missing="indicator" to '
-                "fill the predictors and mark where they were missing."
+                f'{_MOST_LOST:.0%}{measure}. Pass missing="drop" to drop them, or '
+                'missing="indicator" to fill the predictors and mark where they were missing.'
             )
         warn(f"Dropped {loss} with missing values ({describe_gaps(gaps)}).", DataWarning)
     return keep, gaps

@@ -196,6 +196,51 @@ def test_wide_data_has_independent_slopes():
     assert np.allclose(table.scale, 2.5 * data.x0.std() / data.iloc[:, 1:].std())
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_origins_change_no_prediction_of_wide_data(family):
+    rng = np.random.default_rng(9)
+    data = pd.DataFrame(rng.normal(size=(12, 8))).add_prefix("x")
+    formula = f"y ~ year * ({' + '.join(data)}) + I(year^2)"
+    data = data.assign(year=rng.integers(1990, 2020, 12), y=np.arange(12) % 2)
+    recoded = data.assign(year=(data.year - 2005) / 10, x0=data.x0 + 100)
+    assert_alike(*(predictions(formula, one, family=family) for one in (data, recoded)))
+
+
+def mistyped_twins(errors):
+    rng = np.random.default_rng(10)
+    u, v = rng.normal(size=(2, 600))
+    copy = u + v / 1000 + np.pad(errors, (0, 600 - len(errors)))
+    return pd.DataFrame({"u": u, "copy": copy, "y": rng.logistic(size=600) < 1000 * (copy - u)})
+
+
+@pytest.mark.parametrize("errors", [[300], [250, -900, 40, 70], [2, -3]])
+def test_a_wild_value_in_one_of_two_near_twins_does_not_overrule_the_data(errors):
+    data = mistyped_twins(errors)
+    assert gap("y ~ u + copy", data) < 0.5
+    recoded = data.assign(u=5 - 3 * data.u)
+    assert_alike(predictions("y ~ poly(u, 1) + copy", recoded), predictions("y ~ copy + u", data))
+
+
+def test_twins_that_differ_only_in_a_few_rows_keep_the_prior_of_their_covariance():
+    data = mistyped_twins([]).eval("copy = u + 2 * (index < 3)")
+    table = bvs.stan_glm("y ~ u + copy", data, prior_only=True, seed=1).prior_summary()
+    plain = 2.5 * np.sqrt(np.diag(np.linalg.inv(data[["u", "copy"]].cov())))
+    assert np.allclose(table.scale[1:], plain)
+
+
+@pytest.mark.parametrize("terms", ["x", "0 + h"])
+def test_the_units_of_an_exposure_change_no_prediction_of_events(terms):
+    data = awkward(4, "binomial").eval("years = 1 + index / 80").eval("hours = 8766 * years")
+    by_unit = []
+    for unit in ("years", "hours"):
+        by_unit.append(predictions(f"y ~ {terms} + offset(log({unit}))", data, link="cloglog"))
+        by_unit[-1][:, 0] += np.log(data[unit])
+    assert_alike(*by_unit)
+    written = {"prior": bvs.normal(0, 2.5, autoscale=True), "prior_only": True, "seed": 1}
+    fit = bvs.stan_glm("y ~ x + offset(log(hours))", data, **written)
+    assert fit.prior_summary().location.iloc[0] == 0
+
+
 def test_filled_values_are_measured_as_they_were_filled():
     columns, eta = hard_cases()["wild"]
     data = pd.DataFrame(columns | {"y": np.random.default_rng(8).binomial(1, expit(eta))})

@@ -54,7 +54,7 @@ def observe_together(
             check_counts_with_exposure(design, observations.y)
             check_stray_codes(design.response, observations.y)
         if missing is None:
-            check_lost_classes(chosen, observations.y, observations.trials, design.dropped)
+            check_lost_classes(chosen, observations.rate, observations.frequency, design.dropped)
         found.append(observations)
     return found
 
@@ -191,6 +191,13 @@ class Observations:
         if self.family.linear:
             return Variation.plain(self.reduced, self.design.intercept, self.count)
         return Variation.robust(self.design, self.frequency, self.family.discrete)
+
+    @property
+    def default_origin(self) -> float:
+        """The intercept at which the average prediction is neutral, whatever the offset's units."""
+        if self.family.has_events:
+            return 0.0 - float(np.average(self.offset, weights=self.frequency))
+        return self.prior_scale[0]
 
     @property
     def default_centre(self) -> FloatArray:

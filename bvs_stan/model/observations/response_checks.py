@@ -55,19 +55,25 @@ def check_stray_codes(response: pd.Series, y: FloatArray) -> None:
             )
 
 
-def check_lost_classes(family: Family, y: FloatArray, trials: FloatArray, dropped: Dropped) -> None:
+def check_lost_classes(
+    family: Family, rate: FloatArray, frequency: FloatArray, dropped: Dropped
+) -> None:
     """Refuse to lose, unasked, a large share of either class along with the incomplete rows."""
     if not (family.has_events and dropped.count):
         return
     if dropped.trials is None:
-        lost = [(dropped.response.astype(object) == label).sum() for label in family.classes]
+        lost = [dropped.response.astype(object) == label for label in family.classes]
         nouns = [f"{noun} ({label!r})" for noun, label in zip(_NOUNS, family.classes, strict=True)]
     else:
         events, tried = (
             pd.to_numeric(v, errors="coerce") for v in (dropped.response, dropped.trials)
         )
-        lost, nouns = [np.nansum(tried - events), events.sum()], list(_NOUNS)
-    for gone, kept, noun in zip(lost, ((trials - y).sum(), y.sum()), nouns, strict=True):
+        lost, nouns = [tried - events, events], list(_NOUNS)
+    weights = 1 if dropped.weights is None else dropped.weights
+    for by_row, kept, noun in zip(
+        lost, (frequency @ (1 - rate), frequency @ rate), nouns, strict=True
+    ):
+        gone = np.nansum(weights * by_row)
         if gone > MOST_OF_A_CLASS_LOST * (gone + kept):
             raise DataError(
                 f"Dropping the rows with missing values would lose {gone:g} of the {gone + kept:g} "

@@ -25,6 +25,7 @@ from bvs_stan.arrays import (
 from bvs_stan.formula import Design
 from bvs_stan.formula.clipping import RARE, Clipped, rare_rows
 from bvs_stan.model.families import Reduced
+from bvs_stan.model.observations.joint_outliers import tamed_frequency
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,12 @@ class Variation:
         """The same plain variation, had this mean not been taken from the columns."""
         frequency = np.append(self.frequency, self.degrees)
         return replace(self, x=np.vstack([self.x, mean]), frequency=frequency)
+
+    def tamed(self) -> Self:
+        """With less weight on rows that are wild in a combination of the variables, if any are."""
+        assert self.copy is not None
+        frequency = tamed_frequency(self.copy.many_valued(), self.frequency)
+        return self if frequency is self.frequency else replace(self, frequency=frequency)
 
     @cached_property
     def sizes(self) -> FloatArray:

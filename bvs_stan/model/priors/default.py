@@ -15,6 +15,7 @@ from bvs_stan.arrays import FloatArray, distinct_rows, triangular_factor
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.fixed import DEFAULT_SCALE
 from bvs_stan.model.priors.resolved import Correlated, Independent
+from bvs_stan.model.priors.shear import Shear
 
 # Beyond this many columns, and more than there are distinct rows, a dense prior costs too much.
 MOST_DENSE_COLUMNS = 1000
@@ -35,15 +36,14 @@ class OnPredictions(Correlated):
         return super().table() | ({"distribution": "normal"} if len(self.mean) == 1 else {})
 
 
-def default_slopes(observations: Observations) -> tuple[OnPredictions | Independent, FloatArray]:
+def default_slopes(observations: Observations) -> tuple[Correlated | Independent, FloatArray]:
     """The prior, and the predictors' values at which the intercept's default prior applies."""
     observations = observations.without_groups()
     design, unit = observations.design, observations.slope_unit
     if not design.columns:
         return Independent.of("normal", 0), observations.centre
     if _wide(observations):
-        scale = DEFAULT_SCALE * unit / observations.default_spread
-        return Independent.of("normal", len(scale), 0, scale), observations.default_centre
+        return _column_by_column(observations), observations.default_centre
     root, centre = _precision_root(observations), observations.centre
     mean = np.zeros(len(centre))
     if design.intercept:
@@ -55,8 +55,8 @@ def default_slopes(observations: Observations) -> tuple[OnPredictions | Independ
     lower = lower * np.sign(np.diag(lower))[:, None]
     cholesky = solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False)
     if not design.intercept and (constant := _constant(observations, cholesky)) is not None:
-        origin, unit = observations.prior_scale
-        mean = origin * constant
+        unit = observations.prior_scale[1]
+        mean = observations.default_origin * constant
     return OnPredictions(mean, DEFAULT_SCALE * unit * cholesky, DEFAULT_SCALE * unit), centre
 
 
@@ -68,6 +68,18 @@ def _wide(observations: Observations) -> bool:
     return width > MOST_DENSE_COLUMNS and width > len(distinct_rows(x)[0])
 
 
+def _column_by_column(observations: Observations) -> Correlated | Independent:
+    """Independent slopes per SD, with each power or product measured apart from its lower terms."""
+    scale, sizes = DEFAULT_SCALE * observations.slope_unit, observations.default_spread
+    shear = None
+    if len(sizes) <= MOST_DENSE_COLUMNS:
+        shear, sizes = Shear.of(observations)
+    if shear is None:
+        return Independent.of("normal", len(sizes), 0, scale / sizes)
+    cholesky = triangular_factor([shear.to_raw(np.diag(scale / sizes), len(sizes))]).T
+    return Correlated(np.zeros(len(sizes)), cholesky * np.sign(np.diag(cholesky)))
+
+
 def _precision_root(observations: Observations) -> FloatArray:
     """A matrix R for which R'R is the precision of `theta`, at a scale of 1."""
     variation, centre = observations.variation, observations.centre
@@ -77,8 +89,9 @@ def _precision_root(observations: Observations) -> FloatArray:
         raw = clipped = data.x * np.sqrt(data.weights / variation.degrees)[:, None]
     else:
         raw = clipped = variation.factor(observations.x)
-        if variation.x is not observations.design.x:
-            clipped = variation.factor(replace(observations.x, raw=variation.x))
+        tamed = variation.tamed()
+        if tamed is not variation or variation.x is not observations.design.x:
+            clipped = tamed.factor(replace(observations.x, raw=variation.x))
     size = np.linalg.norm(raw, axis=0)
     # Centring does not remove the rounding of values that were far from zero.
     noise = np.divide(np.abs(centre), size[first:], out=0 * centre, where=size[first:] > 0)

@@ -39,13 +39,14 @@ def resolve_priors(
             raise PriorError(
                 f"The {family.name} family lacks a parameter for {name}: leave it out."
             )
-    intercept = _intercept(observations, prior_intercept)
+    by_default = prior is None or prior.default_scales
+    intercept = _intercept(observations, prior_intercept, by_default)
     slopes: CoefficientPrior
     if prior is None:
         slopes, centre = default_slopes(observations)
     else:
         slopes = prior.resolve(observations)
-        centre = observations.default_centre if prior.default_scales else observations.centre
+        centre = observations.default_centre if by_default else observations.centre
     auxiliary = {
         one.name: auxiliary_prior(observations, one, given[one.option])
         for one in family.auxiliaries
@@ -56,8 +57,11 @@ def resolve_priors(
     return observations, Priors(intercept, slopes, auxiliary, groups)
 
 
-def _intercept(observations: Observations, prior: Prior | None) -> Independent:
+def _intercept(observations: Observations, prior: Prior | None, by_default: bool) -> Independent:
+    """`by_default` says that the slopes' scales were left to the default too."""
     origin, unit = observations.prior_scale
+    if by_default:
+        origin = observations.default_origin
     if not observations.design.intercept:
         if prior is not None:
             raise PriorError("prior_intercept was given, but the formula has no intercept.")
