@@ -135,11 +135,12 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
 
     All three are per trial, so a new count is given as its share of the row's trials.
     """
-    draw = _simulator(fit, cases, fit.settings.rng("predict")) if predictive else _expected(fit)
-    ends = np.empty((len(cases), 2))
+    simulate = _simulator(fit, cases, fit.settings.rng("predict")) if predictive else None
+    mean, ends = np.empty(len(cases)), np.empty((len(cases), 2))
     for rows, eta in etas(cases, fit.posterior.pooled):
-        ends[rows] = np.quantile(draw(rows, eta), [(1 - prob) / 2, (1 + prob) / 2], axis=1).T
-    mean = mean_response(fit, cases).to_numpy()
+        drawn = fit.model.family.mean(eta)
+        mean[rows] = drawn.mean(axis=1)
+        ends[rows] = _central_ends(simulate(rows, eta) if simulate else drawn, prob)
     if predictive and cases.trials is not None:
         ends /= np.where(cases.trials > 0, cases.trials, np.nan)[:, None]
     return pd.DataFrame({"mean": mean, "lower": ends[:, 0], "upper": ends[:, 1]}, cases.index)
@@ -192,6 +193,17 @@ def mean_ppd(fit: Fitted) -> FloatArray:
 
 
 _OfBlock = Callable[[slice, FloatArray], FloatArray]
+
+
+def _central_ends(draws: FloatArray, prob: float) -> FloatArray:
+    """As `np.quantile` for each row, reordering it. NumPy's selection is only fast for one rank."""
+    position = (1 - prob) / 2 * (draws.shape[1] - 1)
+    rank, share = int(position) + 1, position % 1
+    draws.partition(rank, axis=1)
+    low, next_low = draws[:, :rank].max(axis=1), draws[:, rank].copy()
+    draws.partition(-1 - rank, axis=1)
+    high, next_high = draws[:, -rank:].min(axis=1), draws[:, -1 - rank]
+    return np.column_stack([low + share * (next_low - low), high + share * (next_high - high)])
 
 
 def _expected(fit: Fitted) -> _OfBlock:

@@ -1,18 +1,20 @@
 """Models with fixed priors, as glm.stan sees them."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.engines import Density
+from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.many_points import ManyPoints
 from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
 from bvs_stan.programs.shared_data import common_data, slope_data
 from bvs_stan.programs.target import Target, once_per_model
 from bvs_stan.programs.whitening import Whitening
+
+_SPARE_ROWS = 100
 
 
 class GlmTarget(Target):
@@ -32,12 +34,25 @@ class GlmTarget(Target):
         return len(self.modes) == 1 and not (self.model.prior_only or self.model.separated)
 
     @property
+    def standard_normal(self) -> bool:
+        """Under normal errors and priors the coefficients' part is exactly so, and enough rows
+        to spare make sigma's all but so."""
+        rows, columns = self.model.observations.count, len(self.model.observations.labels)
+        conjugate = self.model.family.linear and self._prior.normal and self.modes[0].basis.dense
+        return conjugate and self.near_normal and rows - columns >= _SPARE_ROWS
+
+    @property
     def suits_fixed_paths(self) -> bool:
         """A t prior's tail, where the data leaves it open, needs the long paths of NUTS."""
         model = self.model
         bounded = model.examinable and not model.separated
-        light_tailed = bounded or log_posterior_of(model).prior.log_concave
+        light_tailed = bounded or self._prior.log_concave
         return self._affine and len(self.modes) == 1 and light_tailed
+
+    @property
+    def long_tailed(self) -> bool:
+        family = self.model.family
+        return not family.has_sigma and any(one.levels_off for one in family.auxiliaries)
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         centres = [self.modes[0].position_of(mode) for mode in self.modes]
@@ -56,24 +71,26 @@ class GlmTarget(Target):
         return {"theta": theta, "aux": self.log_scale.lower + np.exp(logs)}
 
     def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
-        """Stan takes one point at a time. For many, the likelihood is several times faster as
-        one matrix product, so Stan gives only the prior and the Jacobian."""
-        if self.model.family.linear or not self.modes[0].basis.dense:
+        """Stan takes one point at a time. As matrix products, many are several times faster."""
+        if not self.modes[0].basis.dense:
             return super().log_densities(z, cores)
-        total = self._prior.log_density(z)
-        possible = np.isfinite(total)
-        parameters = self.blocks(self.variables_at(z[possible]))
-        data = self.model.conditioning_data
-        total[possible] += self.model.family.total_log_lik(data, parameters, cores)
-        return total
+        with np.errstate(all="ignore"):  # Far out, an auxiliary overflows, and Stan would reject.
+            theta, logs = self.modes[0].unwhiten(z)
+            total = self._prior.log_densities(theta) + self.modes[0].log_jacobian(logs)
+            parameters = {"theta": theta, **self.log_scale.blocks(logs)}
+            total += self.log_scale.log_prior(logs) + self._likelihood.log_lik(parameters, cores)
+        return np.where(np.isfinite(total), total, -np.inf)
 
     def gradients(self, z: FloatArray) -> FloatArray:
         if not self._affine:
             return super().gradients(z)
-        data, theta = self.model.conditioning_data, self.variables_at(z)["theta"]
-        from_data = self.model.family.total_score(data, theta)
-        from_prior = np.array([self._prior.log_density_gradient(point)[1] for point in z])
-        return from_prior + from_data @ self.modes[0].basis.vectors
+        at = self.modes[0]
+        if self._prior.normal:
+            # The basis makes its curvature diagonal, which saves four matrix products.
+            from_prior = self._prior_pull - (1 - at.basis.data_share) * z
+        else:
+            from_prior = at.basis.along(self._prior.gradients(at.unwhiten(z)[0]))
+        return from_prior + self._likelihood.gradients(z)
 
     @property
     def _affine(self) -> bool:
@@ -81,14 +98,22 @@ class GlmTarget(Target):
         return self.modes[0].basis.dense and not self.model.family.auxiliaries
 
     @cached_property
-    def _prior(self) -> Density:
-        return Density(self.program, self.data | common_data(replace(self.model, prior_only=True)))
+    def _prior(self) -> SmoothPrior:
+        return log_posterior_of(self.model).prior
+
+    @cached_property
+    def _prior_pull(self) -> FloatArray:
+        return self.modes[0].basis.along(self._prior.gradients(self.modes[0].mode[None]))
+
+    @cached_property
+    def _likelihood(self) -> ManyPoints:
+        return ManyPoints(self.model.family, self.model.conditioning_data, self.modes[0])
 
     @property
     def cautions(self) -> tuple[str, ...]:
         if len(self.modes) == 1:
             return ()
-        if not self.model.family.log_concave and log_posterior_of(self.model).prior.log_concave:
+        if not self.model.family.log_concave and self._prior.log_concave:
             return (ROWS_DISAGREE,)
         return (
             "The prior contradicts the data, so the posterior has separate modes, which the chains "

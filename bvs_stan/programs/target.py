@@ -64,6 +64,16 @@ class Target(ABC):
         return False
 
     @property
+    def standard_normal(self) -> bool:
+        """Whether z is known to be so near one that no proposal could fit it better."""
+        return False
+
+    @property
+    def long_tailed(self) -> bool:
+        """Whether the last coordinate may be far from a normal, but says little of the others."""
+        return False
+
+    @property
     def suits_fixed_paths(self) -> bool:
         """Whether gradients are cheaper in batches, and one length of path suits all of z."""
         return False

@@ -131,6 +131,11 @@ class Whitening:
         mean, sd = self._given_sigma(logs)
         return self.mode + (mean + sd * along) @ self.basis.vectors.T, logs
 
+    def log_jacobian(self, logs: FloatArray) -> FloatArray | float:
+        """That of `unwhiten`, at each row of the auxiliaries' logs."""
+        fixed = self.basis.log_determinant + np.log(self.auxiliaries.root.diagonal()).sum()
+        return fixed + (np.log(self._given_sigma(logs)[1]).sum(axis=1) if self.has_sigma else 0)
+
     def position_of(self, other: Self) -> FloatArray:
         """Where another mode lies in these coordinates."""
         return self.whiten(other.mode[None], other.auxiliaries.mode[None])[0]

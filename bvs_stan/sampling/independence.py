@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.special import ndtri
 
 from bvs_stan.arrays import BATCH, FloatArray, blocks, in_threads
 from bvs_stan.errors import LimitError, OptionError
@@ -23,12 +24,18 @@ from bvs_stan.sampling.metropolis import independence_chain
 
 PILOT_DRAWS = 200
 MOST_DIMENSIONS = 150
+# A linear family's data reduces to a row for each column, so below this NUTS costs next to nothing.
+FEWEST_LINEAR_DIMENSIONS = 30
 MOST_PROPOSED_VALUES = 250_000_000
 # The importance weights' effective share of the draws, and the largest over their mean.
 LOWEST_EFFICIENCY, HEAVIEST_WEIGHT = 0.4, 25.0
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
 _ROUNDS_OF_FITTING = 2
+# Where a long-tailed coordinate's density is looked up, and how many SDs out that is trusted.
+_GRID, _FURTHEST_KNOT = np.sinh(np.linspace(-3.5, 5.5, 73)), 6.0
+# The proposal is made this much wider, because the other coordinates blur that density.
+_WIDENING = 1.1
 
 
 def independence(target: Target, settings: Settings) -> Posterior:
@@ -49,9 +56,12 @@ def independence(target: Target, settings: Settings) -> Posterior:
 
 def independence_if_it_fits(target: Target, settings: Settings) -> Posterior | None:
     """Draws that pass every check, or None."""
-    wide = len(target.model.observations.labels) > MOST_DIMENSIONS
-    # A linear family's data reduces to so few rows that gradients cost NUTS next to nothing.
-    if target.model.family.linear or wide or _too_long(target, settings) or not target.near_normal:
+    width = len(target.model.observations.labels)
+    if target.model.family.linear:
+        suited = width > FEWEST_LINEAR_DIMENSIONS and target.standard_normal
+    else:
+        suited = width <= MOST_DIMENSIONS and target.near_normal
+    if not suited or _too_long(target, settings):
         return None
     posterior = _sample(target, settings, insist=False)
     return None if posterior is None or posterior.problems else posterior
@@ -72,11 +82,15 @@ class _Weighed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Proposal:
-    """A multivariate t. Its tails outlast a log-concave posterior's, so the weights are bounded."""
+    """A multivariate t. Its tails outlast a log-concave posterior's, so the weights are bounded.
+
+    With `knots`, its last coordinate is bent from the first row of them to the second.
+    """
 
     mean: FloatArray
     root: FloatArray
     df: int
+    knots: FloatArray | None = None
 
     def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Points in the proposal's own standard coordinates."""
@@ -85,8 +99,14 @@ class _Proposal:
 
     def weigh(self, target: Target, u: FloatArray) -> _Weighed:
         points = self.mean + u @ self.root.T
-        log_density = target.log_densities(points)
         log_proposal = -0.5 * (self.df + u.shape[1]) * np.log1p((u * u).sum(axis=1) / self.df)
+        if self.knots is not None:
+            plain, bent = self.knots
+            piece = np.searchsorted(plain[1:-1], points[:, -1])
+            slope = (np.diff(bent) / np.diff(plain))[piece]
+            points[:, -1] = bent[piece] + slope * (points[:, -1] - plain[piece])
+            log_proposal -= np.log(slope)
+        log_density = target.log_densities(points)
         return _Weighed(points, log_density, log_density - log_proposal)
 
 
@@ -146,24 +166,42 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
     dimension = target.starts(rng, 1).shape[1]
     # More degrees of freedom in more dimensions keep the cost of the heavy tails constant.
     proposal = _Proposal(np.zeros(dimension), np.eye(dimension), df=15 + 4 * dimension)
+    if target.standard_normal:
+        return proposal
+    if target.long_tailed:
+        proposal = replace(proposal, knots=_knots(target, dimension))
+    # A bent coordinate is held at its mode, and takes no part.
+    fitted = dimension - target.long_tailed
     for _ in range(_ROUNDS_OF_FITTING):
-        u = rng.standard_normal((16 + 2 * dimension, dimension))
+        u = rng.standard_normal((16 + 2 * fitted, fitted))
         u = np.linalg.qr(u)[0] * math.sqrt(len(u))
-        u = np.vstack([u, -u])
-        points = proposal.mean + u @ proposal.root.T
-        slope = target.gradients(points) @ proposal.root
+        u, root = np.vstack([u, -u]), proposal.root[:, :fitted]
+        slope = target.gradients(proposal.mean + u @ root.T) @ root
         curvature = -(slope.T @ u + u.T @ slope) / (2 * len(u))
-        if not np.isfinite(curvature).all() or np.linalg.eigvalsh(curvature)[0] < 1e-3:
+        if not np.isfinite(curvature).all() or (np.linalg.eigvalsh(curvature) < 1e-3).any():
             return None
-        correction = solve_triangular(
-            np.linalg.cholesky(curvature), np.eye(dimension), lower=True
-        ).T
-        root = proposal.root @ correction
-        step = root @ (slope.mean(axis=0) @ correction)
-        proposal = replace(proposal, mean=proposal.mean + step, root=root)
-        if np.abs(curvature - np.eye(dimension)).max() < 0.05:
+        correction = solve_triangular(np.linalg.cholesky(curvature), np.eye(fitted), lower=True).T
+        root = root @ correction
+        mean = proposal.mean + root @ (slope.mean(axis=0) @ correction)
+        proposal = replace(proposal, mean=mean, root=np.hstack([root, proposal.root[:, fitted:]]))
+        if np.abs(curvature - np.eye(fitted)).max() < 0.05:
             break
     return proposal
+
+
+def _knots(target: Target, dimension: int) -> FloatArray | None:
+    """A standard normal's quantiles, over those of the last coordinate with the others at 0.
+
+    Counts that are simply Poisson give the dispersion a wall on one side and a long tail on the
+    other, which no t matches.
+    """
+    middles = (_GRID[1:] + _GRID[:-1]) / 2
+    log_density = target.log_densities(np.outer(middles, np.eye(dimension)[-1]))
+    mass = np.exp(log_density - log_density.max()) * np.diff(_GRID)
+    knots = np.array([ndtri(np.cumsum(mass)[:-1] / mass.sum()), _GRID[1:-1]])
+    knots = knots[:, np.abs(knots[0]) < _FURTHEST_KNOT]
+    knots[0] /= _WIDENING
+    return knots if knots.shape[1] > 1 and (np.diff(knots[0]) > 0).all() else None
 
 
 def _reaches_the_tails(target: Target, proposal: _Proposal, pilot: _Weighed) -> bool:

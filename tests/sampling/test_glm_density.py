@@ -62,6 +62,8 @@ SHARED = [
     {"n": 6, "p": 30},
     {"n": 6, "p": 30, "intercept": "flat"},
 ]
+# Gradients for many points only steer, and are worked out in 32 bits.
+SINGLE_PRECISION = 1e-5
 CASES = [
     *({"family": family, **case} for family in ("gaussian", "binomial") for case in SHARED),
     *({"family": "gaussian", "sigma": name} for name in list(SIGMA_PRIORS)[1:]),
@@ -153,7 +155,7 @@ def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine
     assert_allclose(target.density.log_density(z[0]), draws.stats["lp"][0], rtol=0, atol=1e-9)
     assert_allclose(target.log_densities(z[0]), draws.stats["lp"][0], rtol=0, atol=1e-9)
     slopes = [target.density.log_density_gradient(point)[1] for point in z[0]]
-    assert_allclose(target.gradients(z[0]), slopes, rtol=0, atol=1e-9)
+    assert_allclose(target.gradients(z[0]), slopes, rtol=0, atol=SINGLE_PRECISION)
     posterior = target.posterior(draws.variables, algorithm="nuts")
     assert_allclose(target.coordinates(posterior), z, atol=1e-8)
 

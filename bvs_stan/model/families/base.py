@@ -233,12 +233,3 @@ class Family(ABC):
         worthwhile = len(data.y) * BATCH > BLOCK_VALUES
         list(in_threads(add_kernels, [*blocks(len(total), 1, BATCH)], cores if worthwhile else 1))
         return total
-
-    def total_score(self, data: Reduced, theta: FloatArray) -> FloatArray:
-        """The gradient of that log likelihood at each row of `theta`, with nominal auxiliaries."""
-        total = np.zeros_like(theta)
-        for rows, eta in linear_predictors(data, {"theta": theta}):
-            by_draw = np.ascontiguousarray(eta.T)
-            score = self.score(data.y[rows], data.weights[rows], by_draw, self.nominal)
-            total += score @ data.x[rows]
-        return total

@@ -1,6 +1,6 @@
-"""The coefficients' log prior, up to a constant, made smooth enough for Newton's method.
+"""The coefficients' log prior under fixed priors: smoothed for Newton's method, or exact.
 
-It serves to find modes and whiten. Stan samples the exact densities of `priors.stanfunctions`.
+The exact density is that of `priors.stanfunctions`, for many points at once.
 """
 
 from dataclasses import dataclass
@@ -8,10 +8,13 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
-from scipy.special import erfcx, log_ndtr
+from scipy.special import betaln, erfcx, log_ndtr
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.priors.resolved import Correlated, Independent
+
+# A Laplace prior's kink, rounded off this much, has the curvature of a normal of the same variance.
+_ROUNDING = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,12 @@ class SmoothPrior:
     def log_concave(self) -> bool:
         return not self.heavy_tailed()
 
+    @cached_property
+    def normal(self) -> bool:
+        """Whether its curvature is the same everywhere."""
+        parts = (part for part in (self.intercept, self.slopes) if isinstance(part, Independent))
+        return all(part.kind in ("flat", "normal") for part in parts)
+
     def heavy_tailed(self) -> list[tuple[int, float, float, float]]:
         """The place in `theta`, location, df and scale of each coefficient with a t prior."""
         return [
@@ -40,17 +49,43 @@ class SmoothPrior:
         ]
 
     def at(self, theta: FloatArray) -> tuple[float, FloatArray, FloatArray]:
-        """The value, the gradient, and a root of the curvature: a diagonal, or else a matrix."""
+        """Smoothed, and up to a constant: the value, the gradient, and a root of the curvature,
+        which is a diagonal, or else a matrix."""
         first, rest = np.split(theta, [len(self.intercept.scale)])
-        value, gradient, root = _independent(self.intercept, first)
+        value, gradient, root = _independent(self.intercept, first, _ROUNDING)
         if isinstance(self.slopes, Correlated):
             u = self._inverse_cholesky @ (rest - self.slopes.mean)
-            more, tail = -0.5 * float(u @ u), -u @ self._inverse_cholesky
+            more, tail = -0.5 * u @ u, -u @ self._inverse_cholesky
             root = block_diag(np.diag(root), self._inverse_cholesky)
         else:
-            more, tail, tail_root = _independent(self.slopes, rest)
+            more, tail, tail_root = _independent(self.slopes, rest, _ROUNDING)
             root = np.concatenate([root, tail_root])
-        return value + more, np.concatenate([gradient, tail]), root
+        return float(value + more), np.concatenate([gradient, tail]), root
+
+    def log_densities(self, theta: FloatArray) -> FloatArray:
+        """The exact log density at each row, with every constant."""
+        first, rest = np.hsplit(theta, [len(self.intercept.scale)])
+        total = _independent(self.intercept, first)[0] + self._log_constant
+        if isinstance(self.slopes, Independent):
+            return total + _independent(self.slopes, rest)[0]
+        u = (rest - self.slopes.mean) @ self._inverse_cholesky.T
+        return total - (u * u).sum(axis=1) / 2
+
+    def gradients(self, theta: FloatArray) -> FloatArray:
+        """Its gradient at each."""
+        first, rest = np.hsplit(theta, [len(self.intercept.scale)])
+        if isinstance(self.slopes, Independent):
+            tail = _independent(self.slopes, rest)[1]
+        else:
+            tail = (self.slopes.mean - rest) @ self._inverse_cholesky.T @ self._inverse_cholesky
+        return np.hstack([_independent(self.intercept, first)[1], tail])
+
+    @cached_property
+    def _log_constant(self) -> float:
+        slopes = self.slopes
+        if isinstance(slopes, Correlated):
+            slopes = Independent.of("normal", len(slopes.mean), 0, slopes.cholesky.diagonal())
+        return _log_constant(self.intercept) + _log_constant(slopes)
 
     @cached_property
     def _inverse_cholesky(self) -> FloatArray:
@@ -58,7 +93,20 @@ class SmoothPrior:
         return solve_triangular(self.slopes.cholesky, np.eye(len(self.slopes.mean)), lower=True)
 
 
-def _independent(prior: Independent, values: FloatArray) -> tuple[float, FloatArray, FloatArray]:
+def _log_constant(prior: Independent) -> float:
+    if prior.kind == "flat":
+        return 0.0
+    if prior.kind == "student_t":
+        mass = np.sqrt(prior.df) * np.exp(betaln(prior.df / 2, 0.5))
+    else:
+        root = np.sqrt(2 * np.pi)
+        mass = {"normal": root, "laplace": 2, "skew_normal": root / 2}[prior.kind]
+    return -float(np.log(prior.scale * mass).sum())
+
+
+def _independent(
+    prior: Independent, values: FloatArray, rounding: float = 1e-100
+) -> tuple[FloatArray, FloatArray, FloatArray]:
     u = (values - prior.location) / prior.scale
     match prior.kind:
         case "flat":
@@ -70,12 +118,11 @@ def _independent(prior: Independent, values: FloatArray) -> tuple[float, FloatAr
             curvature = (prior.df + 1) / (prior.df + u**2)
             value, slope = -0.5 * (prior.df + 1) * np.log1p(u**2 / prior.df), -curvature * u
         case "laplace":
-            # The kink is rounded off, to give the curvature of a normal of the same variance.
-            value = -np.hypot(2, u)
+            value = -np.hypot(rounding, u)
             slope, curvature = u / value, -1 / value
         case _:
             tilt = prior.shape * u
             hazard = np.sqrt(2 / np.pi) / erfcx(-tilt / np.sqrt(2))
             value, slope = -0.5 * u**2 + log_ndtr(tilt), prior.shape * hazard - u
             curvature = 1 + prior.shape**2 * np.clip(hazard * (hazard + tilt), 0, 1)
-    return float(value.sum()), slope / prior.scale, np.sqrt(curvature) / prior.scale
+    return value.sum(axis=-1), slope / prior.scale, np.sqrt(curvature) / prior.scale

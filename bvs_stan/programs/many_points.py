@@ -1,0 +1,98 @@
+"""A log likelihood and its gradient at many points at once, as matrix products."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import BLOCK_VALUES, FloatArray, blocks
+from bvs_stan.model.blocks import Blocks, some_draws
+from bvs_stan.model.families import Family, Reduced
+from bvs_stan.programs.whitening import Whitening
+
+# A sparse product is the quicker if it has to visit less than this share of so many columns.
+_SPARSE_SHARE, _FEWEST_SPARSE_COLUMNS = 0.06, 50
+_ROWS_EXAMINED = 101
+
+
+class _Sparse(NamedTuple):
+    """A model matrix as one row that most cells agree with, plus the cells that differ."""
+
+    usual: FloatArray
+    rest: Any
+    transposed: Any
+
+    def times(self, theta: FloatArray) -> FloatArray:
+        """The product with each row of `theta`, as a row."""
+        return np.add((self.rest @ theta.T).T, (theta @ self.usual)[:, None], order="C")
+
+
+@dataclass(frozen=True, eq=False)
+class ManyPoints:
+    """The likelihood of `data`, whose coefficients are whitened by `at`."""
+
+    family: Family
+    data: Reduced
+    at: Whitening
+
+    def log_lik(self, parameters: Blocks, cores: int) -> FloatArray:
+        """Its log at each draw."""
+        data, sparse = self.data, self._sparse
+        if sparse is None:
+            return self.family.total_log_lik(data, parameters, cores)
+        total = np.full(len(parameters["theta"]), data.constant)
+        for draws in blocks(len(total), len(data.y), 4 * BLOCK_VALUES):
+            own = some_draws(parameters, draws)
+            eta = (sparse.times(own["theta"]) + data.offset).T
+            total[draws] += self.family.summed_kernel(data.y, data.weights, eta, own)
+        return total
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def gradients(self, z: FloatArray) -> FloatArray:
+        """The gradient of its log at each row of z, in a family with no auxiliaries.
+
+        Gradients only steer a sampler, which accepts on the density, so single precision serves.
+        """
+        score, (y, weights, at_mode) = self.family.score, self._rows
+        if (sparse := self._sparse) is not None:
+            eta = sparse.times(z @ self.at.basis.vectors.T).astype(y.dtype) + at_mode
+            scores = score(y, weights, eta, {}).astype(float)
+            total = (sparse.transposed @ scores.T).T + np.outer(scores.sum(axis=1), sparse.usual)
+            return total @ self.at.basis.vectors
+        total, points = np.zeros_like(z), z.astype(np.float32)
+        for rows, x in self._whitened:
+            scores = score(y[rows], weights[rows], points @ x + at_mode[rows], {})
+            total += scores.astype(np.float32, copy=False) @ x.T
+        return total
+
+    @cached_property
+    def _rows(self) -> tuple[FloatArray, ...]:
+        """The responses, the weights, and eta at the mode. Only a logit's score cannot overflow."""
+        data, kind = self.data, np.float32 if self.family.link == "logit" else float
+        at_mode = data.offset + data.x @ self.at.mode
+        return tuple(part.astype(kind) for part in (data.y, data.weights, at_mode))
+
+    @cached_property
+    def _whitened(self) -> list[tuple[slice, np.ndarray]]:
+        """The model matrix in the coordinates z, transposed, in blocks that stay in the cache."""
+        x, vectors = self.data.x, self.at.basis.vectors
+        return [
+            (rows, (vectors.T @ x[rows].T).astype(np.float32))
+            for rows in blocks(*x.shape, 2 * BLOCK_VALUES)
+        ]
+
+    @cached_property
+    def _sparse(self) -> _Sparse | None:
+        """The model matrix, if it is mostly the columns of factors with many levels."""
+        x = self.data.x
+        if self.family.linear or len(x) < _ROWS_EXAMINED or x.shape[1] < _FEWEST_SPARSE_COLUMNS:
+            return None
+        usual = np.median(x[np.linspace(0, len(x) - 1, _ROWS_EXAMINED).astype(int)], axis=0)
+        if np.mean(x != usual) > _SPARSE_SHARE:
+            return None
+        from scipy.sparse import csr_array
+
+        rows, columns = np.nonzero(x != usual)
+        rest = csr_array((x[rows, columns] - usual[columns], (rows, columns)), shape=x.shape)
+        return _Sparse(usual, rest, rest.T.tocsr())

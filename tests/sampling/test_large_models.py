@@ -1,0 +1,63 @@
+"""The arithmetic and the proposals that large models get, against Stan and against quadrature."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+from truth import assert_within_errors, default_gaussian_posterior, regression
+
+import bvs_stan as bvs
+from bvs_stan.programs import target_of
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+@pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial"])
+@pytest.mark.parametrize("formula", ["y ~ x + g + offset(o)", "y ~ 0 + g + x"])
+def test_the_density_with_a_factor_of_many_levels_is_stans(family, formula):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(50, 3, 600), "o": rng.normal(0, 0.3, 600)})
+    data = data.assign(g=[f"l{row % 60}" for row in range(600)], y=rng.integers(2, size=600))
+    fit = bvs.stan_glm(formula, data, family=family, algorithm="metropolis", iter=8, seed=1)
+    target = target_of(fit.model)
+    z = target.starts(rng, 5) / 2
+    values, slopes = zip(*map(target.density.log_density_gradient, z), strict=True)
+    assert_allclose(target.log_densities(z), values, rtol=0, atol=1e-8)
+    assert_allclose(target.gradients(z), slopes, rtol=0, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_gaussian_model_of_many_columns_matches_quadrature():
+    data = regression("gaussian", 400, 35, effect=0.1)
+    fit = bvs.stan_glm("y ~ .", data, seed=1)
+    assert fit.posterior.algorithm == "independence"
+    truth = default_gaussian_posterior(data, [f"x{j}" for j in range(35)])
+    summary = fit.summary()
+    assert_within_errors(summary.iloc[1:], np.r_[truth["mean"][1:], truth["sigma"]])
+
+
+def test_the_dispersion_of_counts_that_are_simply_poisson_matches_quadrature():
+    y = np.random.default_rng(0).poisson(3, 2000)
+    counts, often = np.unique(y, return_counts=True)
+    a, root = np.linspace(0.95, 1.25, 121)[:, None, None], np.linspace(0.0005, 0.5, 500)[:, None]
+    phi = root**-2  # whose inverse root is Exponential(1)
+    log_density = stats.nbinom.logpmf(counts, phi, phi / (phi + np.exp(a))) @ often - root.T
+    mass = special.softmax(log_density + stats.norm.logpdf(a[:, 0], 0, 5)).sum(axis=0)
+
+    options = {"family": "negative_binomial", "prior_intercept": bvs.normal(0, 5), "seed": 1}
+    fit = bvs.stan_glm("y ~ 1", pd.DataFrame({"y": y}), **options)
+    assert fit.posterior.algorithm == "independence"
+    drawn = fit.draws()["reciprocal_dispersion"] ** -0.5
+    probs = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
+    shares = [
+        (drawn < end).mean() for end in np.interp(probs, mass.cumsum() - mass / 2, root[:, 0])
+    ]
+    assert (np.abs(shares - probs) < 4 * np.sqrt(probs * (1 - probs) / 2000)).all()
+
+
+@pytest.mark.parametrize("prob", [0.01, 0.5, 0.9, 0.9999])
+def test_an_interval_of_prediction_has_the_quantiles_of_the_draws(prob):
+    data = regression("binomial", 80, 2)
+    fit = bvs.stan_glm("y ~ .", data, seed=1)
+    ends = np.quantile(fit.posterior_epred(data), [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+    assert_allclose(fit.predict(data, interval=prob)[["lower", "upper"]].T, ends, rtol=1e-12)
