@@ -9,7 +9,7 @@ from truth import FAMILIES, regression
 
 import bvs_stan as bvs
 from bvs_stan import engines
-from bvs_stan.api.fitting import build_model
+from bvs_stan.api.calls import build_model
 from bvs_stan.model.observations import observe
 from bvs_stan.programs import target_of
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from bvs_stan.api.calls import DATA_OPTIONS
 from bvs_stan.api.frames import captioned
 from bvs_stan.arguments import flag, number, refusing_other_options, whole_number
 from bvs_stan.checks.counts import overdispersion_of, taken_for_measurements
@@ -79,26 +81,19 @@ def mle(
     DataError
         If no estimate exists: under separation, or when some columns determine another.
     """
-    observations = observe(
-        formula,
-        data,
-        family=family,
-        link=link,
-        event=event,
-        trials=trials,
-        offset=offset,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-    )
-    observations.refuse_groups("mle")
-    return mle_of(observations, family)
+    return mle_of(_observed(locals()), family)
 
 
 def mle_of(observations: Observations, family: str | None) -> MleEstimate:
     """`mle` of observations that were made with this option `family`."""
     with one_blas_thread():
         return MleEstimate(**vars(_with_notes(maximise_likelihood(observations), family)))
+
+
+def _observed(arguments: Mapping[str, Any]) -> Observations:
+    """The observations that a call's arguments describe."""
+    options = {name: arguments[name] for name in DATA_OPTIONS}
+    return observe(arguments["formula"], arguments["data"], **options)
 
 
 def _with_notes(estimate: Estimate, family: str | None) -> Estimate:
@@ -160,19 +155,7 @@ def eb_lasso(
     seed = 0 if seed is None else whole_number("seed", seed, least=0)
     center = flag("center", center)
     progress = None if progress is None else flag("progress", progress)
-    observations = observe(
-        formula,
-        data,
-        family=family,
-        link=link,
-        event=event,
-        trials=trials,
-        offset=offset,
-        weights=weights,
-        subset=subset,
-        missing=missing,
-    )
-    observations.refuse_groups("eb_lasso")
+    observations = _observed(locals())
     with one_blas_thread():
         estimate = fit_eb_lasso(observations, a, b, center, seed, progress)
     return LassoEstimate(**vars(_with_notes(estimate, family)))

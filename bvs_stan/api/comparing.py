@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from bvs_stan.api.calls import build_model, split_options
 from bvs_stan.api.fit import fit_model
-from bvs_stan.api.fitting import build_model, split_options
 from bvs_stan.arguments import flag, listing, whole_number
 from bvs_stan.comparison.candidates import Contender, numbered, title_of
 from bvs_stan.comparison.program_rows import align_all
@@ -18,6 +18,7 @@ from bvs_stan.comparison.table import (
     checked_prior_probs,
     compare_models,
 )
+from bvs_stan.display import plots
 from bvs_stan.display.comparison_text import comparison_page
 from bvs_stan.display.page import Printed
 from bvs_stan.errors import ComparisonError, OptionError
@@ -35,10 +36,7 @@ class Comparison(Printed, Compared):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw each criterion's differences between the models, and return the figure."""
-        from bvs_stan.display.plots import plot_comparison
-        from bvs_stan.display.plots.canvas import drawn_on
-
-        return drawn_on(ax, lambda: plot_comparison(self))
+        return plots.drawn_on(ax, lambda: plots.plot_comparison(self))
 
 
 def compare(

@@ -9,6 +9,7 @@ from bvs_stan.arguments import flag, refusing_other_options
 from bvs_stan.comparison import odds
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.criteria import dic as deviance
+from bvs_stan.criteria import kfold as cross_validation
 from bvs_stan.criteria import loo as psis_loo
 from bvs_stan.criteria import user_program as either
 from bvs_stan.criteria.bridge import Evidence
@@ -44,8 +45,6 @@ def kfold(
     `folds` names a column, such as a grouping factor, to leave out one of its values at a time, or
     `k` sets of whole values. A loaded fit that did not use that column needs its `data` again.
     """
-    from bvs_stan.criteria import kfold as cross_validation
-
     check_posterior_fit(fit, "kfold")
     if folds is None and data is not None:
         raise OptionError("data only supplies the column that folds= names: leave it out.")

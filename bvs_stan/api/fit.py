@@ -12,11 +12,14 @@ import pandas as pd
 
 from bvs_stan import inference, r_names, selection
 from bvs_stan.api.frames import Summary, captioned, summary_of
+from bvs_stan.api.updating import updated
 from bvs_stan.arguments import flag, number, refuse_unknown, refusing_other_options, whole_number
 from bvs_stan.checks import replicates
 from bvs_stan.checks.conflict import prior_conflict
 from bvs_stan.checks.counts import overdispersion
-from bvs_stan.display import tables
+from bvs_stan.checks.performance import performance
+from bvs_stan.checks.r_squared import bayes_r2, loo_r2
+from bvs_stan.display import plots, tables
 from bvs_stan.display.effects_text import effects_page
 from bvs_stan.display.fit_brief import brief_page
 from bvs_stan.display.fit_text import fit_page
@@ -37,10 +40,7 @@ class PredictiveCheck(replicates.StatisticCheck):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the simulated values and the observed one, and return the figure."""
-        from bvs_stan.display.plots.canvas import drawn_on
-        from bvs_stan.display.plots.replicates import plot_statistic
-
-        return drawn_on(ax, lambda: plot_statistic(self))
+        return plots.drawn_on(ax, lambda: plots.plot_statistic(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -169,9 +169,7 @@ class Fit(Fitted):
         In `formula` a dot stands for the old side, as in ``". ~ . + x"``. A loaded fit holds only
         the rows and columns that it used, so for others give `data`.
         """
-        from bvs_stan.api.updating import update
-
-        return update(self, formula, options)
+        return fit_model(*updated(self, self.frame, formula, options))
 
     def prior_summary(self) -> pd.DataFrame:
         """Each parameter's prior in raw units. The intercept's applies with centred predictors."""
@@ -282,20 +280,14 @@ class Fit(Fitted):
         Without `new` each fitted row is left out in turn. `unseen="nan"` passes over new rows with
         a level that the fit has not seen.
         """
-        from bvs_stan.checks.performance import performance
-
         return performance(self, new, threshold, unseen=unseen, groups=groups)
 
     def bayes_R2(self) -> pd.Series:
         """Draws of the share of the response's variance that the model explains."""
-        from bvs_stan.checks.r_squared import bayes_r2
-
         return bayes_r2(self)
 
     def loo_R2(self) -> pd.Series:
         """Draws of the share that it explains in rows that it has not seen."""
-        from bvs_stan.checks.r_squared import loo_r2
-
         return loo_r2(self)
 
     def predictive_check(self, statistic: replicates.Statistic = "mean") -> PredictiveCheck:
@@ -347,11 +339,8 @@ class Fit(Fitted):
         "effects" takes `by`, a second variable, and "ratios" takes `per`, as `odds_ratios` does.
         "calibration", "roc" and "residuals" take `new` and `unseen`, as `performance` does.
         """
-        from bvs_stan.display.plots import plot_fit
-        from bvs_stan.display.plots.canvas import drawn_on
-
         options = {"by": by, "per": per, "new": new, "unseen": unseen}
-        return drawn_on(ax, partial(plot_fit, self, kind, pars, prob, **options))
+        return plots.drawn_on(ax, partial(plots.plot_fit, self, kind, pars, prob, **options))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit, its data included, to a netCDF file that `load` and ArviZ can open."""

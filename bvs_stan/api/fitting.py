@@ -1,29 +1,13 @@
-"""`stan_glm`, and the steps that every fitting call shares."""
+"""`stan_glm`."""
 
 from collections.abc import Mapping
-from typing import Any, Never
+from typing import Never
 
 import pandas as pd
 
+from bvs_stan.api.calls import glm_call
 from bvs_stan.api.fit import Fit, fit_model
-from bvs_stan.api.no_response import model_of
-from bvs_stan.arguments import flag, refuse_unknown
-from bvs_stan.errors import OptionError
-from bvs_stan.formula.columns import snapshot
-from bvs_stan.model import Model, Settings
-from bvs_stan.model.observations import Observations, observe
-from bvs_stan.model.priors import Prior, resolve_priors
-
-DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "weights", "subset", "missing")
-PRIOR_OPTIONS = (
-    "prior",
-    "prior_intercept",
-    "prior_aux",
-    "prior_nu",
-    "prior_sd",
-    "prior_cor",
-    "prior_only",
-)
+from bvs_stan.model.priors import Prior
 
 
 def stan_glm(
@@ -114,36 +98,10 @@ def stan_glm(
     -------
     Fit
     """
-    options = dict(locals())
-    del options["formula"], options["data"], options["unknown"]
-    data_options, prior_options, settings = split_options(options | unknown)
-    frame = snapshot(data)
-
-    def build(formula: str, frame: pd.DataFrame) -> Model:
-        return build_model(observe(formula, frame, **data_options), **prior_options)
-
-    options = data_options | prior_options
-    model = model_of(formula, frame, options, build)
-    if settings.target_mcse and not model.selects:
-        raise OptionError("target_mcse is the error of inclusion, so it belongs to select or ssvs.")
-    return fit_model(model, settings, options, frame)
+    arguments = dict(locals())
+    del arguments["unknown"]
+    return fit_model(*glm_call(**arguments, **unknown))
 
 
 # rstanarm's name for a regression with group terms.
 stan_glmer = stan_glm
-
-
-def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:
-    """`stan_glm`'s options, as those of `observe`, those of `build_model`, and settings."""
-    known = (*DATA_OPTIONS, *PRIOR_OPTIONS, *Settings.names())
-    refuse_unknown("There is", options, known)
-    data, priors, settings = (
-        {name: options[name] for name in group if name in options}
-        for group in (DATA_OPTIONS, PRIOR_OPTIONS, Settings.names())
-    )
-    return data, priors, Settings.of(**settings)
-
-
-def build_model(observations: Observations, prior_only: bool = False, **priors: Any) -> Model:
-    """The model of these observations under the user's priors."""
-    return Model(*resolve_priors(observations, **priors), flag("prior_only", prior_only))

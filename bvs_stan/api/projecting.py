@@ -5,6 +5,7 @@ from typing import Any
 
 from bvs_stan.api.fit import Fit
 from bvs_stan.arguments import refusing_other_options
+from bvs_stan.display import plots
 from bvs_stan.display.page import Page, Printed
 from bvs_stan.display.projection_text import projection_page
 from bvs_stan.errors import SamplingWarning, warn
@@ -44,10 +45,7 @@ class Projection(Printed, Validated):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the path above each term's share of the folds, and return the matplotlib figure."""
-        from bvs_stan.display.plots.canvas import drawn_on
-        from bvs_stan.display.plots.projection import plot_projection
-
-        return drawn_on(ax, lambda: plot_projection(self))
+        return plots.drawn_on(ax, lambda: plots.plot_projection(self))
 
 
 @refusing_other_options

@@ -1,23 +1,18 @@
 """`select`, and the sensitivity of a selection to its priors."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from bvs_stan.api.calls import select_call
 from bvs_stan.api.fit import Fit, fit_model
-from bvs_stan.api.fitting import build_model, split_options
-from bvs_stan.api.no_response import model_of
 from bvs_stan.arguments import number
 from bvs_stan.checks import prior_sensitivity
+from bvs_stan.display import plots
 from bvs_stan.errors import OptionError, PriorError
-from bvs_stan.formula.columns import snapshot
-from bvs_stan.model import Model
-from bvs_stan.model.observations import observe
-from bvs_stan.model.priors.selection.slabs import Selecting, Slab
+from bvs_stan.model.priors.selection.slabs import Slab
 from bvs_stan.model.priors.selection.terms import Beta, Inclusion
-from bvs_stan.model.priors.selection.written import as_slab, candidates
 
 
 class Sensitivity(prior_sensitivity.Sensitivity):
@@ -25,10 +20,7 @@ class Sensitivity(prior_sensitivity.Sensitivity):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the table, framed where a term changes sides, and return the figure."""
-        from bvs_stan.display.plots import plot_sensitivity
-        from bvs_stan.display.plots.canvas import drawn_on
-
-        return drawn_on(ax, lambda: plot_sensitivity(self))
+        return plots.drawn_on(ax, lambda: plots.plot_sensitivity(self))
 
 
 def select(
@@ -75,21 +67,8 @@ def select(
     Fit
         The average over models. See its `inclusion`, `top_models`, `median_model` and `refit`.
     """
-    data_options, priors, settings = split_options(options | {"target_mcse": target_mcse})
-    if priors.pop("prior", None) is not None:
-        raise OptionError("select takes slab= and inclusion= in place of prior=.")
-    prior = Selecting(as_slab(slab), candidates(inclusion, by, always, heredity))
-    if prior.slab.has_intercept and priors.get("prior_intercept") is not None:
-        raise PriorError(f"{slab!r} sets the intercept's prior itself: leave out prior_intercept.")
-    frame = snapshot(data)
-
-    def build(formula: str, frame: pd.DataFrame) -> Model:
-        model = build_model(observe(formula, frame, **data_options), prior=prior, **priors)
-        whole = prior.slab.complete(model.observations, model.priors, bool(priors.get("prior_aux")))
-        return replace(model, priors=whole)
-
-    options = data_options | priors | vars(prior.candidates) | {"slab": slab}
-    return fit_model(model_of(formula, frame, options, build), settings, options, frame)
+    options["target_mcse"] = target_mcse
+    return fit_model(*select_call(formula, data, slab, inclusion, by, always, heredity, **options))
 
 
 def sensitivity(

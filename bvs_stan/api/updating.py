@@ -1,43 +1,46 @@
-"""Fitting a model again with a change of formula, data or options."""
+"""The call that fits a model again, with a change of formula, data or options."""
 
 from dataclasses import asdict, replace
 from typing import Any
 
-from bvs_stan.api.fit import Fit, fit_model
-from bvs_stan.api.fitting import stan_glm
-from bvs_stan.api.selection import select
+import pandas as pd
+
+from bvs_stan.api.calls import Call, glm_call, select_call
 from bvs_stan.errors import FormulaError, OptionError, UnavailableError
 from bvs_stan.formula.revision import revised
 from bvs_stan.model import Settings
+from bvs_stan.posterior import Fitted
 
 _CHOOSE_ROWS = ("subset", "missing", "weights")
 
 
-def update(fit: Fit, formula: str | None, changes: dict[str, Any]) -> Fit:
-    """The call that made this fit, repeated with these changes."""
+def updated(
+    fit: Fitted, frame: pd.DataFrame | None, formula: str | None, changes: dict[str, Any]
+) -> Call:
+    """The call that made this fit from `frame`, with these changes."""
     fit.model.check_not_projected("update")
     settings = asdict(fit.settings)
     if formula is None and changes.keys() <= settings.keys():
-        return fit_model(fit.model, Settings.of(**settings | changes), fit.options, fit.frame)
+        return Call(fit.model, Settings.of(**settings | changes), fit.options, frame)
     if fit.model.selected_from is not None:
         raise UnavailableError(
             "A refit's model was chosen by a selection, so only its sampler's options can change. "
             "Update the selection and refit that, or give the formula to stan_glm."
         )
-    call = select if fit.model.structure == "select" else stan_glm
+    call = select_call if fit.model.structure == "select" else glm_call
     options = (
         (_unrecorded(fit, changes) if fit.options is None else fit.options) | settings | changes
     )
     data, design = options.pop("data", None), fit.model.design
-    if data is None and fit.frame is None:
+    if data is None and frame is None:
         return _from_saved_rows(fit, call, revised(design, formula or ". ~ ."), options, changes)
     formula = design.formula if formula is None else revised(design, formula)
-    return call(formula, fit.frame if data is None else data, **options)
+    return call(formula, frame if data is None else data, **options)
 
 
 def _from_saved_rows(
-    fit: Fit, call: Any, formula: str, options: dict[str, Any], changes: dict[str, Any]
-) -> Fit:
+    fit: Fitted, call: Any, formula: str, options: dict[str, Any], changes: dict[str, Any]
+) -> Call:
     """After `load`, only the rows and columns that the fit used are at hand."""
     old = fit.model.design
     chosen = old.subset or old.dropped.count or old.weights is not None
@@ -54,10 +57,10 @@ def _from_saved_rows(
         design, subset=options.get("subset"), positions=old.positions[design.positions]
     )
     model = replace(new.model, observations=replace(new.model.observations, design=design))
-    return replace(new, model=model, options=new.options | {"subset": design.subset}, frame=None)
+    return Call(model, new.settings, new.options | {"subset": design.subset}, None)
 
 
-def _unrecorded(fit: Fit, changes: dict[str, Any]) -> dict[str, Any]:
+def _unrecorded(fit: Fitted, changes: dict[str, Any]) -> dict[str, Any]:
     """The options of a fit saved in format 1, which holds its priors only as numbers."""
     if (needed := "slab" if fit.model.structure == "select" else "prior") not in changes:
         raise OptionError(

@@ -11,7 +11,7 @@ import pandas as pd
 from bvs_stan.api.frames import Summary, summary_of
 from bvs_stan.arguments import refuse_unknown, refusing_other_options
 from bvs_stan.comparison.cautions import cautions_of
-from bvs_stan.display import tables
+from bvs_stan.display import plots, tables
 from bvs_stan.display.program_text import program_page, program_summary
 from bvs_stan.display.rounding import PROB
 from bvs_stan.errors import SamplingWarning, warn
@@ -62,10 +62,7 @@ class ProgramFit(ProgramDraws):
         self, kind: str = "intervals", pars: Any = None, prob: float = PROB, *, ax: Any = None
     ) -> Any:
         """Draw "intervals", "densities", "trace", "autocorrelation" or "pareto_k"."""
-        from bvs_stan.display.plots.canvas import drawn_on
-        from bvs_stan.display.plots.user_program import plot_program
-
-        return drawn_on(ax, lambda: plot_program(self, kind, pars, prob))
+        return plots.drawn_on(ax, lambda: plots.plot_program(self, kind, pars, prob))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the draws, the program and its data to a file that `load` and ArviZ can open."""

@@ -8,7 +8,7 @@ from scipy import special, stats
 from truth import regression
 
 import bvs_stan as bvs
-from bvs_stan.api.fitting import fit_model
+from bvs_stan.api.fit import fit_model
 from bvs_stan.criteria.psis import NEGLIGIBLE, leave_out
 from bvs_stan.errors import OptionError, SamplingWarning, UnavailableError
 from bvs_stan.model import Model

@@ -7,7 +7,7 @@ from scipy import special, stats
 from truth import FAMILIES
 
 import bvs_stan as bvs
-from bvs_stan.api.fitting import build_model
+from bvs_stan.api.calls import build_model
 from bvs_stan.model.observations import observe
 from bvs_stan.programs import target_of
 from bvs_stan.programs.groups import pilot

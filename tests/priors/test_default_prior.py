@@ -10,7 +10,7 @@ from scipy.special import expit
 from truth import assert_within_errors, gaussian_posterior
 
 import bvs_stan as bvs
-from bvs_stan.api.fitting import build_model
+from bvs_stan.api.calls import build_model
 from bvs_stan.model.observations import observe
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")

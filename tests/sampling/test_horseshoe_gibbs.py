@@ -8,7 +8,7 @@ from scipy.linalg import hadamard
 from shrinkage_truth import sparse
 
 import bvs_stan as bvs
-from bvs_stan.api.fitting import build_model
+from bvs_stan.api.calls import build_model
 from bvs_stan.errors import OptionError
 from bvs_stan.model.observations import observe
 from bvs_stan.posterior.diagnostics import mcse

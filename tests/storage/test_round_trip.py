@@ -19,7 +19,7 @@ from storage.results import results
 from storage.write_fixtures import LABELS, NEW, SHORT, fits, sample_data
 
 import bvs_stan as bvs
-from bvs_stan.api.fitting import build_model
+from bvs_stan.api.calls import build_model
 from bvs_stan.errors import DataWarning, StorageError
 from bvs_stan.formula.missing import Dropped
 from bvs_stan.model.observations import observe

@@ -1,7 +1,8 @@
-"""Plots. Each call returns a matplotlib figure of which pyplot knows nothing."""
+"""Plots. Each call returns a matplotlib figure of which pyplot knows nothing.
 
-from bvs_stan.display.plots.comparison import plot_comparison
-from bvs_stan.display.plots.kinds import plot_fit
-from bvs_stan.display.plots.selection import plot_sensitivity
+The names in __init__.pyi load when they are first used, since matplotlib is slow to import.
+"""
 
-__all__ = ["plot_comparison", "plot_fit", "plot_sensitivity"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
