@@ -27,7 +27,7 @@ def project(args: Namespace) -> Outcome:
     # Only a submodel that is to be saved cannot be done without.
     wanted = size is not None or args.save is not None
     submodel = found.submodel(size) if wanted or found.size else None
-    files = [partial(bvs.report, found, args.report)] * (args.report is not None)
+    files: list[Any] = [partial(bvs.report, found, args.report)] * (args.report is not None)
     if submodel and args.save is not None:
         saving = partial(analyses.save_fit, submodel, args.save, index)
         files.append(partial(submodel.save, args.save) if index is None else saving)

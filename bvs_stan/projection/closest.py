@@ -65,7 +65,8 @@ class Objective:
         return (x @ coefficients[..., None])[..., 0] + self.offset
 
     def heights(self, targets: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
-        return self.family.kernel_in_eta(*np.broadcast_arrays(targets, eta), aux) @ self.weights
+        targets, eta = np.broadcast_arrays(targets, eta)
+        return self.family.kernel_in_eta(targets, eta, aux) @ self.weights
 
     def maximise(
         self, x: FloatArray, targets: FloatArray, aux: Blocks, starts: FloatArray, settled: float
@@ -100,7 +101,7 @@ class Objective:
             moves = np.linalg.solve(information[which], gradient[..., None])[..., 0]
             lengths = (moves * gradient).sum(axis=1)
             last[which] = np.where(lengths[:, None] <= settled, moves, 0)
-            return moves, lengths
+            return moves.astype(float, copy=False), lengths
 
         return Solution(maximise_many(heights_at, steps_at, starts, settled)[0] + last, information)
 

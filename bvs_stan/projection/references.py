@@ -75,7 +75,7 @@ def distinct_cases(fit: Fitted) -> tuple[Cases, FloatArray]:
     """The distinct rows, and how many rows each stands for."""
     observations = fit.model.observations
     first, group = observations.distinct
-    return cases_of(observations).take(first), np.bincount(group, observations.copies)
+    return cases_of(observations).take(first), np.bincount(group, observations.copies).astype(float)
 
 
 def whole_data(fit: Fitted) -> Folds:
@@ -128,7 +128,7 @@ def _refitted(fit: Fitted, held: dict[str, FloatArray]) -> tuple[list[Folds], tu
             kept = np.flatnonzero(out < observations.copies)
             rest = fit.model.take(kept, (observations.copies - out)[kept])
             trained, troubled[name] = _fit_to_predict(rest, fit.settings, name)
-            merged = np.bincount(observations.distinct[1], out)
+            merged = np.bincount(observations.distinct[1], out).astype(float)
             folds.append(_one_fold(trained, cases, copies - merged, merged))
             bar.update()
     return folds, carried_problems(troubled)

@@ -109,8 +109,8 @@ def _search(
     chosen = np.zeros((len(folds.targets), 0), np.int64)
     while True:
         members: dict[frozenset[int], list[int]] = defaultdict(list)
-        for fold, terms in enumerate(chosen.tolist()):
-            members[frozenset(terms)].append(fold)
+        for fold, order in enumerate(chosen.tolist()):
+            members[frozenset(order)].append(fold)
         differences = np.zeros(len(cases))
         for terms, which in members.items():
             own = np.flatnonzero(np.isin(folds.fold, which))

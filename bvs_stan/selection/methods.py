@@ -63,7 +63,7 @@ def _learnt_g(problem: Problem, solution: Solution, settings: Settings) -> dict[
     """Draws of log g, if g has a prior. g itself may have no mean."""
     if problem.width is None:
         return {}
-    models, values = (np.concatenate(draws) for draws in (solution.models, solution.values))
+    models, values = np.concatenate(solution.models), np.concatenate(solution.values)
     logs = problem.width.log_g(settings.rng("g"), *problem.slope_lengths(models, values))
     return {"log_g": logs.reshape(solution.models.shape[:2])}
 

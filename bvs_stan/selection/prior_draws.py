@@ -25,8 +25,8 @@ def draw_prior(problem: Problem, settings: Settings) -> Solution:
     else:
         beta *= np.where(included, problem.ridge**-0.5, problem.spike)
     if width := problem.width:
-        nothing = np.zeros(len(models), np.int64)
-        beta[:, width.lead :] *= np.sqrt(width.given(rng, nothing, 1.0 * nothing))[:, None]
+        nothing = np.zeros(len(models), np.int64), np.zeros(len(models))
+        beta[:, width.lead :] *= np.sqrt(width.given(rng, *nothing))[:, None]
     scalars = [_draw_scalar(prior, rng, len(models)) for prior in problem.scalars]
     if problem.scaled:
         beta *= np.exp(scalars[-1])[:, None]

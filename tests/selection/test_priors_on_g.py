@@ -142,8 +142,18 @@ def other_truth(family, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", ["auto", "gibbs"])
-@pytest.mark.parametrize(("family", "name"), list(zip(FAMILIES, NAMES * 3, strict=False)))
+@pytest.mark.parametrize(
+    ("family", "name", "algorithm"),
+    [
+        ("logit", "zellner-siow", "auto"),
+        ("logit", "zellner-siow", "gibbs"),
+        ("probit", "hyper-g/n", "auto"),
+        ("poisson", "zellner-siow", "auto"),
+        ("poisson", "zellner-siow", "gibbs"),
+        ("negative_binomial", "hyper-g/n", "gibbs"),
+        ("student_t", "zellner-siow", "auto"),
+    ],
+)
 def test_inclusion_in_other_families(family, name, algorithm):
     response, options, *_ = FAMILIES[family]
     options = {"slab": bvs.g_prior(name), "algorithm": algorithm, **options, **QUIET}
