@@ -50,7 +50,8 @@ class Responses:
 
     def tally(self, values: FloatArray, starts: FloatArray) -> FloatArray:
         """The rows in each of the bins that begin at `starts`. The outer bins have no end."""
-        return np.bincount(np.searchsorted(starts[1:], values, "right"), self.weights, len(starts))
+        bins = np.searchsorted(starts[1:], values, "right")
+        return np.bincount(bins, self.weights, len(starts)).astype(float)
 
 
 def predictive_check(fit: Fitted, prob: float) -> Plot:
@@ -63,7 +64,8 @@ def predictive_check(fit: Fitted, prob: float) -> Plot:
         if responses.observed is not None:
             heights = responses.tally(responses.observed, starts)
             axes.bar(places, heights, 0.8, color=ACCENT, alpha=0.45, label="observed")
-        axes.vlines(places, *interval_ends(counts, prob, "central").T, MAIN, label="_interval")
+        lower, upper = interval_ends(counts, prob, "central").T
+        axes.vlines(places, lower, upper, color=MAIN, label="_interval")
         axes.plot(places, np.median(counts, axis=0), "o", color=MAIN, ms=4, label="simulated")
         axes.set_ylabel("Rows")
         key = f"Medians and {percent(prob)} intervals of {len(counts)} simulated data sets."
@@ -162,7 +164,7 @@ def _bins(
         starts = np.arange(low, high + 1, np.ceil((high - low + 1) / MOST_BARS))
     else:
         starts = np.unique(np.round(np.geomspace(low + 1, high + 1, MOST_BARS, False))) - 1
-    places = low * (high - low < MOST_BARS) + np.arange(len(starts))
+    places = low * (high - low < MOST_BARS) + np.arange(len(starts), dtype=np.float64)
     labels, wide = [f"{start:.5g}" for start in starts], high - low >= MOST_BARS
     if wide:
         axes.set_xlabel(f"{axes.get_xlabel()}, in bins that are labelled by their first count")
