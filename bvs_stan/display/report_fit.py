@@ -10,7 +10,7 @@ from bvs_stan.display.effects_text import expected_response
 from bvs_stan.display.plots import left_out
 from bvs_stan.display.report_parts import Section, pictures
 from bvs_stan.display.rounding import PROB, percent
-from bvs_stan.display.salience import MOST_ROWS
+from bvs_stan.display.salience import MOST_ROWS, leading_parameters
 from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import NewRows
 from bvs_stan.posterior import Fitted
@@ -40,7 +40,10 @@ def fit_sections(fit: Fitted, new: NewRows | None, unseen: str) -> list[Section]
 def data_facts(model: Candidate) -> dict[str, str]:
     """The rows that were used and dropped."""
     observations = observations_of(model)
-    return fit_text.data_facts(observations) | report_findings.missing_facts(observations)
+    shown = None
+    if isinstance(model, Fitted):
+        shown = leading_parameters(model)[0] - observations.design.intercept
+    return fit_text.data_facts(observations, shown) | report_findings.missing_facts(observations)
 
 
 def _effects(fit: Fitted, effects: pd.DataFrame, notes: list[str]) -> Section:
@@ -80,6 +83,13 @@ def _estimates(fit: Fitted) -> Section:
     drawn = pictures(fit, ["ratios"], per="sd") if ratios else []
     if all(isinstance(one, str) for one in drawn):
         drawn = pictures(fit, ["intervals"])
+    else:
+        # The forest prints the ratios beside it.
+        (caption, summary), *_ = shown.items()
+        shown, folded = (
+            {caption: summary},
+            folded or {c: t for c, t in shown.items() if c != caption},
+        )
     drawn += pictures(fit, ["group_effects"] * bool(fit.model.observations.groups))
     return Section("Estimates", {}, [note] * bool(note), shown, drawn, folded)
 

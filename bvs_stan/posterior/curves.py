@@ -15,8 +15,8 @@ from bvs_stan.posterior.averages import Population, Scenarios, averages, populat
 from bvs_stan.posterior.contrasts import class_values
 from bvs_stan.posterior.posterior import Fitted
 
-GRID_POINTS, MOST_LEVELS, MOST_LINES = 41, 30, 6
-MOST_DRAWS = 1000
+GRID_POINTS, MOST_LEVELS, MOST_LINES = 41, 60, 6
+MOST_LEVELS_IN_A_PANEL, MOST_DRAWS = 12, 1000
 # The expected responses that one figure may cost, and the rows that it averages over regardless.
 MOST_VALUES, FEWEST_ROWS = 200_000_000, 400
 # A curve leaves out this share of the values at each end, which are often wild.
@@ -38,7 +38,8 @@ def response_curves(
 ) -> tuple[list[Curve], list[str]]:
     """A curve for each predictor, with a line for each of a few values of `by`; and notes."""
     lines = {"": {}} if by is None else {k: {by.name: v} for k, v in _line_values(by).items()}
-    grids = [_grid(one) for one in along]
+    levels = MOST_LEVELS if len(along) == 1 else MOST_LEVELS_IN_A_PANEL
+    grids = [_grid(one, levels) for one in along]
     parameters = some_draws(
         fit.posterior.pooled, slice(None, None, -(-fit.posterior.size // MOST_DRAWS))
     )
@@ -60,15 +61,15 @@ def response_curves(
         for one, grid, means in zip(along, grids, found, strict=True)
     ]
     notes = [f"From {most:,} representative rows."] * (population is not whole)
-    for one, shown in [*((one, MOST_LEVELS) for one in along), *([(by, MOST_LINES)] if by else [])]:
+    for one, shown in [*((one, levels) for one in along), *([(by, MOST_LINES)] if by else [])]:
         if one.classes and len(class_values(one)) > shown:
             notes.append(f"Showing the {shown} commonest levels of {one.name}.")
     return curves, notes
 
 
-def _grid(predictor: Predictor) -> dict[object, pd.Series]:
+def _grid(predictor: Predictor, levels: int) -> dict[object, pd.Series]:
     if predictor.classes:
-        return dict(_commonest(predictor, MOST_LEVELS))
+        return dict(_commonest(predictor, levels))
     values = np.unique(predictor.known)
     if len(values) > GRID_POINTS or predictor.values.dtype.kind not in "iu":
         low, high = np.quantile(predictor.known, [_TAIL, 1 - _TAIL], method="nearest")

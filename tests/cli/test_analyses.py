@@ -63,7 +63,7 @@ def test_maximum_likelihood_is_least_squares(loans):
 def test_odds_ratios_are_printed_on_request():
     words = ("fit", "loans.csv", "paid ~ x", "--mle")
     slope = run(*words, "--json").document["summary"][1]["estimate"]
-    assert f"{np.exp(slope):.4g}" in run(*words, "--odds-ratios").out.partition("Odds ratios")[2]
+    assert f"{np.exp(slope):.2f}" in run(*words, "--odds-ratios").out.partition("Odds ratios")[2]
 
 
 def test_select_takes_its_priors_as_text(loans):

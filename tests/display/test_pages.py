@@ -78,7 +78,7 @@ def test_a_fits_report_has_its_numbers_seed_and_versions(fits, tmp_path):
     months, odds = fit.summary().loc["months"], fit.odds_ratios().loc["amount", "odds_ratio"]
     expected = [
         "1000 used, 300 events",
-        "Negative: 'account[good]', 'account[bad]'.",
+        "differs by 'account'",
         f"months {months['mean']:.4f} {months['sd']:.4f}",
         f"amount {odds:.6f}",
         f"elpd_loo {bvs.loo(fit).elpd:.1f}",
@@ -93,7 +93,7 @@ def test_a_fits_report_has_its_numbers_seed_and_versions(fits, tmp_path):
         f"pandas {pd.__version__}",
     ]
     assert [part for part in expected if part not in words(markup)] == []
-    assert len(pictures(markup)) == 7
+    assert len(pictures(markup)) == 8
 
 
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
@@ -156,12 +156,12 @@ def test_a_bad_call_is_refused_before_any_work(fits, tmp_path, monkeypatch):
 
 
 def test_an_interrupt_leaves_the_old_report_whole(fits, tmp_path, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     path = tmp_path / "page.html"
     path.write_text("old")
-    monkeypatch.setattr(reports, "plot_fit", interrupt)
+    monkeypatch.setattr("bvs_stan.display.report_parts.plot_fit", interrupt)
     with pytest.raises(KeyboardInterrupt):
         bvs.report(fits("lesson"), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]

@@ -237,7 +237,7 @@ def test_of_200_terms_the_likeliest_are_drawn_and_the_figure_says_so(fits):
     assert {"(Intercept)", "x7", "x150", "sigma"} <= {
         name for a in figure.axes for name in rows_of(a)
     }
-    assert "30 of 202 parameters" in notes(figure)
+    assert "5 of 202 parameters" in notes(figure)
 
 
 def test_top_models_fills_a_cell_for_each_term_of_each_model(fits):

@@ -109,6 +109,16 @@ def test_a_selection_averages_over_models_and_a_loaded_fit_agrees(response, tmp_
     pd.testing.assert_frame_equal(bvs.load(tmp_path / "fit.nc").effects(), fit.effects())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("response", ["y", "ill"])
+def test_effects_go_through_group_terms_and_new_groups(response):
+    formula = f"{response} ~ age + log(dose) + arm + sex + (1 + log(dose) + smoker || site)"
+    fit = bvs.stan_glm(formula, DATA, **QUICK)
+    assert_summarises(fit.effects(), the_long_way(fit, DATA, "difference"))
+    new = DATA.assign(site=DATA.site.mask(DATA.site == "p", "elsewhere"))
+    assert_summarises(fit.effects(kind="ratio", new=new), the_long_way(fit, new, "ratio"))
+
+
 @pytest.fixture(scope="module")
 def logit():
     return bvs.stan_glm(f"ill ~ {RIGHT}", DATA, **QUICK)

@@ -35,7 +35,7 @@ def effects(fit: Fitted, pars: object, prob: float, by: object) -> Plot:
         raise UnavailableError(f"Along these variables, {cause}. Name others with pars=.") from None
     title = canvas.shortened([expected_response(fit)], 80, lines=1)[0]
     plot, grid = canvas.panels(
-        title[0].upper() + title[1:], [one.name for one in along], 2.0 if len(along) > 1 else 3.0
+        title[0].upper() + title[1:], [one.name for one in along], 2.2 if len(along) > 1 else 3.0
     )
     for axes, curve in zip(grid, curves, strict=True):
         _draw_curve(axes, curve, prob, _AXIS_CHARACTERS // min(len(grid), 3))
@@ -150,8 +150,17 @@ def _draw_curve(axes: Axes, curve: Curve, prob: float, characters: int) -> None:
 def _name_levels(axes: Axes, levels: list[str], characters: int) -> None:
     upright = (max(map(len, levels)) + 1) * len(levels) <= characters
     names = levels if upright else canvas.shortened(levels, 18, lines=1)
-    size = min(8.0, 5.0 * characters / len(levels))
-    slant = {} if upright else {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
+    size, angle = min(8.0, 4.5 * characters / len(levels)), 40 if len(levels) <= 8 else 90
+    slant = (
+        {}
+        if upright
+        else {
+            "rotation": angle,
+            "va": "center" if angle == 90 else "top",
+            "ha": "right",
+            "rotation_mode": "anchor",
+        }
+    )
     axes.set_xticks(range(len(names)), canvas.shortened(names, 96), size=size, **LITERAL, **slant)
     axes.set_xlim(-0.5, len(names) - 0.5)
 
