@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral, Real
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from bvs_stan import r_names
 from bvs_stan.errors import BvsError, OptionError
@@ -52,6 +52,11 @@ def one_of(name: str, value: object, allowed: Collection[str]) -> str:
     if not isinstance(value, str) or value not in allowed:
         raise OptionError(f"{name} must be one of {choices(allowed)}, not {value!r}.")
     return value
+
+
+def one_or_several(given: object) -> list[Any]:
+    """A collection's items, or else a list of the one thing given, which may be text."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def refuse_unknown(lead: str, given: Iterable[str], known: Collection[str]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bvs_stan.api.calls import select_call
 from bvs_stan.api.fit import Fit, fit_model
-from bvs_stan.arguments import number
+from bvs_stan.arguments import number, one_or_several
 from bvs_stan.checks import prior_sensitivity
 from bvs_stan.display import plots
 from bvs_stan.errors import OptionError, PriorError
@@ -96,14 +96,12 @@ def sensitivity(
     if not isinstance(fit, Fit):
         raise OptionError("sensitivity needs a fit from stan_glm or select.")
     if scales is not None:
-        scales = [number("A scale", scale, above=0, error=PriorError) for scale in _listed(scales)]
+        scales = [
+            number("A scale", scale, above=0, error=PriorError) for scale in one_or_several(scales)
+        ]
     if inclusions is not None:
         inclusions = [
             one if isinstance(one, Beta) else number("An inclusion", one, 0, 1, PriorError)
-            for one in _listed(inclusions)
+            for one in one_or_several(inclusions)
         ]
     return Sensitivity(**vars(prior_sensitivity.sensitivity(fit, scales, inclusions)))
-
-
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) else [values]

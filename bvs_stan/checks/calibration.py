@@ -1,19 +1,19 @@
 """Whether predictions are too high or too extreme (Cox 1958, Biometrika 45, 562-565)."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.model.families import Family
-from bvs_stan.model.families.binary_links import softplus
+from bvs_stan.model.families import Binomial, Family
 from bvs_stan.model.families.links import LINKS
+from bvs_stan.model.families.poisson import Poisson
+from bvs_stan.newton import Step, cautious_step, maximise
 
 # A probability nearer to 0 or 1 than this has lost its digits.
 NEAREST = 1e-15
+_LONGEST_STEP = 100.0
 
 
 class Calibration(NamedTuple):
@@ -43,21 +43,19 @@ def calibration_of(
     with_events, without = eta[observed > 0], eta[observed < 1] if family.has_events else eta
     if not (len(with_events) and len(without)):
         return Calibration(math.nan, math.nan)
-    cumulant: Callable[[FloatArray], FloatArray] = softplus if family.has_events else link.inverse
+    canonical = Binomial() if family.has_events else Poisson()
 
     def fitted(x: FloatArray) -> FloatArray:
         """The coefficients of these columns, added to `eta`, under the canonical likelihood."""
 
-        def loss(beta: FloatArray) -> tuple[float, FloatArray]:
-            moved = eta + x @ beta
-            residual = shares * (link.inverse(moved) - observed)
-            return shares @ (cumulant(moved) - observed * moved), residual @ x
+        def height(beta: FloatArray) -> float:
+            return shares @ canonical.kernel(observed, eta + x @ beta, {})
 
-        def curvature(beta: FloatArray) -> FloatArray:
-            return x.T * (shares * link.slope(eta + x @ beta)) @ x
+        def step_at(beta: FloatArray) -> Step:
+            score, curvature = canonical.score_and_curvature(observed, shares, eta + x @ beta, {})
+            return cautious_step(score @ x, x.T * curvature @ x, _LONGEST_STEP)
 
-        start, options = np.zeros(x.shape[1]), {"gtol": 1e-9 * (shares @ observed)}
-        return optimize.minimize(loss, start, (), "trust-exact", True, curvature, options=options).x
+        return maximise(height, step_at, np.zeros(x.shape[1]), 1e-18 * (shares @ observed)).point
 
     ones = np.ones((len(eta), 1))
     intercept = float(fitted(ones)[0])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing, number, one_of
+from bvs_stan.arguments import listing, number, one_of, one_or_several
 from bvs_stan.comparison import rankings
 from bvs_stan.comparison.candidates import Contender, size_of
 from bvs_stan.comparison.cautions import OVERDISPERSED, cautions_of, is_overdispersed
@@ -138,8 +138,7 @@ def checked_criteria(criteria: str | Iterable[str] | None) -> list[str] | None:
 
 def criteria_among(criteria: str | Iterable[str], known: Collection[str]) -> list[str]:
     """One name or several, as a list in the order of those known."""
-    several = isinstance(criteria, Iterable) and not isinstance(criteria, str)
-    chosen = {one_of("criteria", name, known) for name in (criteria if several else [criteria])}
+    chosen = {one_of("criteria", name, known) for name in one_or_several(criteria)}
     return [name for name in known if name in chosen]
 
 

@@ -1,12 +1,12 @@
 """Each variable's average effect on the expected response."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import listing, one_of
+from bvs_stan.arguments import listing, one_of, one_or_several
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataWarning, OptionError, warn
 from bvs_stan.formula import Design, NewRows
@@ -89,7 +89,7 @@ def named_predictors(
     """The predictors that `terms` names, each with its own name or the labels asked for."""
     if terms is None:
         return {name: {name} for name in predictors}
-    listed = list(terms) if isinstance(terms, Iterable) and not isinstance(terms, str) else [terms]
+    listed = one_or_several(terms)
     if not listed:
         raise OptionError(f"{option} is empty. Name some variables, or leave it out.")
     known = {name: [(name, name)] for name in predictors}

@@ -7,7 +7,6 @@ integral is tabulated, and only the sum over widths is left for each model.
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 from scipy.special import logsumexp
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
@@ -52,6 +51,8 @@ def draw(
 
 def _by_width(spectra: Spectra) -> tuple[FloatArray, FloatArray]:
     """By model and width: the log joint density with the data, and the sum of squares left."""
+    from scipy.interpolate import CubicSpline
+
     problem, width = spectra.problem, _width(spectra.problem)
     inflation = 1 + spectra.lengths[:, :, None] ** 2 * width.values
     squares = (
@@ -61,9 +62,8 @@ def _by_width(spectra: Spectra) -> tuple[FloatArray, FloatArray]:
     knots = np.linspace(logs.min() - 0.1, logs.max() + 0.1, _TABLE_POINTS)
     over_sigma = CubicSpline(knots, Spectra.leaving(problem, np.exp(knots)).log_integral())
     # The stand-in for a flat intercept was widened with the slopes, which is undone.
-    return over_sigma(logs) - np.log(inflation).sum(axis=1) / 2 + width.log_prior(
-        -width.lead
-    ), squares
+    log_prior = width.log_prior(-width.lead)
+    return over_sigma(logs) - np.log(inflation).sum(axis=1) / 2 + log_prior, squares
 
 
 def _width(problem: Problem) -> Width:

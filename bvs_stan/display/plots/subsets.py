@@ -1,10 +1,11 @@
 """Which parameters, terms, rows and draws a plot shows, and the note that says so."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from bvs_stan.arguments import one_or_several
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.display.salience import leading_parameters
 from bvs_stan.errors import OptionError
@@ -129,7 +130,7 @@ def with_draws(fit: Fitted, draws: int | None = None) -> Fitted:
 
 
 def _named(pars: object, names: Mapping[str, list[int]], noun: str) -> IntArray:
-    listed = list(pars) if isinstance(pars, Iterable) and not isinstance(pars, str) else [pars]
+    listed = one_or_several(pars)
     if not listed:
         raise OptionError(f"pars is empty. Name some {noun}, or leave it out.")
     known = (find_name("pars", name, names, otherwise=f"not among the {noun}") for name in listed)

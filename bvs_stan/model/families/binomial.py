@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import gammaln
 
 from bvs_stan.arguments import listing, rows_named
-from bvs_stan.arrays import CentredRows, FloatArray, IntArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.base import Family
@@ -126,15 +126,7 @@ class Binomial(Family):
         single = (data.weights == 1).all() and self.open_side(data.y).all()
         return data.y.astype(np.int64) if single else np.zeros(0, np.int64)
 
-    def reduce(
-        self,
-        x: CentredRows,
-        y: FloatArray,
-        weights: FloatArray,
-        offset: FloatArray,
-        constant: float,
-    ) -> Reduced:
-        return Reduced.pooled(x, y, weights, offset, constant)
+    reduce = staticmethod(Reduced.pooled)
 
 
 def _two_levels(response: pd.Series) -> list[Level]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln, pdtr
 
-from bvs_stan.arrays import CentredRows, FloatArray
+from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.counts import LARGEST_MEAN, Counts
 from bvs_stan.model.families.reduced import Reduced
@@ -41,12 +41,4 @@ class Poisson(Counts):
     ) -> FloatArray:
         return np.asarray(rng.poisson(np.minimum(self.mean(eta), LARGEST_MEAN)), float)
 
-    def reduce(
-        self,
-        x: CentredRows,
-        y: FloatArray,
-        weights: FloatArray,
-        offset: FloatArray,
-        constant: float,
-    ) -> Reduced:
-        return Reduced.pooled(x, y, weights, offset, constant)
+    reduce = staticmethod(Reduced.pooled)

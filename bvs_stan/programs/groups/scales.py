@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 from scipy.special import ndtr
 
 from bvs_stan.arrays import FloatArray
@@ -137,6 +136,8 @@ def settled(before: FloatArray, after: FloatArray) -> bool:
 
 
 def _matched(grid: FloatArray, heights: FloatArray) -> tuple[float, float, float]:
+    from scipy.integrate import cumulative_trapezoid
+
     mass = cumulative_trapezoid(np.exp(heights - heights.max()) + 1e-12, grid, initial=0)
     low, middle, high = np.interp(ndtr([-2, 0, 2]) * mass[-1], mass, grid)
     width = (high - low) / 4
