@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing
+from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.criteria.once_per_fit import remembered
 from bvs_stan.errors import PriorError, with_warnings
 from bvs_stan.inference import infer
-from bvs_stan.model import Model
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.selection.terms import Beta
 from bvs_stan.posterior import Fitted
-from bvs_stan.progress import progress_bar
+from bvs_stan.posterior.selection import Selection
 from bvs_stan.selection.results import terms_and_selection
 
 AS_FITTED = "as fitted"
@@ -78,13 +79,11 @@ def sensitivity(
         changed = replace(slopes, terms=replace(terms, prior=prior))
         models[name] = fit.model.with_priors(slopes=changed)
     selections, problems = {AS_FITTED: fit.posterior.selection}, []
-    settings = replace(fit.settings, progress=False, algorithm="auto")
-    with progress_bar(len(models), "Refitting", fit.settings.progress, " priors") as bar:
-        for name, model in models.items():
-            posterior = infer(model, settings)
-            selections[name] = posterior.selection
-            problems += [f"{name}: {problem}" for problem in posterior.problems]
-            bar.update()
+    settings = replace(fit.settings, algorithm="auto")
+    found = each_fit(_selected, list(models.values()), settings, "Refitting")
+    for name, (selection, own) in zip(models, found, strict=True):
+        selections[name] = selection
+        problems += [f"{name}: {problem}" for problem in own]
     index = pd.Index(terms.prior.names, name="term")
     table, mcse = (
         pd.DataFrame({name: getattr(one, column) for name, one in selections.items()}, index=index)
@@ -97,6 +96,11 @@ def sensitivity(
 def usual_sensitivity(fit: Fitted) -> Sensitivity:
     """Under the default priors to try. A report's verdict and its plot share these refits."""
     return sensitivity(fit, None, None)
+
+
+def _selected(model: Model, settings: Settings) -> tuple[Selection | None, list[str]]:
+    posterior = infer(model, settings)
+    return posterior.selection, posterior.problems
 
 
 def _rescaled(model: Model, slopes: ExactZero, scale: float) -> Model:

@@ -1,14 +1,14 @@
 """Cross-validation by fitting the model again without the rows that it is to predict."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import whole_number
-from bvs_stan.arrays import IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.criteria.elpd import Elpd
 from bvs_stan.criteria.held_out import (
     carried_problems,
@@ -16,15 +16,15 @@ from bvs_stan.criteria.held_out import (
     fit_again,
     predictive_densities,
 )
+from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.criteria.named_folds import folds_of_values
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import OptionError, with_warnings
-from bvs_stan.inference import one_blas_thread
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import cases_of
-from bvs_stan.progress import progress_bar
 
 DEFAULT_FOLDS = 10
 
@@ -73,34 +73,22 @@ def kfold(
     model, index = fit.model, fit.model.design.response.index
     observations, order = model.observations, _by_label(index)
     copies, far_out = observations.copies, np.zeros(len(index), bool)
-    dealt: Iterable[IntArray]
     if column is None:
         dealt = _dealt(observations, order, k := k or DEFAULT_FOLDS, rng)
         folds = dealt.argmax(axis=0)
     else:
         folds = folds_of_values(column, k, rng)
         k = int(folds.max()) + 1
-        dealt = ((folds == fold) * copies.astype(np.int64) for fold in range(k))
-    elpd, variance, troubled = np.zeros(len(index)), 0.0, {}
-    with one_blas_thread(), progress_bar(k, "K-fold", fit.settings.progress, "fold") as bar:
-        for fold, held in enumerate(dealt, 1):
-            held_out, kept, name = (
-                np.flatnonzero(held),
-                order[(held < copies)[order]],
-                f"fold {fold}",
-            )
-            rest = model.take(kept, (copies - held)[kept])
-            trained, troubled[name] = fit_again(rest, fit.settings, name)
-            # Coded afresh, because the fold may have selected other terms than the fit did.
-            data = (model.selected_from or model).design.data.take(held_out)
-            cases = cases_of(trained.model.observations, data, with_response=True)
-            if observations.pseudo:
-                cases = replace(cases, power=observations.weights[held_out])
-            density, far, error = predictive_densities(trained, cases, held[held_out] * 1.0)
-            elpd[held_out] += held[held_out] * density
-            far_out[held_out] |= far
-            variance += error**2
-            bar.update()
+
+    def predict(fold: int, settings: Settings) -> _Fold:
+        held = dealt[fold] if column is None else (folds == fold) * copies.astype(np.int64)
+        return _predicted(model, settings, held, order, f"fold {fold + 1}")
+
+    elpd, found = np.zeros(len(index)), each_fit(predict, range(k), fit.settings, "K-fold")
+    for fold in found:
+        elpd[fold.rows] += fold.elpd
+        far_out[fold.rows] |= fold.far_out
+    troubled = {fold.name: fold.problems for fold in found}
     return Kfold(
         pd.Series(elpd, index, name="elpd_kfold"),
         carried_problems(troubled) + far_out_problems(index[far_out]),
@@ -108,9 +96,35 @@ def kfold(
         folds=pd.Series(1 + folds, index, name="fold"),
         k=k,
         by=None if column is None else str(column.name),
-        mcse=math.sqrt(variance),
+        mcse=math.hypot(*(fold.error for fold in found)),
         reselected=model.selects or model.selected_from is not None,
     )
+
+
+class _Fold(NamedTuple):
+    name: str
+    rows: IntArray
+    elpd: FloatArray
+    far_out: BoolArray
+    error: float
+    problems: list[str]
+
+
+def _predicted(
+    model: Model, settings: Settings, held: IntArray, order: IntArray, name: str
+) -> _Fold:
+    """These many copies of each row, predicted from a fit to the rest."""
+    observations, rows = model.observations, np.flatnonzero(held)
+    kept = order[(held < observations.copies)[order]]
+    rest = model.take(kept, (observations.copies - held)[kept])
+    trained, problems = fit_again(rest, settings, name)
+    # Coded afresh, because the fold may have selected other terms than the fit did.
+    data = (model.selected_from or model).design.data.take(rows)
+    cases = cases_of(trained.model.observations, data, with_response=True)
+    if observations.pseudo:
+        cases = replace(cases, power=observations.weights[rows])
+    density, far_out, error = predictive_densities(trained, cases, held[rows] * 1.0)
+    return _Fold(name, rows, held[rows] * density, far_out, error, problems)
 
 
 def _dealt(

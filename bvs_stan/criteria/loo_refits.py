@@ -20,12 +20,13 @@ from bvs_stan.criteria.held_out import (
     predictive_densities,
 )
 from bvs_stan.criteria.loo import Loo, left_out_blocks
+from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.errors import UnavailableError
 from bvs_stan.inference import one_blas_thread
+from bvs_stan.model import Settings
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import Cases, cases_of, log_likelihoods
-from bvs_stan.progress import progress_bar
 
 # Beyond this a row's importance ratios have no variance, so their Monte Carlo error means nothing.
 HIGHEST_LEVERAGE = 0.5
@@ -43,16 +44,18 @@ def refit_unreliable_rows(result: Loo) -> Loo:
     copies = result.copies
     elpd, errors = result.pointwise.to_numpy() / copies, np.zeros(len(index))
     troubled: dict[str, list[str]] = defaultdict(list)
-    with one_blas_thread(), progress_bar(len(rows), "Refits", fit.settings.progress, "fit") as bar:
-        for row in rows:
-            name = rows_named([index[row]])
-            left = copies - (every == row)
-            others = model.take(np.flatnonzero(left), left[left > 0])
-            trained, problems = fit_again(others, fit.settings, name)
-            troubled[name] += problems
-            case = cases_of(model.observations).take(np.array([row]))
-            elpd[row], errors[row] = _bridged(fit, trained, case)
-            bar.update()
+
+    def predict(row: int, settings: Settings) -> tuple[tuple[float, float], list[str]]:
+        left = copies - (every == row)
+        others = model.take(np.flatnonzero(left), left[left > 0])
+        trained, problems = fit_again(others, settings, rows_named([index[row]]))
+        return _bridged(fit, trained, cases_of(model.observations).take(np.array([row]))), problems
+
+    found = each_fit(predict, rows.tolist(), fit.settings, "Refits")
+    for row, (estimate, problems) in zip(rows, found, strict=True):
+        elpd[row], errors[row] = estimate
+        troubled[rows_named([index[row]])] += problems
+    with one_blas_thread():
         rest = _error_of_importance(fit, np.delete(every, rows))
     return replace(
         result,

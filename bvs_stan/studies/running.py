@@ -16,8 +16,8 @@ from bvs_stan.studies.plan import Plan, checked_criteria, checked_methods, check
 from bvs_stan.studies.replication import MEASURES, Outcome, replicate
 from bvs_stan.studies.results import Study
 from bvs_stan.studies.truth import Source, Truth, true_family
-from bvs_stan.studies.workers import in_parallel
 from bvs_stan.tables.paths import file_path
+from bvs_stan.workers import in_parallel
 
 # Replications times methods times coefficients: about 1 GB in the result's table.
 MOST_ESTIMATES = 10_000_000

@@ -30,12 +30,27 @@ def noting_processes(folder):
     return {"ml": bvs.mle, "bayes": bayes}
 
 
+def many_fits():
+    """What folds, refits, other priors and formulas give."""
+    data = bvs.datasets.lesson(30).assign(x1=lambda frame: frame.x1.where(frame.index != 3, 40))
+    fit = bvs.stan_glm("y ~ x1", data, seed=1)
+    refitted = bvs.loo(fit, refit=True)
+    assert refitted.refitted
+    return [
+        bvs.kfold(fit, 3).pointwise.to_frame(),
+        refitted.pointwise.to_frame(),
+        bvs.sensitivity(bvs.select("y ~ .", data, seed=1)).table,
+        bvs.compare("y ~ x1", "y ~ x2", data=data, criteria="dic", seed=1).table,
+    ]
+
+
 def test_any_number_of_workers_gives_the_same_result(tmp_path):
     options = {"methods": noting_processes(tmp_path), "criteria": ["aic", "evidence"]}
     assert_same(run(**options), run(workers=2, **options))
     assert len(list(tmp_path.iterdir())) > 1
 
 
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 def test_a_dask_cluster_gives_the_same_result(tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"methods": noting_processes(tmp_path), "criteria": "aic"}
@@ -56,10 +71,15 @@ def test_a_dask_cluster_gives_the_same_result(tmp_path):
     )
     with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
         remote, workers = run(workers=None, **options), client.run(os.getpid)
+        with distributed.get_task_stream() as stream:
+            remote_fits = many_fits()
         with pytest.raises(ModuleNotFoundError, match="worker_lacks"):
             run(workers=None, methods={"absent": Unimportable()})
     assert {int(file.name) for file in tmp_path.iterdir()} == set(workers.values())
     assert_same(remote, run(**options))
+    assert len(stream.data) >= 3 + 1 + 6
+    for there, here in zip(remote_fits, many_fits(), strict=True):
+        assert_frame_equal(there, here, check_exact=True)
 
 
 # The sixth data set never finishes, so the kill finds it in flight.
@@ -106,7 +126,7 @@ def test_a_killed_study_resumes_to_the_same_result(tmp_path):
 def test_workers_hear_no_ctrl_c_and_leave_no_file_and_the_caller_is_as_it_was(tmp_path):
     script = """
 import os, signal, tempfile
-from bvs_stan.studies.workers import in_parallel
+from bvs_stan.workers import in_parallel
 
 def careless(_):
     tempfile.mkdtemp()
