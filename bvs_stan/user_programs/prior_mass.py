@@ -10,6 +10,9 @@ from bvs_stan.user_programs.distributions import UNIVARIATE, log_mass
 from bvs_stan.user_programs.program_draws import ProgramDraws
 from bvs_stan.user_programs.terms import Terms
 
+# In the log evidence.
+_NEGLIGIBLE = 1e-3
+
 
 def log_prior_mass(fit: ProgramDraws, terms: Terms, books: Audit, name: str) -> FloatArray:
     """At each audited point, the log of what this parameter's prior must be divided by."""
@@ -36,6 +39,7 @@ def log_prior_mass(fit: ProgramDraws, terms: Terms, books: Audit, name: str) -> 
             f"no prior is stated for {which}`{name}`, so it is flat and has no normalising "
             "constant. Give it a proper prior in the model block.",
         )
+    by_response = _bounded_by_response(terms, name, lower, upper)
     lower = np.maximum(lower, books.of(name, "cut_lower"))
     upper = np.minimum(upper, books.of(name, "cut_upper"))
     for term in own:
@@ -43,4 +47,22 @@ def log_prior_mass(fit: ProgramDraws, terms: Terms, books: Audit, name: str) -> 
             at = (count == 1) & (books.of(name, "term") == terms.priors.index(term))
             arguments = [books.of(name, f"argument{j}")[at] for j in range(len(term.arguments))]
             masses[at] = log_mass(term.distribution, arguments, lower[at], upper[at])
+            if by_response and not term.truncation and (masses[at] < -_NEGLIGIBLE).any():
+                program.refuse(
+                    term.statement.line,
+                    f"a bound of `{name}` comes from the observed values and cuts this prior, so "
+                    "it may belong to the prior or to the likelihood. To make it the prior's, "
+                    "write T[lower, upper] here. If it is the likelihood's, do the same, and then "
+                    "add the log of the prior's share within the bounds to the log evidence.",
+                )
     return masses.sum(axis=1)
+
+
+def _bounded_by_response(terms: Terms, name: str, lower: FloatArray, upper: FloatArray) -> bool:
+    """As a shift is by `upper=min(y)`, or by that minimum passed as data of its own."""
+    program = terms.program
+    if terms.observed_in(*program.parameters[name].bounds.values()):
+        return True
+    # These are usual bounds, which an end of the response may equal by chance.
+    ends = np.setdiff1d([program.y.min(), program.y.max()], (-1, 0, 1))
+    return bool(np.isin([lower, upper], ends).any()) and not terms.discrete

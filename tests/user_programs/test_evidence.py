@@ -15,6 +15,7 @@ from user_programs.exact import (
     PRIORS,
     SCALE,
     Case,
+    Y,
 )
 
 import bvs_stan as bvs
@@ -44,6 +45,11 @@ def more(parameters, model):
 
 
 # The program, the text on the line that is named, and the reason.
+UPPER_END = Case(
+    "real<lower=max(y)> top;",
+    "top ~ pareto(1, 2); y ~ uniform(0, top);",
+    pointwise="uniform_lpdf(y[n] | 0, top)",
+)
 REFUSED = {
     "no prior": (scale("s ~ cauchy(0, 1);"), "real mu", "no prior is stated for `mu`"),
     "one bound": (scale("mu ~ normal(0, 3);"), "real<lower=0> s", "no prior is stated for `s`"),
@@ -51,6 +57,12 @@ REFUSED = {
         more("vector[2] b;", "b[1] ~ normal(0, 1);"),
         "vector[2] b",
         "some elements of `b`",
+    ),
+    "bound from the response": (UPPER_END, "pareto", "comes from the observed values"),
+    "bound that equals the response's end": (
+        replace(UPPER_END, parameters=f"real<lower={Y.max()}> top;"),
+        "pareto",
+        "comes from the observed values",
     ),
     "transformed": (scale("mu ~ normal(0, 3); log(s) ~ normal(0, 1);"), "log(s)", "Jacobian"),
     "transformed by name": (
@@ -177,6 +189,12 @@ def test_what_cannot_be_normalised_keeps_loo_and_is_told_the_line(name, tmp_path
         bvs.bridge_sampler(fit)
     line = int(re.search(r"own\.stan, line (\d+)", str(refusal.value))[1])
     assert marker in case.text().splitlines()[line - 1]
+
+
+def test_a_prior_that_is_truncated_at_the_response_is_taken_as_given(tmp_path):
+    case = replace(UPPER_END, model=UPPER_END.model.replace("2);", "2) T[max(y), ];"))
+    exact = np.log(2 / (2 + len(Y))) - len(Y) * np.log(Y.max())
+    assert bvs.bridge_sampler(case.fit(tmp_path)).log_ml == pytest.approx(exact, abs=0.05)
 
 
 def test_every_known_prior_has_the_mass_that_stan_gives_it(tmp_path):
