@@ -93,7 +93,8 @@ transformed parameters {
   vector[A + T] positive = positive_jacobian(head(free, A + T));
   vector[A] aux = aux_lower + head(positive, A);
   vector[T] group_sd = tail(positive, T);
-  matrix[T, T] effects_root = covariance_root(group_sd, segment(free, A + T + 1, C), set_start);
+  vector[C] partial = tail(head(free, A + T + C), C); // the partial correlations' atanh
+  matrix[T, T] effects_root = covariance_root(group_sd, partial, set_start);
   // The Lasso's lambda; or the horseshoe's tau, slab and local scales.
   vector[S - A - T - C] own_scales = positive_jacobian(tail(free, S - A - T - C));
   real noise = has_sigma ? aux[1] : 1;
@@ -120,7 +121,8 @@ transformed parameters {
     if (shrinkage > 0) {
       vector[P] ridge = shrinkage == 1 ? rep_vector(own_scales[1] / square(noise), P)
                         : slope_precision(tail(own_scales, P), own_scales[1], own_scales[2]);
-      equations[D - P + 1 : D, D - P + 1 : D + 1] += append_col(diag_matrix(ridge), -ridge .* b_mode);
+      equations[D - P + 1 : D, D - P + 1 : D + 1]
+          += append_col(diag_matrix(ridge), -ridge .* b_mode);
     }
     vector[D] delta = normal_jacobian(segment(z, S + 1, D), equations, dense);
     theta = mode + rotated_jacobian(tail(delta, K), basis, log_determinant_basis);
@@ -134,9 +136,11 @@ transformed parameters {
       int first = effects_before[f] + 1;
       int N = levels[f] * widths[f];
       matrix[widths[f], widths[f]] L = own_block(effects_root, columns_before[f], widths[f]);
+      matrix[levels[f], widths[f] * widths[f]] gram
+          = level_grams(grams, columns_before[f], effects_before[f], levels[f], widths[f]);
       effects[first : first + N - 1] = level_effects_jacobian(
           segment(z, S + K + first, N), gain * segment(pull, first - Q_joint, N), L,
-          level_roots(level_grams(grams, columns_before[f], first - 1, levels[f], widths[f]), L, gain));
+          level_roots(gram, L, gain));
     }
     vector[Q_last] last_pull = tail(pull, Q_last);
     if (N_cross > 0) {
@@ -159,7 +163,7 @@ model {
   // A normal's integral is its height at its mean, times this and the Jacobian.
   target += integrated * Q_last * log(2 * pi()) / 2;
   target += auxiliary_prior(group_sd, sd_kind, sd_settings, rep_vector(0, T));
-  target += partial_correlation_prior(segment(free, A + T + 1, C), correlation_shapes);
+  target += partial_correlation_prior(partial, correlation_shapes);
   // The priors of the slopes, the intercept and the auxiliary parameters.
   if (shrinkage == 1) {
     target += lasso_prior(b, own_scales[1], noise, shrinkage_settings[1], shrinkage_settings[2]);
@@ -186,6 +190,7 @@ generated quantities {
   if (integrated) {
     matrix[widths[F], widths[F]] L = own_block(effects_root, columns_before[F], widths[F]);
     vector[Q_last] standard = to_vector(normal_rng(rep_vector(0, Q_last), 1));
-    last_effects = tail(effects, Q_last) + level_coloured(level_roots(last_gram, L, gain), L, standard);
+    last_effects = tail(effects, Q_last)
+                   + level_coloured(level_roots(last_gram, L, gain), L, standard);
   }
 }
