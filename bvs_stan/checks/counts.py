@@ -17,7 +17,7 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.response_checks import are_counts
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.long_tails import long_tailed
-from bvs_stan.posterior.prediction import cases_of, etas
+from bvs_stan.posterior.prediction import all_etas, cases_of
 
 FALSE_ALARMS = 0.001
 # Below this ratio of variances, an interval is too narrow by less than a tenth.
@@ -45,7 +45,7 @@ def _overdispersion_at(observations: Observations, point: Blocks, spent: int) ->
     family, y, size = observations.family, observations.y, observations.copies.sum()
     if not isinstance(family, Poisson):
         return []
-    eta = np.concatenate([part[:, 0] for _, part in etas(cases_of(observations), point)])
+    eta = all_etas(cases_of(observations), point)[:, 0]
     mean = np.maximum(family.mean(eta), 1e-100)
     weights = observations.weights * size / observations.weights.sum()
     pearson, df = weights @ ((y - mean) ** 2 / mean), max(size - spent, size / 2)

@@ -13,7 +13,7 @@ from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.errors import LimitError, OptionError, with_warnings
 from bvs_stan.model.blocks import some_draws
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.prediction import cases_of, etas
+from bvs_stan.posterior.prediction import all_etas, cases_of
 
 Statistic = str | Callable[[FloatArray], Any]
 
@@ -97,7 +97,7 @@ def check_statistic(fit: Fitted, statistic: Statistic) -> StatisticCheck:
         function = partial(STATISTICS[name], weights=weights)
     observed = _value(function, observations.y[rows]) if observations.has_response else np.nan
     count = int(np.clip(_VALUES // len(rows), FEWEST_REPLICATES, MOST_REPLICATES))
-    draws, rng = spaced_draws(fit, count), fit.settings.rng("predict")
+    draws, rng = fit.posterior.spaced(count), fit.settings.rng("predict")
     values = [
         _value(function, y)
         for part in blocks(len(draws), len(rows), _VALUES_AT_ONCE)
@@ -120,19 +120,13 @@ def single_rows(fit: Fitted, most: int) -> tuple[IntArray, FloatArray]:
     return rows, (observations.weights / observations.copies)[rows]
 
 
-def spaced_draws(fit: Fitted, most: int) -> IntArray:
-    """The positions of at most this many draws, evenly spaced."""
-    count = min(most, fit.posterior.size)
-    return np.arange(count) * fit.posterior.size // count
-
-
 def replicates(
     fit: Fitted, rows: IntArray, draws: IntArray, rng: np.random.Generator
 ) -> FloatArray:
     """Responses simulated for these rows from these draws, one data set a row."""
     observations, parameters = fit.model.observations, some_draws(fit.posterior.pooled, draws)
     distinct, which = np.unique(rows, return_inverse=True)
-    eta = np.vstack([part for _, part in etas(cases_of(observations).take(distinct), parameters)])
+    eta = all_etas(cases_of(observations).take(distinct), parameters)
     return observations.family.simulate(
         rng, observations.trials[rows, None], eta[which], parameters
     ).T

@@ -21,7 +21,7 @@ from bvs_stan.model.families import Family
 from bvs_stan.model.groups import EFFECTS, ROOT, placed
 from bvs_stan.newton import maximise_many
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.prediction import cases_of, etas
+from bvs_stan.posterior.prediction import all_etas, cases_of
 
 # In a larger group a row has little say, so its Pareto k must have another cause.
 MOST_MEMBERS = 500
@@ -43,7 +43,7 @@ def integrated_row(fit: Fitted, row: int) -> tuple[FloatArray, FloatArray] | Non
     rule = _rule(observations.family, group.width)
     if rule is None or len(members) > MOST_MEMBERS:
         return None
-    eta = np.vstack([part for _, part in etas(cases_of(observations).take(members), parameters)])
+    eta = all_etas(cases_of(observations).take(members), parameters)
     slots = effects.start + group.take(slice(row, row + 1)).slots[0]
     level = _Level(
         observations.family,

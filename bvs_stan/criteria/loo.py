@@ -23,7 +23,7 @@ from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_truste
 from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.posterior import Fitted, Posterior, arviz, diagnostics
 from bvs_stan.posterior.long_tails import central_draw
-from bvs_stan.posterior.prediction import block_values, cases_of, etas, log_likelihoods
+from bvs_stan.posterior.prediction import all_etas, block_values, cases_of, log_likelihoods
 from bvs_stan.progress import progress_bar
 
 # Refitting without each unreliable row costs more than 10-fold cross-validation beyond this.
@@ -227,7 +227,7 @@ def _remedy_for_misfit(fit: Fitted, rows: IntArray) -> str:
     if not family.wider or cases.y is None:
         return ""
     at_mean = central_draw(fit)
-    eta = np.concatenate([part[:, 0] for _, part in etas(cases, at_mean)])
+    eta = all_etas(cases, at_mean)[:, 0]
     if ((cases.y - family.mean(eta)) ** 2 < _OUTLYING**2 * family.variance(eta, at_mean)).all():
         return ""
     return f" Some of them are outliers, which family={family.wider!r} allows for."

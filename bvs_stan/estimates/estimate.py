@@ -11,7 +11,7 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import NewRows
 from bvs_stan.model import Layout
 from bvs_stan.model.observations import Observations
-from bvs_stan.posterior.prediction import Cases, cases_of, etas
+from bvs_stan.posterior.prediction import Cases, all_etas, cases_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,9 +76,7 @@ class Estimate:
                 "predictive=."
             )
         cases, mean = cases_of(self.observations, new, unseen), self.observations.family.mean
-        eta = np.empty(len(cases))
-        for rows, part in etas(cases, {"theta": self.theta[None]}):
-            eta[rows] = part[:, 0]
+        eta = all_etas(cases, {"theta": self.theta[None]})[:, 0]
         if interval is None:
             return pd.Series(mean(eta), cases.index, name=self.observations.design.response.name)
         margin = self._margin(cases, interval)

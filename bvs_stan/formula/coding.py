@@ -69,6 +69,11 @@ class Coding:
             for (product, own), lower in zip(columns.items(), parents, strict=True)
         )
 
+    @property
+    def varying(self) -> list[Variable]:
+        """The variables whose coefficients vary by group."""
+        return [v for one in self.groups for term in one.terms for v in term.columns.variables]
+
     def name(self, product: Sequence[int]) -> str:
         """The name of a product of variables, as a term."""
         return ":".join(self.variables[i].label for i in product)

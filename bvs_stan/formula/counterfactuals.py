@@ -17,13 +17,7 @@ from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.columns import numbers_or_nan
 from bvs_stan.formula.expressions import Node
 from bvs_stan.formula.grouping import GroupRows
-from bvs_stan.formula.predictors import (
-    Predictor,
-    is_jump,
-    is_relabelling,
-    patterns,
-    varying_variables,
-)
+from bvs_stan.formula.predictors import Predictor, is_jump, patterns
 from bvs_stan.formula.rows import summed
 from bvs_stan.formula.variables import Variable
 
@@ -93,7 +87,7 @@ class Counterfactuals:
     @cached_property
     def coding(self) -> Coding:
         whole, own = self.whole, {v for one in self.changed for v in one.variables}
-        groups = whole.groups if own.intersection(varying_variables(whole)) else ()
+        groups = whole.groups if own.intersection(whole.varying) else ()
         offsets = tuple(offset for offset in whole.offsets if offset in own)
         return replace(whole.keep(self.columns.tolist()), offsets=offsets, groups=groups)
 
@@ -151,7 +145,7 @@ class Counterfactuals:
         def matrix(own: Coding) -> FloatArray:
             values = [v.values(data, gaps) for v in own.variables]
             for variable, codes in zip(own.variables, values, strict=True):
-                computed = not is_relabelling(variable.expression.root)
+                computed = not variable.expression.is_relabelling
                 if variable.levels is not None and computed and (codes < 0).any():
                     raise DataError(f"{variable.label} has a level that the model never saw")
             return own.matrix(values, index)

@@ -54,6 +54,11 @@ class Expression:
         """Whether this is a bare column."""
         return self.root.op == "column"
 
+    @property
+    def is_relabelling(self) -> bool:
+        """Whether this is a column, bare or in C()."""
+        return all(node.op in ("C", "column") for node in self.root.walk())
+
     @cached_property
     def needs(self) -> tuple[str, ...]:
         """The columns that must not be missing: all but those of which it asks `is.na`."""

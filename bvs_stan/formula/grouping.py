@@ -174,7 +174,7 @@ def _labels(columns: "Coding") -> tuple[str, ...]:
 
 
 def _check_names_groups(factor: Expression, columns: Columns) -> None:
-    if any(node.op not in ("C", "column") for node in factor.root.walk()):
+    if not factor.is_relabelling:
         raise FormulaError(
             f"Groups are named by a column, not by {factor.source}. Make it a column of the data."
         )

@@ -59,7 +59,7 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
 
 def _lone_booleans(coding: Coding, data: pd.DataFrame) -> list[str]:
     """The terms in which a factor, in a boolean's place, would get a column for each level."""
-    owners, variables = dict.fromkeys(coding.owners), coding.variables
+    owners, variables = coding.products, coding.variables
     if coding.intercept and all(len(owner) == 1 for owner in owners):
         return []
     present = {frozenset(owner) for owner in owners}
@@ -104,7 +104,7 @@ def _empty_cells(coding: Coding, data: pd.DataFrame) -> Iterator[str]:
     """Empty cells of crossed factors. One at a reference level has no column of zeros to show."""
     crossed = [
         [coding.variables[i] for i in owner]
-        for owner in dict.fromkeys(coding.owners)
+        for owner in coding.products
         if len(owner) > 1 and all(coding.variables[i].levels for i in owner)
     ]
     if not crossed:

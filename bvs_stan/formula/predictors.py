@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import IntArray
-from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.columns import is_numeric, levels, numbers_or_nan
 from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import Node
@@ -34,7 +33,7 @@ class Predictor:
         """If the model sees only a few kinds of value: a row with each, the reference first."""
         own = [v for v in self.variables if v.expression.columns == (self.name,)]
         factors = [v for v in own if v.levels is not None]
-        if by_value := [v for v in factors if is_relabelling(v.expression.root)]:
+        if by_value := [v for v in factors if v.expression.is_relabelling]:
             return self._classes_of(by_value[:1])
         used = [v for v in self.variables if not v.indicator]
         tests = [v for v in own if is_logical(v.expression.root)]
@@ -94,7 +93,7 @@ def predictors_of(design: Design) -> dict[str, Predictor]:
         for variable in (coding.variables[i] for i in owner):
             for name in variable.expression.columns:
                 variables[name][variable] = columns[name][j] = None
-    for variable in varying_variables(coding):
+    for variable in coding.varying:
         for name in variable.expression.columns:
             variables[name][variable] = None
     for offset in coding.offsets:
@@ -104,11 +103,6 @@ def predictors_of(design: Design) -> dict[str, Predictor]:
         name: Predictor(name, design.data[name], tuple(own), tuple(columns[name]))
         for name, own in variables.items()
     }
-
-
-def varying_variables(coding: Coding) -> list[Variable]:
-    """The variables whose coefficients vary by group."""
-    return [v for one in coding.groups for term in one.terms for v in term.columns.variables]
 
 
 def is_jump(node: Node) -> bool:
@@ -130,11 +124,6 @@ def patterns(columns: Iterable[pd.Series], rows: int) -> tuple[IntArray, IntArra
 def _first_rows(codes: IntArray) -> dict[int, int]:
     found, first = np.unique(codes, return_index=True)
     return dict(zip(found.tolist(), first.tolist(), strict=True))
-
-
-def is_relabelling(root: Node) -> bool:
-    """Whether the expression is a column, bare or in C()."""
-    return all(node.op in ("C", "column") for node in root.walk())
 
 
 def _class_name(variable: Variable, code: int) -> str:

@@ -69,9 +69,8 @@ def code_rows(
     complete = without_gaps(unfilled.values(), len(frame))
     reasons = [f"missing values ({describe_gaps(unfilled)})"] if unfilled else []
     values = [variable.values(columns, gaps) for variable in coding.variables]
-    varying = [v for one in coding.groups for term in one.terms for v in term.columns.variables]
     checked = {v: own for v, own in zip(coding.variables, values, strict=True) if v not in idle}
-    for variable, codes in (checked | {v: v.values(columns, gaps) for v in varying}).items():
+    for variable, codes in (checked | {v: v.values(columns, gaps) for v in coding.varying}).items():
         if variable.levels is not None and (unseen := _unseen(variable, codes, gaps)).any():
             reasons.append(_unseen_reason(variable, columns, unseen, allow_unseen))
             complete &= ~unseen

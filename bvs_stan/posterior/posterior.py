@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.model import Layout, Model, Settings
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.posterior.diagnostics import convergence_problems, convergence_table, sampler_problems
@@ -98,6 +98,11 @@ class Posterior:
         thin = int(self.tuning.get("thin", 1))
         cure = "Raise iter" + f" above {2 * thin * self.shape[1]}" * (thin > 1)
         return found + convergence_problems(self.convergence, cure)
+
+    def spaced(self, most: int) -> IntArray:
+        """The positions of at most this many of the pooled draws, evenly spaced."""
+        count = min(most, self.size)
+        return np.arange(count) * self.size // count
 
     def thin(self, step: int) -> Self:
         """Every `step`th draw of each chain."""

@@ -106,6 +106,14 @@ def etas(cases: Cases, parameters: Blocks) -> Iterator[tuple[slice, FloatArray]]
     return linear_predictors(cases, parameters, block_values(parameters["theta"]))
 
 
+def all_etas(cases: Cases, parameters: Blocks) -> FloatArray:
+    """The blocks of `etas` as one array, for rows or draws that are few."""
+    whole = np.empty((len(cases), len(parameters["theta"])))
+    for rows, eta in etas(cases, parameters):
+        whole[rows] = eta
+    return whole
+
+
 def log_likelihoods(fit: Fitted, cases: Cases) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
     """Each block's rows, linear predictor and log likelihood, as rows by draws."""
     family, parameters = fit.model.family, fit.posterior.pooled

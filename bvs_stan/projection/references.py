@@ -16,7 +16,7 @@ from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted, arviz
 from bvs_stan.posterior.diagnostics import convergence_table, sampler_problems
-from bvs_stan.posterior.prediction import Cases, cases_of, etas, mean_response
+from bvs_stan.posterior.prediction import Cases, all_etas, cases_of, etas, mean_response
 from bvs_stan.progress import progress_bar
 from bvs_stan.projection.closest import Objective
 from bvs_stan.projection.draws import fitting_family
@@ -143,7 +143,7 @@ def _fit_to_predict(model: Model, settings: Settings, without: str) -> tuple[Fit
     trained = fit_again(model, replace(settings, **SHORT_RUN), without)[0]
     posterior, cases = trained.posterior, cases_of(model.observations)
     some = cases.take(np.arange(len(cases))[:: len(cases) // _ROWS_JUDGED + 1])
-    eta = np.vstack([part for _, part in etas(some, posterior.pooled)]).T
+    eta = all_etas(some, posterior.pooled).T
     table = convergence_table(eta.reshape(*posterior.shape, -1), list(some.index))
     if table["r_hat"].median() <= HIGHEST_R_HAT:
         return trained, [*posterior.cautions, *sampler_problems(posterior.stats, posterior.tuning)]
@@ -153,7 +153,7 @@ def _fit_to_predict(model: Model, settings: Settings, without: str) -> tuple[Fit
 def _one_fold(fit: Fitted, cases: Cases, kept: FloatArray, held: FloatArray) -> Folds:
     family, scored = fit.model.family, np.flatnonzero(held)
     draws = some_draws(fit.posterior.pooled, _thinned(fit, len(cases)))
-    eta = np.vstack([part for _, part in etas(cases, draws)]).T.copy()
+    eta = all_etas(cases, draws).T.copy()
     return Folds(
         Objective(fitting_family(family), kept * _weight_of_a_copy(cases), cases.offset),
         eta,
@@ -189,8 +189,7 @@ def _reweighted(fit: Fitted, whole: Folds, rows: IntArray) -> Folds:
 
 
 def _thinned(fit: Fitted, rows: int) -> IntArray:
-    wanted = min(np.clip(DRAWS_BY_ROWS // rows, FEWEST_DRAWS, MOST_DRAWS), fit.posterior.size)
-    return np.arange(wanted) * fit.posterior.size // wanted
+    return fit.posterior.spaced(np.clip(DRAWS_BY_ROWS // rows, FEWEST_DRAWS, MOST_DRAWS))
 
 
 def _weight_of_a_copy(cases: Cases) -> FloatArray:

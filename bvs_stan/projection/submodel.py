@@ -13,7 +13,7 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import Independent, Priors
 from bvs_stan.model.priors.resolved import Projected
 from bvs_stan.posterior import Fitted, Posterior
-from bvs_stan.posterior.prediction import etas
+from bvs_stan.posterior.prediction import all_etas
 from bvs_stan.projection.draws import ProjectedDraws
 from bvs_stan.projection.references import distinct_cases, whole_data
 from bvs_stan.projection.validated import Validated
@@ -64,7 +64,7 @@ def _draws(reference: Fitted, observations: Observations) -> dict[str, FloatArra
     x = x @ whitening
     for part in blocks(reference.posterior.size, len(x), _VALUES_AT_ONCE):
         own = some_draws(reference.posterior.pooled, part)
-        eta = np.vstack([values for _, values in etas(cases, own)]).T.copy()
+        eta = all_etas(cases, own).T.copy()
         aux = {one.name: own[one.name][:, None] for one in family.auxiliaries}
         draws = ProjectedDraws.of(family, objective, x, eta, aux)
         widened = {name: values[:, 0] for name, values in draws.auxiliaries().items()}

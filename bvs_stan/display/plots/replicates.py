@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.checks.replicates import StatisticCheck, replicates, single_rows, spaced_draws
+from bvs_stan.checks.replicates import StatisticCheck, replicates, single_rows
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, smoothed
@@ -35,7 +35,7 @@ class Responses:
     @classmethod
     def of(cls, fit: Fitted, count: int) -> Self:
         observations, (rows, weights) = fit.model.observations, single_rows(fit, MOST_ROWS)
-        simulated = replicates(fit, rows, spaced_draws(fit, count), fit.settings.rng("predict"))
+        simulated = replicates(fit, rows, fit.posterior.spaced(count), fit.settings.rng("predict"))
         total = int(observations.copies.sum())
         note = f"From a random {len(rows):,} of the {total:,} rows." * (len(rows) < total)
         note += " Rows count by their weights." * (observations.design.weights is not None)

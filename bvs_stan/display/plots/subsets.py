@@ -10,7 +10,7 @@ from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.display.salience import leading_parameters
 from bvs_stan.errors import OptionError
 from bvs_stan.formula.names import find_name
-from bvs_stan.posterior import Fitted
+from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.long_tails import long_tailed
 from bvs_stan.selection.results import terms_and_selection
 
@@ -50,12 +50,8 @@ def choose_parameters(
     names = {term.name: [first + j for j in term.columns] for term in fit.model.design.terms}
     names |= {label: [place] for place, label in enumerate(labels)}
 
-    def by_ess() -> tuple[FloatArray, str]:
-        ess = fit.posterior.convergence["ess_bulk"].fillna(0).to_numpy()
-        return -ess, "those with the lowest effective sample size"
-
     if pars is not None or (worst_mixed and not fit.model.selects):
-        places, note = choose(len(labels), "parameters", pars, names, limits, by_ess)
+        places, note = choose_by_ess(fit.posterior, pars, names, limits)
     else:
         places = leading_parameters(fit, limits[0])[0][: limits[0]]
         note = (
@@ -70,6 +66,18 @@ def choose_parameters(
     for j in logged:
         chosen[j], draws[..., j] = f"log10 of {chosen[j]}", np.log10(draws[..., j])
     return Shown(places, chosen, draws, note, terms[places], logged)
+
+
+def choose_by_ess(
+    posterior: Posterior, pars: object, names: Mapping[str, list[int]], limits: tuple[int, int]
+) -> tuple[IntArray, str]:
+    """`choose` among parameters, of which the worst mixed are of most interest."""
+
+    def interest() -> tuple[FloatArray, str]:
+        ess = posterior.convergence["ess_bulk"].fillna(0).to_numpy()
+        return -ess, "those with the lowest effective sample size"
+
+    return choose(len(posterior.labels), "parameters", pars, names, limits, interest)
 
 
 def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
@@ -122,9 +130,9 @@ def rows_note(fit: Fitted, rows: IntArray) -> str:
     return f"From a random {len(rows):,} of the {total:,} rows." * (len(rows) < total)
 
 
-def with_draws(fit: Fitted, draws: int | None = None) -> Fitted:
-    """The fit thinned to about this many draws; by default, to what is quick over all its rows."""
-    draws = draws or max(_FEWEST_DRAWS, _MOST_VALUES // fit.model.observations.n)
+def with_draws(fit: Fitted) -> Fitted:
+    """The fit thinned to what is quick over all its rows."""
+    draws = max(_FEWEST_DRAWS, _MOST_VALUES // fit.model.observations.n)
     step = fit.posterior.size // draws
     return Fitted(fit.model, fit.settings, fit.posterior.thin(step)) if step > 1 else fit
 

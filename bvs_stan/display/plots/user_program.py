@@ -3,12 +3,11 @@
 import numpy as np
 
 from bvs_stan.arguments import listing, number
-from bvs_stan.arrays import FloatArray
 from bvs_stan.criteria.user_program import loo
 from bvs_stan.display.plots import chains, left_out, parameters
 from bvs_stan.display.plots.canvas import Plot, add_notes
 from bvs_stan.display.plots.kinds import FAILED_DIAGNOSTICS, known_kind
-from bvs_stan.display.plots.subsets import PANELS, ROWS, Shown, choose
+from bvs_stan.display.plots.subsets import PANELS, ROWS, Shown, choose_by_ess
 from bvs_stan.errors import UnavailableError
 from bvs_stan.user_programs import ProgramDraws
 
@@ -46,10 +45,5 @@ def _shown(fit: ProgramDraws, pars: object, limits: tuple[int, int]) -> Shown:
     for place, label in enumerate(labels):
         for name in {label, label.partition("[")[0]}:
             names.setdefault(name, []).append(place)
-
-    def interest() -> tuple[FloatArray, str]:
-        ess = posterior.convergence["ess_bulk"].fillna(0).to_numpy()
-        return -ess, "those with the lowest effective sample size"
-
-    places, note = choose(len(labels), "parameters", pars, names, limits, interest)
+    places, note = choose_by_ess(posterior, pars, names, limits)
     return Shown(places, [labels[place] for place in places], posterior.theta[..., places], note)
