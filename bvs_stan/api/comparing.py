@@ -18,12 +18,13 @@ from bvs_stan.comparison.table import (
     checked_prior_probs,
     compare_models,
 )
+from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.display import plots
 from bvs_stan.display.comparison_text import comparison_page
 from bvs_stan.display.page import Printed
 from bvs_stan.errors import ComparisonError, OptionError
 from bvs_stan.formula.columns import is_table, snapshot
-from bvs_stan.inference import check
+from bvs_stan.inference import check, infer
 from bvs_stan.model.observations import observe_together
 
 Entry = Contender | str
@@ -133,8 +134,8 @@ def _fitted(
     models = {name: build_model(one, **priors[name]) for name, one in observations.items()}
     for model in models.values():
         check(model, settings)
-    return {
-        name: ready.get(name)
-        or fit_model(models[name], settings, data_options | priors[name], frame)
-        for name in entries
-    }
+    posteriors = each_fit(infer, list(models.values()), settings, "Fitting")
+    for name, posterior in zip(models, posteriors, strict=True):
+        given = data_options | priors[name]
+        ready[name] = fit_model(models[name], settings, given, frame, posterior)
+    return {name: ready[name] for name in entries}

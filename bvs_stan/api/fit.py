@@ -28,7 +28,7 @@ from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarn
 from bvs_stan.formula import NewRows
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.settings import FEWEST_DRAWS
-from bvs_stan.posterior import Fitted, arviz_export, prediction
+from bvs_stan.posterior import Fitted, Posterior, arviz_export, prediction
 from bvs_stan.posterior.effects import average_effects
 from bvs_stan.posterior.group_effects import group_effects
 from bvs_stan.posterior.prediction import cases_for
@@ -354,13 +354,15 @@ def fit_model(
     settings: Settings,
     options: dict[str, Any] | None = None,
     frame: pd.DataFrame | None = None,
+    posterior: Posterior | None = None,
 ) -> Fit:
-    """Infer, and warn of whatever the reader of the numbers must know.
+    """Infer, unless that is done, and warn of whatever the reader of the numbers must know.
 
     `options` and `frame` are those of the user's call, which the fit remembers.
     """
     given = options and {name: value for name, value in options.items() if value is not None}
-    fit = Fit(model, settings, inference.infer(model, settings), options=given, frame=frame)
+    posterior = posterior or inference.infer(model, settings)
+    fit = Fit(model, settings, posterior, options=given, frame=frame)
     for note in model_notes(model) + overdispersion(fit):
         warn(note, DataWarning)
     for problem in fit.problems:

@@ -29,7 +29,7 @@ from bvs_stan.sampling.runs import planned_run, until_sound
 
 WARMUP, ADAPT_DELTA = 200, 0.85
 # Below this many values in the model matrix, NUTS with its chains on several cores is as quick.
-FEWEST_VALUES = 100_000
+FEWEST_VALUES = 20_000
 # With fewer rows, classes can all but be separated, and NUTS is the quicker.
 FEWEST_ROWS_A_COLUMN = 5
 # A standard normal forgets its start after a path of length pi / 2, and mirrors it after pi.

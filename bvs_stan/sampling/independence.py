@@ -114,7 +114,8 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
     rng, chains = settings.rng("independence"), settings.chains
     if (proposal := _fit_proposal(target, rng)) is None:
         return None
-    for df in (proposal.df, proposal.df // 3):  # Heavier tails may reach where lighter ones do not.
+    # Heavier tails may reach where lighter ones do not.
+    for df in (proposal.df, proposal.df // 3, 2 + proposal.df // 10):
         proposal = replace(proposal, df=df)
         pilot = proposal.weigh(target, proposal.draw(rng, PILOT_DRAWS))
         if not np.isfinite(pilot.log_weight.max()):
