@@ -14,9 +14,10 @@ from bvs_stan.cli.files import check_outputs, check_saves, numbered, read_data, 
 from bvs_stan.cli.options import given
 from bvs_stan.cli.outcome import Outcome
 from bvs_stan.cli.priors import with_priors
-from bvs_stan.cli.result_json import result_document
+from bvs_stan.cli.result_json import plain, result_document
 from bvs_stan.cli.result_text import result_text
 from bvs_stan.cli.row_labels import row_labels
+from bvs_stan.cli.views import Viewed, Views
 from bvs_stan.comparison.table import Compared, checked_criteria, checked_prior_probs
 from bvs_stan.errors import ComparisonError, OptionError, SamplingWarning, warn
 from bvs_stan.tables.paths import file_path
@@ -55,7 +56,7 @@ def demo(args: Namespace) -> Outcome:
     )
     data, index = numbered_rows("example:credit", args)
     result = bvs.compare(DEMO_MODELS, data=data, **settings)
-    return _outcome(result, args, _saving(result, saves, index))
+    return _outcome(result, Views(args), _saving(result, saves, index))
 
 
 def load_fit(name: str, args: Namespace) -> Any:
@@ -92,7 +93,8 @@ def _is_file(word: str) -> bool:
 def _from_data(file: str, formulas: list[str], args: Namespace) -> Outcome:
     comparing = _comparison_options(args, formulas)
     settings = model_options(args, len(formulas))
-    saves = checked_saves(args, len(formulas), [file])
+    saves = checked_saves(args, len(formulas), [file, *filter(None, [args.new])])
+    views = Views.of(args, len(formulas))
     data, index = numbered_rows(file, args)
     mle, names = settings.pop("mle", False), comparing.pop("names", None)
     result: Any
@@ -103,19 +105,24 @@ def _from_data(file: str, formulas: list[str], args: Namespace) -> Outcome:
         result = bvs.compare(_named(names, _estimates(formulas, data, settings)), **comparing)
     else:
         result = bvs.compare(_named(names, formulas), data=data, **comparing, **settings)
-    return _outcome(result, args, _saving(result, saves, index))
+    return _outcome(result, views, _saving(result, saves, index))
 
 
 def _from_saved(files: list[str], args: Namespace) -> Outcome:
     comparing = _comparison_options(args, files)
     fitting = given(args, *options.FITTING, options.SLOPES, options.SELECTION)
+    if args.new:
+        fitting = {
+            name: one for name, one in fitting.items() if name not in options.READING.options
+        }
     refuse([*fitting, *(name for name in ("select", "save") if getattr(args, name))], "saved fits")
-    check_outputs([args.report], files)
+    check_outputs([args.report], [*files, *filter(None, [args.new])])
+    views = Views.of(args, len(files))
     fits = [load_fit(file, args) for file in files]
     if len(fits) == 1:
-        return _outcome(fits[0], args)
+        return _outcome(fits[0], views)
     names = comparing.pop("names", files)
-    return _outcome(bvs.compare(_named(names, fits), **comparing), args)
+    return _outcome(bvs.compare(_named(names, fits), **comparing), views)
 
 
 def model_options(args: Namespace, count: int) -> dict[str, Any]:
@@ -188,8 +195,11 @@ def save_fit(fit: Any, name: str, index: pd.Index) -> None:
     replace(fit, model=replace(fit.model, observations=observations)).save(name)
 
 
-def _outcome(result: Any, args: Namespace, saving: Sequence[Callable[[], None]] = ()) -> Outcome:
-    reporting = [] if args.report is None else [partial(bvs.report, result, args.report)]
-    ratios = ["odds"] * args.odds_ratios + ["rate"] * args.rate_ratios
-    text = partial(result_text, result, ratios)
-    return Outcome(text, partial(result_document, result), [*saving, *reporting])
+def _outcome(result: Any, views: Views, saving: Sequence[Callable[[], None]] = ()) -> Outcome:
+    args, viewed = views.args, Viewed(result, views)
+    reporting = [lambda: bvs.report(result, args.report, **viewed.holdout)] * bool(args.report)
+    return Outcome(
+        lambda: "\n\n".join([result_text(result, args.summary), *viewed.text()]),
+        lambda: result_document(result) | plain(viewed.document()),
+        [*saving, *reporting],
+    )

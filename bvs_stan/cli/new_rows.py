@@ -13,11 +13,16 @@ from bvs_stan.tables.columns import Column
 from bvs_stan.tables.frames import Table
 
 
-def as_values(table: Table, design: Design) -> pd.DataFrame:
+def as_values(table: Table, *designs: Design, with_response: bool = False) -> pd.DataFrame:
     """The rows for the model: a predictor that was text when it was fitted is text."""
     values = table.frame.reset_index(drop=True)
-    for name in table.columns.keys() & design.coding.inputs(response=False, trials=False):
-        fitted = design.data[name]
+    inputs = {
+        name: design.data[name]
+        for design in designs
+        for name in design.coding.inputs(response=with_response, trials=False)
+    }
+    for name in table.columns.keys() & inputs:
+        fitted = inputs[name]
         known = [] if fitted.dtype.kind in "biuf" else list(fitted.dropna().unique())
         if any(isinstance(label, str) for label in known):
             values[name] = _as_labels(table.columns[name], known)

@@ -7,7 +7,7 @@ from typing import Any
 import bvs_stan
 from bvs_stan.arguments import suggestion
 from bvs_stan.cli.options import flag
-from bvs_stan.errors import BvsError, PriorError
+from bvs_stan.errors import BvsError, OptionError, PriorError
 from bvs_stan.model.priors.selection.slabs import PRIORS_ON_G
 
 _FIXED = ("normal", "student_t", "cauchy", "laplace", "skew_normal", "flat")
@@ -54,6 +54,16 @@ def parse_prior(keyword: str, text: str) -> Any:
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
         reason = f"Write a name with values in brackets, such as {_CALLS[keyword][0]}(...)."
     raise PriorError(f"{flag(keyword)} {text[:80]!r}: {reason}")
+
+
+def parse_value(keyword: str, text: str) -> Any:
+    """The number, word or dict that another option's text spells in the same way."""
+    try:
+        return _value(ast.parse(text.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
+        raise OptionError(
+            f"{flag(keyword)} takes a number, a word or {{name: number}}, not {text[:80]!r}."
+        ) from None
 
 
 def _call(node: ast.Call, allowed: tuple[str, ...]) -> Any:

@@ -52,7 +52,7 @@ def _reference(args: Namespace) -> tuple[Any, pd.Index | None]:
 
 
 def _text(found: Any, submodel: Any) -> str:
-    parts = [result_text(found, [])]
+    parts = [result_text(found)]
     if submodel:
-        parts += ["The submodel:", result_text(submodel, [])]
+        parts += ["The submodel:", result_text(submodel)]
     return "\n\n".join(parts)

@@ -4,25 +4,21 @@ from typing import Any
 
 from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.comparison.table import Compared
-from bvs_stan.display.page import table_text
-from bvs_stan.display.rounding import PROB, percent
-from bvs_stan.errors import BvsWarning, UnavailableError, warn
 from bvs_stan.posterior import Fitted
 
 TOP_MODELS = 5
 
 
-def result_text(result: Any, ratios: list[str]) -> str:
+def result_text(result: Any, summary: bool = False) -> str:
     """A fit, a selection, an estimate or a comparison, for a terminal."""
     # Only the closing remarks give advice. The facts and tables hold the user's own names.
-    *body, remarks = repr(result).split("\n\n")
+    shown = result.summary() if summary and isinstance(result, Fitted) else result
+    *body, remarks = repr(shown).split("\n\n")
     parts = [*body, in_options(remarks)]
     if isinstance(result, Compared):
         parts += _seeds(result)
     if isinstance(result, Fitted) and result.model.selects:
         parts += _best_models(result)
-    for ratio in ratios:
-        parts += _ratios(result, ratio)
     return "\n\n".join(parts)
 
 
@@ -42,17 +38,6 @@ def _best_models(fit: Any) -> list[str]:
         "\n".join(["The most probable models:", *lines]),
         f"The median model: {_sum(fit.median_model())}",
     ]
-
-
-def _ratios(result: Any, ratio: str) -> list[str]:
-    try:
-        table = getattr(result, f"{ratio}_ratios")(PROB)
-    except UnavailableError as reason:
-        warn(str(reason), BvsWarning)
-        return []
-    given = ", given inclusion" * ("draws_included" in table)
-    caption = f"{ratio.capitalize()} ratios with {percent(PROB)} intervals{given}"
-    return [f"{caption}:\n{table_text(table)}"]
 
 
 def _sum(terms: Any) -> str:

@@ -66,6 +66,22 @@ def test_odds_ratios_are_printed_on_request():
     assert f"{np.exp(slope):.2f}" in run(*words, "--odds-ratios").out.partition("Odds ratios")[2]
 
 
+def test_effects_and_a_holdouts_scores_are_those_of_the_python_calls(loans):
+    loans[:40].to_csv("holdout.csv", index=False)
+    words = ("fit", "loans.csv", "paid ~ x + city", "--seed", 1, "--new", "holdout.csv")
+    words += ("--effects", "ratio", "--per", "{x: 2}")
+    document = run(*words, "--json", "--save", "fit.nc").document
+    fit = bvs.load("fit.nc")
+    effects, scores = fit.effects(kind="ratio", per={"x": 2}), fit.performance(loans[:40])
+    assert {row["effect"]: row["mean"] for row in document["effects"]} == dict(effects["mean"])
+    assert document["performance"]["log_score"] == pytest.approx(scores.log_score)
+    printed = run(*words, "--summary").out
+    assert all(part in printed for part in ("ess_bulk", "+2", repr(scores)))
+    assert (
+        "an input" in run("fit", "loans.csv", "paid ~ x", "--new", "fit.nc", "--save", "fit.nc").err
+    )
+
+
 def test_select_takes_its_priors_as_text(loans):
     words = ["select", "loans.csv", "y ~ x + z + city", "--slab", "g_prior(100)", "--seed", 1]
     words += ["--inclusion", "beta(1, 3)", "--always", "city"]
