@@ -1,4 +1,4 @@
-"""Bayesian variable selection and model comparison for logistic and Gaussian regression.
+"""Bayesian variable selection and model comparison for regression.
 
 The public names are listed in __init__.pyi. Each loads when it is first used, so that importing
 the package is instant.
@@ -8,7 +8,7 @@ import lazy_loader
 
 from bvs_stan import r_names
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

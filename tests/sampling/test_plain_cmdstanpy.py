@@ -33,14 +33,11 @@ def test_the_script_reproduces_a_fit_with_and_without_whitening(family):
         assert_within_errors(fit.summary(), theirs["Mean"], 4 * theirs["MCSE"].to_numpy())
 
 
-@pytest.mark.parametrize(
-    ("prior", "page"),
-    [(None, "stan"), ("lasso", "shrinkage"), ("horseshoe", "shrinkage"), ("ssvs", "selection")],
-)
-def test_the_manual_describes_every_datum(prior, page):
+@pytest.mark.parametrize("prior", [None, "lasso", "horseshoe", "ssvs"])
+def test_the_manual_describes_every_datum(prior):
     prior = bvs.ssvs(0.2) if prior == "ssvs" else prior and getattr(bvs, prior)()
     fit = bvs.stan_glm("y ~ .", regression("gaussian", 60), prior=prior, seed=1)
-    manual = MANUAL("stan.md").read_text("utf-8") + MANUAL(f"{page}.md").read_text("utf-8")
+    manual = MANUAL("contributing/stan-data.md").read_text("utf-8")
     assert [name for name in fit.stan_data if f"`{name}`" not in manual] == []
     assert "#include" not in fit.stan_file.read_text("utf-8")
 
