@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FloatArray = NDArray[np.float64]
-IntArray = NDArray[np.int64]
+FloatArray = NDArray[np.floating[Any]]
+IntArray = NDArray[np.signedinteger[Any]]
 BoolArray = NDArray[np.bool_]
 Singles = np.ndarray[Any, np.dtype[np.float32]]
 
@@ -67,7 +67,7 @@ def in_threads(work: Callable[[Any], Any], parts: Sequence[Any], cores: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def distinct_rows(*parts: FloatArray) -> tuple[IntArray, IntArray]:
+def distinct_rows(*parts: FloatArray | IntArray) -> tuple[IntArray, IntArray]:
     """Group the equal rows of side-by-side arrays: each group's first row, each row's group."""
     tables = [part if part.ndim == 2 else part[:, None] for part in parts]
     rng = np.random.default_rng(0)

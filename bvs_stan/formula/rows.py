@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from bvs_stan.formula.transforms import Columns
 from bvs_stan.formula.variables import Variable, response_values
 
 # A frame, a dict of columns, or one case as a dict of single values or a row of a frame.
-NewRows = pd.DataFrame | pd.Series | Mapping[str, Any]
+NewRows: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
