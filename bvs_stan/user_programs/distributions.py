@@ -5,37 +5,43 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from bvs_stan.arrays import FloatArray
 
+
+def _same_arguments(name: str) -> Callable[..., Any]:
+    """SciPy loads `stats` when it is first used, which takes longer than a whole fit."""
+    return lambda *arguments: getattr(scipy.stats, name)(*arguments)
+
+
 # Priors of single numbers, as SciPy's distribution of Stan's arguments.
 UNIVARIATE: dict[str, Callable[..., Any]] = {
-    "std_normal": stats.norm,
-    "normal": stats.norm,
-    "student_t": stats.t,
-    "cauchy": stats.cauchy,
-    "logistic": stats.logistic,
-    "double_exponential": stats.laplace,
-    "gumbel": stats.gumbel_r,
-    "chi_square": stats.chi2,
-    "beta": stats.beta,
-    "skew_normal": lambda xi, omega, alpha: stats.skewnorm(alpha, xi, omega),
-    "exp_mod_normal": lambda mu, sd, rate: stats.exponnorm(1 / (sd * rate), mu, sd),
-    "lognormal": lambda mu, sd: stats.lognorm(sd, scale=np.exp(mu)),
-    "loglogistic": lambda scale, shape: stats.fisk(shape, scale=scale),
-    "exponential": lambda rate: stats.expon(scale=1 / rate),
-    "gamma": lambda shape, rate: stats.gamma(shape, scale=1 / rate),
-    "inv_gamma": lambda shape, scale: stats.invgamma(shape, scale=scale),
-    "inv_chi_square": lambda nu: stats.invgamma(nu / 2, scale=0.5),
-    "scaled_inv_chi_square": lambda nu, s: stats.invgamma(nu / 2, scale=nu * s**2 / 2),
-    "weibull": lambda shape, scale: stats.weibull_min(shape, scale=scale),
-    "frechet": lambda shape, scale: stats.invweibull(shape, scale=scale),
-    "rayleigh": lambda scale: stats.rayleigh(scale=scale),
-    "pareto": lambda least, shape: stats.pareto(shape, scale=least),
-    "pareto_type_2": lambda mu, scale, shape: stats.lomax(shape, mu, scale),
-    "beta_proportion": lambda mu, kappa: stats.beta(mu * kappa, (1 - mu) * kappa),
-    "uniform": lambda low, high: stats.uniform(low, high - low),
+    "std_normal": _same_arguments("norm"),
+    "normal": _same_arguments("norm"),
+    "student_t": _same_arguments("t"),
+    "cauchy": _same_arguments("cauchy"),
+    "logistic": _same_arguments("logistic"),
+    "double_exponential": _same_arguments("laplace"),
+    "gumbel": _same_arguments("gumbel_r"),
+    "chi_square": _same_arguments("chi2"),
+    "beta": _same_arguments("beta"),
+    "skew_normal": lambda xi, omega, alpha: scipy.stats.skewnorm(alpha, xi, omega),
+    "exp_mod_normal": lambda mu, sd, rate: scipy.stats.exponnorm(1 / (sd * rate), mu, sd),
+    "lognormal": lambda mu, sd: scipy.stats.lognorm(sd, scale=np.exp(mu)),
+    "loglogistic": lambda scale, shape: scipy.stats.fisk(shape, scale=scale),
+    "exponential": lambda rate: scipy.stats.expon(scale=1 / rate),
+    "gamma": lambda shape, rate: scipy.stats.gamma(shape, scale=1 / rate),
+    "inv_gamma": lambda shape, scale: scipy.stats.invgamma(shape, scale=scale),
+    "inv_chi_square": lambda nu: scipy.stats.invgamma(nu / 2, scale=0.5),
+    "scaled_inv_chi_square": lambda nu, s: scipy.stats.invgamma(nu / 2, scale=nu * s**2 / 2),
+    "weibull": lambda shape, scale: scipy.stats.weibull_min(shape, scale=scale),
+    "frechet": lambda shape, scale: scipy.stats.invweibull(shape, scale=scale),
+    "rayleigh": lambda scale: scipy.stats.rayleigh(scale=scale),
+    "pareto": lambda least, shape: scipy.stats.pareto(shape, scale=least),
+    "pareto_type_2": lambda mu, scale, shape: scipy.stats.lomax(shape, mu, scale),
+    "beta_proportion": lambda mu, kappa: scipy.stats.beta(mu * kappa, (1 - mu) * kappa),
+    "uniform": lambda low, high: scipy.stats.uniform(low, high - low),
 }
 MOST_ARGUMENTS = 3
 

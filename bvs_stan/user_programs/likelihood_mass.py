@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.integrate import quad_vec
+import scipy
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.engines import Density
@@ -95,7 +95,7 @@ class _Response:
         # Through sinh, heavy tails are near and a narrow peak at the observed value is wide.
         centre, unit = np.median(y[rows]), (y.std() or 1) / (1 if len(rows) > 1 else 100)
         edges = np.arcsinh((np.array([0, 1, centre, y.min(), y.max()]) - centre) / unit)
-        return quad_vec(
+        return scipy.integrate.quad_vec(
             lambda t: likelihood(centre + unit * np.sinh(t)) * unit * np.cosh(t),
             -25,
             25,

@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.formula.grouping import GroupRows
@@ -31,7 +31,7 @@ def indicators(groups: Sequence[GroupRows]) -> Any:
     slots = np.hstack([at.start + one.slots for one, at, _ in placed(groups)])
     starts = np.arange(len(values) + 1) * values.shape[1]
     shape = len(values), sum(one.size for one in groups)
-    return sparse.csr_array((values.ravel(), slots.ravel(), starts), shape)
+    return scipy.sparse.csr_array((values.ravel(), slots.ravel(), starts), shape)
 
 
 def level_by_level(matrices: Sequence[FloatArray]) -> Any:
@@ -42,7 +42,7 @@ def level_by_level(matrices: Sequence[FloatArray]) -> Any:
         first = at.start + level
         entries.append((stack.ravel(), first + row * len(stack), first + column * len(stack)))
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
-    return sparse.csr_array((values, (rows, columns)))
+    return scipy.sparse.csr_array((values, (rows, columns)))
 
 
 @dataclass(frozen=True, eq=False)
