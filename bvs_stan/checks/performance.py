@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -116,7 +117,7 @@ def prediction_table(cases: Cases, predicted: FloatArray) -> pd.DataFrame:
     return pd.DataFrame(columns | weights, cases.index)
 
 
-def _calibration(fit: Fitted, scored: Predicted) -> dict[str, float]:
+def _calibration(fit: Fitted, scored: Predicted) -> dict[str, Any]:
     y, trials, predicted = scored.weighted()
     intercept, slope = calibration_of(fit.model.family, per_trial(y, trials), trials, predicted)
     # Leaving a row out moves its prediction away from it. A negative slope shows nothing else.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bvs_stan.api.fit import Fit
 from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.comparison.table import Compared
 from bvs_stan.posterior import Fitted
@@ -12,7 +13,7 @@ TOP_MODELS = 5
 def result_text(result: Any, summary: bool = False) -> str:
     """A fit, a selection, an estimate or a comparison, for a terminal."""
     # Only the closing remarks give advice. The facts and tables hold the user's own names.
-    shown = result.summary() if summary and isinstance(result, Fitted) else result
+    shown = result.summary() if summary and isinstance(result, Fit) else result
     *body, remarks = repr(shown).split("\n\n")
     parts = [*body, in_options(remarks)]
     if isinstance(result, Compared):

@@ -18,8 +18,8 @@ from bvs_stan.posterior import Fitted
 
 def fit_sections(fit: Fitted, new: NewRows | None, unseen: str) -> list[Section]:
     """With `new`, the fit is scored on those rows."""
-    model, holdout = fit.model, {} if new is None else {"new": new, "unseen": unseen}
-    scored = _performance(fit, holdout)
+    holdout: dict[str, Any] = {} if new is None else {"new": new, "unseen": unseen}
+    model, scored = fit.model, _performance(fit, holdout)
     effects, notes = report_effects.leading_effects(fit)
     verdict = [*report_findings.verdict(fit, effects), *fit_text.trust_remarks(fit)]
     sampling = fit_text.sampler_facts(fit) | report_findings.diagnostics(fit)

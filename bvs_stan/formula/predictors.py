@@ -35,17 +35,23 @@ class Predictor:
         factors = [v for v in own if v.levels is not None]
         if by_value := [v for v in factors if v.expression.is_relabelling]:
             return self._classes_of(by_value[:1])
-        used = [v for v in self.variables if not v.indicator]
-        tests = [v for v in own if is_logical(v.expression.root)]
-        if not is_numeric(self.values) or (self.is_two_valued and not factors):
+        if not self.is_number or (self.is_two_valued and not factors):
             codes, labels = levels(self.values)
             return {labels[c]: row for c, row in _first_rows(codes).items() if c >= 0}
-        return self._classes_of(used) if len(factors + tests) == len(used) else {}
+        used = [v for v in self.variables if not v.indicator]
+        tests = [v for v in own if is_logical(v.expression.root)]
+        return self._classes_of(used) if used and len(factors + tests) == len(used) else {}
+
+    @cached_property
+    def is_number(self) -> bool:
+        """Whether the model reads it as a quantity, so that it can rise."""
+        factors = (v for v in self.variables if v.levels is not None)
+        return not any(v.expression.is_relabelling for v in factors) and is_numeric(self.values)
 
     @cached_property
     def is_two_valued(self) -> bool:
         """Whether it is a number or a boolean with just two values."""
-        if not is_numeric(self.values):
+        if not self.is_number:
             return False
         known = self.known
         low, high = known.min(), known.max()

@@ -10,7 +10,6 @@ from bvs_stan.arguments import listing, one_of, one_or_several
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataWarning, OptionError, warn
 from bvs_stan.formula import Design, NewRows
-from bvs_stan.formula.columns import is_numeric
 from bvs_stan.formula.names import find_name
 from bvs_stan.formula.predictors import Predictor, predictors_of
 from bvs_stan.model.blocks import some_draws
@@ -112,7 +111,7 @@ def _steps(per: Per, predictors: Mapping[str, Predictor], ratio: bool) -> dict[s
         return {}
     numbers = [name for name, one in predictors.items() if not one.classes]
     if isinstance(per, Mapping):
-        steps = steps_by_name(per, [n for n, one in predictors.items() if is_numeric(one.values)])
+        steps = steps_by_name(per, [n for n, one in predictors.items() if one.is_number])
     else:
         steps = steps_by_name(per, numbers)
     return dict.fromkeys(numbers * ratio, 1.0) | steps

@@ -162,6 +162,8 @@ def test_a_number_in_classes_is_compared_by_class():
         "sex[1]": average(fit, DATA, sex=1) - average(fit, DATA, sex=2),
     }
     assert_summarises(fit.effects(), pd.DataFrame(expected))
+    with pytest.raises(OptionError, match="per names 'sex'"):
+        fit.effects(per={"sex": 1})
 
 
 def test_jumps_and_infinite_slopes_give_no_wild_number():

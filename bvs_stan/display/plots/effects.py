@@ -1,5 +1,7 @@
 """What the variables do to the response: curves, and a forest of ratios."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
@@ -151,7 +153,7 @@ def _name_levels(axes: Axes, levels: list[str], characters: int) -> None:
     upright = (max(map(len, levels)) + 1) * len(levels) <= characters
     names = levels if upright else canvas.shortened(levels, 18, lines=1)
     size, angle = min(8.0, 4.5 * characters / len(levels)), 40 if len(levels) <= 8 else 90
-    slant = (
+    slant: dict[str, Any] = (
         {}
         if upright
         else {
