@@ -17,6 +17,8 @@ _NARROWEST_LABELS = 24
 
 # Notebooks would otherwise typeset what lies between two dollar signs.
 _NOT_MATHS = "tex2jax_ignore mathjax_ignore"
+# A longer cell is text, which must break rather than push the table off the page.
+_WIDEST_NUMBER, _WRAPS = 22, ' style="white-space: normal; overflow-wrap: anywhere"'
 _LEFT = 'style="text-align: left"'
 
 
@@ -80,7 +82,9 @@ def table_html(table: pd.DataFrame, most_rows: int = MOST_ROWS) -> str:
     head = "".join(f'<th scope="col">{escape(str(name))}</th>' for name in shown.columns)
     body = "\n".join(
         f'<tr><th scope="row" {_LEFT}>{escape(str(label))}</th>'
-        + "".join(f"<td>{escape(cell)}</td>" for cell in cells)
+        + "".join(
+            f"<td{_WRAPS * (len(cell) > _WIDEST_NUMBER)}>{escape(cell)}</td>" for cell in cells
+        )
         + "</tr>"
         for label, *cells in shown.itertuples(name=None)
     )

@@ -46,7 +46,7 @@ def verdict(fit: Fitted, effects: pd.DataFrame) -> list[str]:
         kept = _as_terms(fit, selection.median_model(model, fit.posterior))
     total = len(model.design.terms)
     keeps = f"The median model keeps {len(kept)} of the {total:,} terms{_after(': ', kept)}."
-    return [keeps, *variables_verdict(fit, effects), _under_other_priors(fit)]
+    return [keeps, _under_other_priors(fit), *variables_verdict(fit, effects)]
 
 
 def _as_terms(fit: Fitted, names: Collection[str]) -> list[str]:

@@ -42,7 +42,7 @@ def contrasts_of(
     """Those of a predictor. A number without a `step` gets its slope, if it has one."""
     changed = Counterfactuals(design.coding, [predictor], population.frame)
     if predictor.classes and step is None:
-        return [_between_classes(predictor, changed)]
+        return [_between_classes(predictor, changed, frequency)]
     name, present = predictor.name, population.frame[predictor.name].notna().to_numpy()
     if not present.any():
         return [Contrasts(predictor, {name: ""}, None, (f"{name} is missing in every row.",))]
@@ -72,7 +72,9 @@ def class_values(predictor: Predictor) -> dict[str, pd.Series]:
     return {level: predictor.values.iloc[[row]] for level, row in rows.items()}
 
 
-def _between_classes(predictor: Predictor, changed: Counterfactuals) -> Contrasts:
+def _between_classes(
+    predictor: Predictor, changed: Counterfactuals, frequency: FloatArray
+) -> Contrasts:
     values = class_values(predictor)
     reference, *others = values
     changes = {}
@@ -83,7 +85,20 @@ def _between_classes(predictor: Predictor, changed: Counterfactuals) -> Contrast
         added = [changed.at({predictor.name: value}) for value in values.values()]
     except DataError as error:
         return Contrasts(predictor, changes, None, (_undefined(predictor, error),))
-    return Contrasts(predictor, changes, Scenarios(added, changed.observed()))
+    scenarios = Scenarios(added, changed.observed())
+    return Contrasts(predictor, changes, scenarios, _lone_reference(predictor, frequency))
+
+
+def _lone_reference(predictor: Predictor, frequency: FloatArray) -> tuple[str, ...]:
+    """A note if every level is compared with one that a single observation had."""
+    level, row = next(iter(predictor.classes.items()))
+    alike = predictor.values.isin(predictor.values.iloc[[row]]).to_numpy()
+    if predictor.is_number or alike.sum() > 1 or frequency[row] > 1:
+        return ()
+    return (
+        f"The effects of {predictor.name} are against {level!r}, which only one fitted row had. "
+        "Choose a commoner reference, with ref= in C().",
+    )
 
 
 def _slope(predictor: Predictor, changed: Counterfactuals) -> Contrasts | None:

@@ -201,5 +201,11 @@ def test_an_effect_that_is_undefined_is_nan_with_the_reason():
         assert fit.effects("smoker", kind="ratio").isna().all(axis=None)
 
 
+def test_a_reference_level_of_one_row_is_pointed_out(logit):
+    fit = bvs.stan_glm("y ~ arm", DATA.assign(arm=DATA.arm.mask(DATA.index == 0, "_")), **QUICK)
+    assert "against '_', which only one fitted row had" in repr(fit.effects())
+    assert "only one" not in repr(logit.effects())
+
+
 def test_a_model_without_predictors_has_no_effects():
     assert bvs.stan_glm("ill ~ 1", DATA, **QUICK).effects().empty
