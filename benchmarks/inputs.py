@@ -33,8 +33,9 @@ def simulated(n, p, family="binomial"):
         x[j] = NEIGHBOUR_CORRELATION * x[j - 1] + np.sqrt(1 - NEIGHBOUR_CORRELATION**2) * x[j]
     active = x[:: max(p // len(EFFECTS), 1)][: len(EFFECTS)]
     eta = EFFECTS[: len(active)] @ active - 0.5
-    if family == "poisson":
-        return _standardised(rng.poisson(np.exp(eta / 2 + 0.75)), x.T)
+    if family in ("poisson", "negative_binomial"):
+        spread = 1 if family == "poisson" else rng.gamma(2, 1 / 2, n)
+        return _standardised(rng.poisson(spread * np.exp(eta / 2 + 0.75)), x.T)
     y = rng.binomial(1, expit(eta)) if family == "binomial" else rng.normal(eta)
     return _standardised(y, x.T)
 
@@ -62,6 +63,12 @@ def diabetes():
 def pima():
     data = _outside("pima")
     return _standardised(data.pop("type") == "Yes", data)
+
+
+def roaches():
+    data = _outside("textbook/roaches")
+    frame = _standardised(data["y"], data[["roach1", "treatment", "senior"]])
+    return frame.assign(o=np.log(data["exposure2"]))
 
 
 def grouped(name):

@@ -74,6 +74,23 @@ def all_jobs(quick):
         ]
         return Job(f"Logit: {title}", "logit", data, EssRate(), goal, sides)
 
+    def any_family(title, data, family, link, formula="y ~ .", coefficients=21, iter=600):
+        settings = {"formula": formula, "family": family, "link": link}
+        peer = Side("rstanarm", 1, settings | {"iter": size(iter, 100)}, {"iter": 10})
+        sides, measure = [Side("ours", size(3, 1), settings), peer], GroupEssRate(0, coefficients)
+        return Job(f"{family}, {link} link: {title}", "any_family", data, measure, 10, sides)
+
+    def roaches(family):
+        formula = "y ~ x1 + x2 + x3 + offset(o)"
+        return any_family("roaches", inputs.roaches, family, "log", formula, 4, iter=4000)
+
+    def large(family, link):
+        return any_family("n 20,000, p 20", simulated(20_000, 20, family), family, link)
+
+    def horseshoe(title, data):
+        sides = [Side("ours", 1, {}, None), Side("rstanarm", 1, {"iter": size(600, 20)}, None)]
+        return Job(f"Horseshoe: {title}", "horseshoe", data, EssRate(), 10, sides)
+
     def selection(title, data, inclusion, runs, call="select", **lengths):
         prior = {"inclusion": inclusion}
         sides = [Side("ours", size(runs, 2), prior)]
@@ -107,6 +124,14 @@ def all_jobs(quick):
             "n 20,000, p 20", simulated(20_000, 20), 5, runs=1, chains=2, walk=20_000
         ),
         "logit-spambase": logit("spambase", inputs.spambase, 5, runs=1, chains=2, walk=10_000),
+        "poisson-roaches": roaches("poisson"),
+        "negative-binomial-roaches": roaches("negative_binomial"),
+        "poisson-20000": large("poisson", "log"),
+        "negative-binomial-20000": large("negative_binomial", "log"),
+        "probit-20000": large("binomial", "probit"),
+        "cloglog-20000": large("binomial", "cloglog"),
+        "horseshoe-10000": horseshoe("n 10,000, p 10", simulated(10_000, 10)),
+        "horseshoe-ovarian": horseshoe("ovarian", inputs.ovarian),
         "select-credit": selection(
             "credit", inputs.credit, 0.5, runs=12, BoomSpikeSlab=10_000, millipede=5000
         ),

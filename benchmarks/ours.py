@@ -28,6 +28,16 @@ def logit(data, seed):
     return _by_chain(bvs.stan_glm("y ~ .", data, family="binomial", seed=seed, cores=2))
 
 
+def any_family(data, seed, formula, family, link):
+    options = {"link": link} if family == "binomial" else {}
+    return _by_chain(bvs.stan_glm(formula, data, family=family, **options, seed=seed, cores=2))
+
+
+def horseshoe(data, seed):
+    fit = bvs.stan_glm("y ~ .", data, prior=bvs.horseshoe(), seed=seed, cores=2)
+    return _by_chain(fit)[..., : data.shape[1]]
+
+
 def gaussian(data, seed):
     return bvs.stan_glm("y ~ .", data, seed=seed, cores=2).draws().mean().drop("sigma")
 
@@ -91,6 +101,8 @@ if __name__ == "__main__":
         lesson,
         lesson_fit,
         logit,
+        any_family,
+        horseshoe,
         gaussian,
         select,
         select_counts,

@@ -9,6 +9,21 @@ logit <- function(data, seed, chains, iter) {
                     seed = seed, refresh = 0))
 }
 
+any_family <- function(data, seed, formula, family, link, iter) {
+  family <- get(sub("negative_binomial", "neg_binomial_2", family))(link = link)
+  # From random starts, a probit of many rows cannot be initialised.
+  by_chain(stan_glm(as.formula(formula), family, data, QR = TRUE, chains = 2, iter = iter,
+                    init = 0, seed = seed, refresh = 0))
+}
+
+horseshoe <- function(data, seed, iter) {
+  slopes <- ncol(data) - 1
+  expected <- min(5, slopes / 2)
+  prior <- hs(global_scale = expected / (slopes - expected) * 2 / sqrt(nrow(data)))
+  by_chain(stan_glm(y ~ ., binomial(), data, prior = prior, chains = 2, iter = iter, seed = seed,
+                    refresh = 0))
+}
+
 groups <- function(data, seed, formula, family, iter) {
   by_chain(stan_glmer(as.formula(formula), data, family, chains = 2, iter = iter, seed = seed,
                       refresh = 0))
@@ -48,4 +63,5 @@ lesson <- function(data, seed, iter) {
 }
 
 invisible(loadNamespace("bridgesampling"))
-serve(logit = logit, groups = groups, lesson_fit = lesson_fit, lesson = lesson)
+serve(logit = logit, any_family = any_family, horseshoe = horseshoe,
+      groups = groups, lesson_fit = lesson_fit, lesson = lesson)
