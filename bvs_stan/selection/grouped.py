@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bvs_stan.arrays import BLOCK_VALUES, BoolArray, FloatArray, IntArray, blocks
+from bvs_stan.arrays import BLOCK_VALUES, BoolArray, FloatArray, IntArray, blocks, triangular_factor
 from bvs_stan.errors import LimitError, UnavailableError
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.blocks import some_draws
@@ -16,7 +16,7 @@ from bvs_stan.model.priors.fixed import DEFAULT_SCALE
 from bvs_stan.model.settings import SEED_LIMIT
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.diagnostics import LOWEST_ESS, mcse
-from bvs_stan.posterior.selection import INCLUDED
+from bvs_stan.posterior.selection import INCLUDED, RESOLVING_ERRORS
 from bvs_stan.programs.groups import GroupTarget
 from bvs_stan.sampling.nuts import nuts
 from bvs_stan.selection.batch_means import BatchMeans
@@ -153,7 +153,7 @@ def _narrowed(
     variance = np.linalg.inv(method.prior_precision).diagonal() * (shares + problem.spike**2)
     trace = default.cholesky if isinstance(default, Correlated) else np.diag(default.scale)
     roots = method.to_theta[1][-len(trace) :] * noise * np.sqrt(variance), 1e-3 * trace
-    upper = np.linalg.qr(np.hstack(roots).T, mode="r")
+    upper = triangular_factor([np.hstack(roots).T])
     return Correlated(np.zeros(len(trace)), upper.T * np.sign(upper.diagonal()))
 
 
@@ -162,7 +162,8 @@ def _inclusion(log_weights: FloatArray, shares: FloatArray, forced: BoolArray) -
     pip = (weights * shares).mean(axis=(0, 1))
     # To first order a ratio of sums is this mean, whose batches then give its error.
     found = BatchMeans.of_draws(pip + weights * (shares - pip)).selection("reweighting", forced)
-    return replace(found, pip=np.where(forced, 1, pip.clip(0, 1)))
+    log_odds = np.where(pip + RESOLVING_ERRORS * found.mcse < 1, found.log_odds, np.nan)
+    return replace(found, pip=np.where(forced, 1, pip.clip(0, 1)), log_odds=log_odds)
 
 
 def _resampled(log_weights: FloatArray, size: int, rng: np.random.Generator) -> IntArray:

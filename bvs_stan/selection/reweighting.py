@@ -73,13 +73,10 @@ class Reweighting:
         moved = np.repeat(z[:, None], copies, axis=1)
         moved[..., self.place] = (delta.reshape(len(z), copies, -1) - mean[:, None]) @ root
         misfit = self._misfit(np.concatenate(moved)) - self._misfit(z).repeat(copies)
-        parts = (
-            drawn.models,
-            theta,
-            np.concatenate(moved)[:, self.place],
-            drawn.log_weights + misfit,
-        )
-        return Weighed(*(part.reshape(len(z), copies, *part.shape[1:]) for part in parts))
+        shape = len(z), copies, -1
+        log_weights = (drawn.log_weights + misfit).reshape(shape[:2])
+        models = drawn.models.reshape(shape)
+        return Weighed(models, theta.reshape(shape), moved[..., self.place].copy(), log_weights)
 
     def at_pilot(self, guide: Guide, copies: int, rng: np.random.Generator) -> Drawn:
         """Models as they would be if the scales were known, and the likelihood normal."""

@@ -1,5 +1,7 @@
 """LOO, k-fold, DIC and scores of models with group terms."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,10 +36,9 @@ def small_groups():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings(
-    "ignore:Pareto k"
-)  # of an outlier in a group of four, which sways sigma
 def test_loo_is_exact_with_groups_of_one_row(small_groups):
+    # An outlier in a group of four sways sigma, and so keeps a high k.
+    warnings.filterwarnings("ignore", r"Pareto k is (above 0.7|high) for 1 of the rows \(26\)")
     result, frame, evidence = small_groups
     whole = evidence(frame.index >= 0)
     exact = [whole - evidence(frame.index != row) for row in frame.index]

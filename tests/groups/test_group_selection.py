@@ -26,14 +26,14 @@ CENTRED = (FRAME[["x", "v", "w"]] - FRAME[["x", "v", "w"]].mean()).to_numpy()
 OPTIONS = {"seed": 1, "cores": 1}
 
 
-def exact(slab, spike=0.0, log_prior=None):
+def exact(slab, spike=0.0, log_prior=None, frame=FRAME):
     """Inclusion and the evidence under the defaults, for a slab and spike per SD of each column."""
-    unit, x = FRAME.y.std(), CENTRED / CENTRED.std(axis=0, ddof=1)
+    unit, x = frame.y.std(), CENTRED / CENTRED.std(axis=0, ddof=1)
     if log_prior is None:
         log_prior = special.betaln(1 + MODELS.sum(axis=1), 4 - MODELS.sum(axis=1))
     covariances = (2.5**2 + x * np.where(model, slab, spike) ** 2 @ x.T for model in MODELS)
     joint = log_prior + [
-        gaussian_log_evidence(FRAME, unit**2 * one, FRAME.y.mean(), unit) for one in covariances
+        gaussian_log_evidence(frame, unit**2 * one, frame.y.mean(), unit) for one in covariances
     ]
     return special.softmax(joint) @ MODELS, special.logsumexp(joint)
 
@@ -49,6 +49,15 @@ def test_gaussian_inclusion_and_evidence(selected):
     np.testing.assert_allclose(selected.inclusion()["pip"], pip, atol=0.012)
     np.testing.assert_allclose((selected.draws()[["x", "v", "w"]] != 0).mean(), pip, atol=0.03)
     assert bvs.bridge_sampler(selected).log_ml == pytest.approx(log_ml, abs=0.04)
+
+
+def test_a_groups_property_is_no_surer_than_its_few_groups_allow():
+    frame = FRAME.assign(y=FRAME.y + 2 * FRAME.w + 3 * FRAME.x)
+    table, pip = bvs.select(FORMULA, frame, slab=1, **OPTIONS).inclusion(), exact(1, frame=frame)[0]
+    assert 0.5 < pip[2] < 0.998
+    assert abs(table["pip"]["w"] - pip[2]) < 4 * table["mcse"]["w"] < 0.012
+    # No model without x was drawn, so nothing says how large its Bayes factor is.
+    assert not table["log_bf"]["x"] > 15
 
 
 def test_sensitivity_and_the_refit_keep_the_group_term(selected):
