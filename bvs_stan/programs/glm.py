@@ -14,8 +14,6 @@ from bvs_stan.programs.shared_data import common_data, slope_data
 from bvs_stan.programs.target import Target, once_per_model
 from bvs_stan.programs.whitening import Whitening
 
-_SPARE_ROWS = 100
-
 
 class GlmTarget(Target):
     name = "glm"
@@ -35,11 +33,9 @@ class GlmTarget(Target):
 
     @property
     def standard_normal(self) -> bool:
-        """Under normal errors and priors the coefficients' part is exactly so, and enough rows
-        to spare make sigma's all but so."""
-        rows, columns = self.model.observations.count, len(self.model.observations.labels)
-        conjugate = self.model.family.linear and self._prior.normal and self.modes[0].basis.dense
-        return conjugate and self.near_normal and rows - columns >= _SPARE_ROWS
+        """Under normal errors and priors, the whitening follows sigma exactly."""
+        conjugate = self.model.family.linear and self._prior.normal
+        return conjugate and self.near_normal and self.modes[0].basis.dense
 
     @property
     def suits_fixed_paths(self) -> bool:
@@ -52,7 +48,8 @@ class GlmTarget(Target):
     @property
     def long_tailed(self) -> bool:
         family = self.model.family
-        return not family.has_sigma and any(one.levels_off for one in family.auxiliaries)
+        alone = not family.has_sigma and any(one.levels_off for one in family.auxiliaries)
+        return alone or self.standard_normal
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         centres = [self.modes[0].position_of(mode) for mode in self.modes]

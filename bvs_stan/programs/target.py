@@ -65,7 +65,7 @@ class Target(ABC):
 
     @property
     def standard_normal(self) -> bool:
-        """Whether z is known to be so near one that no proposal could fit it better."""
+        """Whether the coefficients' part of z is known to be exactly that."""
         return False
 
     @property

@@ -167,10 +167,10 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
     dimension = target.starts(rng, 1).shape[1]
     # More degrees of freedom in more dimensions keep the cost of the heavy tails constant.
     proposal = _Proposal(np.zeros(dimension), np.eye(dimension), df=15 + 4 * dimension)
-    if target.standard_normal:
-        return proposal
     if target.long_tailed:
         proposal = replace(proposal, knots=_knots(target, dimension))
+    if target.standard_normal:
+        return proposal
     # A bent coordinate is held at its mode, and takes no part.
     fitted = dimension - target.long_tailed
     for _ in range(_ROUNDS_OF_FITTING):
@@ -213,10 +213,22 @@ def _reaches_the_tails(target: Target, proposal: _Proposal, pilot: _Weighed) -> 
     near = target.variables_at(np.vstack([proposal.mean, proposal.mean + proposal.root.T]))
     values = np.hstack([near["theta"], near["aux"]])
     directions = (values[1:] - values[0]).T
-    far = TAIL_SDS * directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    log_weight = proposal.weigh(target, np.vstack([far, -far])).log_weight
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    # Among many dimensions a t crowds its centre, so weights on an axis are misleadingly low. The
+    # other coordinates are moved out, either way, to the distance at which draws lie.
+    size = len(proposal.mean)
+    aside = np.resize([1.0, -1.0], size) * math.sqrt(max(1 - TAIL_SDS**2 / size, 0))
+    aside = aside - (directions @ aside)[:, None] * directions
+    far = TAIL_SDS * np.vstack([directions, -directions])
+    log_weight = (
+        sum(
+            proposal.weigh(target, far + np.tile(side * aside, (2, 1))).log_weight
+            for side in (1, -1)
+        )
+        / 2
+    )
     log_mean = np.logaddexp.reduce(pilot.log_weight) - math.log(PILOT_DRAWS)
-    return bool(log_weight.max() - log_mean < math.log(HEAVIEST_TAIL_WEIGHT))
+    return bool(np.max(log_weight) - log_mean < math.log(HEAVIEST_TAIL_WEIGHT))
 
 
 def _fits(log_weight: FloatArray) -> bool:

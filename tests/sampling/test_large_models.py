@@ -8,6 +8,7 @@ from scipy import special, stats
 from truth import assert_within_errors, default_gaussian_posterior, regression
 
 import bvs_stan as bvs
+from bvs_stan.errors import SamplingWarning
 from bvs_stan.programs import target_of
 
 
@@ -28,7 +29,7 @@ def test_the_density_with_a_factor_of_many_levels_is_stans(family, formula):
 
 @pytest.mark.slow
 def test_a_gaussian_model_of_many_columns_matches_quadrature():
-    data = regression("gaussian", 400, 35, effect=0.1)
+    data = regression("gaussian", 60, 35, effect=0.1)
     fit = bvs.stan_glm("y ~ .", data, seed=1)
     assert fit.posterior.algorithm == "independence"
     truth = default_gaussian_posterior(data, [f"x{j}" for j in range(35)])
@@ -53,6 +54,14 @@ def test_the_dispersion_of_counts_that_are_simply_poisson_matches_quadrature():
         (drawn < end).mean() for end in np.interp(probs, mass.cumsum() - mass / 2, root[:, 0])
     ]
     assert (np.abs(shares - probs) < 4 * np.sqrt(probs * (1 - probs) / 2000)).all()
+
+
+def test_a_long_tail_is_noticed_among_many_columns():
+    data = regression("binomial", 3000, 80, effect=0.05).assign(rare=0.0)
+    data.loc[[*data.index[data.y == 0][:25], data.index[data.y == 1][0]], "rare"] = 1
+    with pytest.warns(SamplingWarning) as heard:
+        bvs.stan_glm("y ~ .", data, algorithm="independence", seed=1)
+    assert any("fits poorly" in str(one.message) for one in heard)
 
 
 @pytest.mark.parametrize("prob", [0.01, 0.5, 0.9, 0.9999])
