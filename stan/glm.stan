@@ -27,7 +27,6 @@ transformed data {
   int K = has_intercept + P;
   int J = rows(slope_correlation);
   matrix[J, J] slope_root = precision_root(slope_settings, slope_correlation);
-  real log_determinant_slopes = sum(log(diagonal(slope_root)));
 }
 parameters {
   vector[K + A] z;

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from command_line import run
+from scipy import special, stats
 
 import bvs_stan as bvs
 
@@ -17,11 +19,32 @@ def table(rows, label):
     return pd.DataFrame(rows).set_index(label).astype(float)
 
 
+def credit_log_evidence():
+    """That of the full credit model under the default priors, by importance sampling."""
+    credit = bvs.datasets.german_credit()
+    model = bvs.stan_glm("default ~ .", credit, seed=1, prior_only=True).model
+    x, root = model.observations.x[:], model.priors.slopes.cholesky
+    estimate = sm.Logit(credit["default"].to_numpy(), x).fit(disp=False)
+    units = estimate.bse
+    proposal = stats.multivariate_t(
+        estimate.params / units, estimate.cov_params() / np.outer(units, units), 30
+    )
+    points = proposal.rvs(5000, np.random.default_rng(0))
+    theta = points * units
+    log_joint = special.log_expit((2 * credit["default"].to_numpy() - 1) * (theta @ x.T)).sum(
+        axis=1
+    )
+    log_joint += stats.norm.logpdf(theta[:, 0], 0, 2.5) - np.log(np.diag(root)).sum()
+    log_joint += stats.norm.logpdf(np.linalg.solve(root, theta[:, 1:].T)).sum(axis=0)
+    log_weights = log_joint + np.log(units).sum() - proposal.logpdf(points)
+    return special.logsumexp(log_weights) - np.log(len(points))
+
+
 def test_demo_gives_the_reference_values_and_a_verdict():
     document = run("demo", "--json").document
     full = table(document["table"], "model").loc["full"]
     assert full["elpd_loo"] == pytest.approx(-517.9, abs=0.5)
-    assert full["log_ml"] == pytest.approx(-539.53, abs=0.05)
+    assert full["log_ml"] == pytest.approx(credit_log_evidence(), abs=0.05)
     assert document["preferred"]["evidence"] == {"model": "medium", "near_tie": False}
     assert any(sentence.startswith("Verdict:") for sentence in document["verdict"])
     assert document["warnings"] == []

@@ -98,6 +98,19 @@ def fits():
             "select_g_prior": bvs.select("y ~ x * z + g", data, slab=bvs.g_prior(), **SHORT),
             "refit": chosen.refit(),
             "types": bvs.stan_glm("y ~ . - day + C(day)", typed_data(), **SHORT),
+            "probit": bvs.stan_glm("cbind(s, m - s) ~ ns(x, 2)", data, link="probit", **SHORT),
+            "negative_binomial": bvs.stan_glm(
+                "s ~ x + g + offset(log(m))", data, family="negative_binomial", **SHORT
+            ),
+            "student_t": bvs.stan_glm(
+                gaussian, data, family="student_t", weights="m", subset="z > 0.5", **SHORT
+            ),
+            "groups": bvs.stan_glm("y ~ x + (x | g) + (1 | m)", data, **SHORT),
+            "select_groups": bvs.select("paid ~ x + z + (1 | m)", data, **SHORT),
+            "select_learnt_g": bvs.select(
+                gaussian, data, slab=bvs.g_prior("zellner-siow"), **SHORT
+            ),
+            "projected": bvs.project(chosen, seed=1).submodel(1),
         }
 
 
@@ -121,10 +134,12 @@ def numbers(fit):
     found |= {
         "predicted": fit.predict(NEW if "x" in design.data else typed_data()[:3]).tolist(),
         "log_lik": fit.log_lik().to_numpy().sum(axis=1).mean(),
-        "prior_scale": fit.prior_summary().reindex(columns=["scale"])["scale"].dropna().tolist(),
         "dropped": design.dropped.count,
         "post_selection": int(fit.model.selected_from is not None),
     }
+    if not fit.model.projected:
+        scales = fit.prior_summary().reindex(columns=["scale"])["scale"]
+        found["prior_scale"] = scales.dropna().tolist()
     if fit.model.selects:
         found["pip"] = fit.inclusion()["pip"].tolist()
         found["top_models"] = fit.top_models(3)["probability"].tolist()
