@@ -31,6 +31,8 @@ from bvs_stan.posterior.prediction import (
     mean_response,
 )
 
+# A row is named if predicting it by the response's mean would raise R² by this much.
+_COSTLY = 0.25
 _POST_SELECTION = (
     "This is a post-selection refit: every row helped to choose its terms, so these scores are too "
     "good. Score the selection itself, or new data."
@@ -143,7 +145,29 @@ def _regression(fit: Fitted, scored: Predicted, cases: Cases | None) -> Regressi
     )
     r2 = 1 - error / variance if np.ptp(y) else math.nan
     scores = _calibration(fit, scored) | {"log_score": _log_score(fit, cases)}
+    scored = replace(scored, problems=(*scored.problems, *wild_predictions(fit, scored)))
     return Regression(**vars(scored), **scores, rmse=math.sqrt(error), r2=r2)
+
+
+def wild_predictions(fit: Fitted, scored: Predicted) -> list[str]:
+    """The note, if a few rows are predicted so badly that they decide R²."""
+    table, weights = scored.predictions, scored.weights
+    y, predicted = table["observed"].to_numpy(), (table["trials"] * table["predicted"]).to_numpy()
+    plain = weights * (y - np.average(y, weights=weights)) ** 2
+    errors = weights * (y - predicted) ** 2
+    # Where most rows are predicted badly, as after a shift, none is to blame.
+    costly = np.flatnonzero(errors - plain > _COSTLY * plain.sum())
+    if not (np.ptp(y) and len(costly) < len(y) / 10 and errors[costly].sum() > errors.sum() / 2):
+        return []
+    costly = costly[np.argsort(-errors[costly])]
+    cause = "Look for an extreme value of a predictor there."
+    if fit.model.family.link == "log":
+        cause += " The log link magnifies it, so that predictor's logarithm may fit better."
+    return [
+        f"{errors[costly].sum() / errors.sum():.0%} of the squared error, which sets R², comes "
+        f"from {rows_named(table.index[costly])}. The worst prediction is "
+        f"{predicted[costly[0]]:.5g}, for an observed {y[costly[0]]:.5g}. {cause}"
+    ]
 
 
 def _classification(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.checks.counts import overdispersion
-from bvs_stan.checks.performance import left_out_predictions
+from bvs_stan.checks.performance import left_out_predictions, wild_predictions
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.posterior import Fitted
@@ -18,23 +18,34 @@ from bvs_stan.posterior.prediction import cases_of, etas
 
 
 def bayes_r2(fit: Fitted) -> pd.Series:
-    """The variance of the expected responses, over that plus the model's residual variance."""
+    """The variance of the expected responses, over that plus the residual variance.
+
+    That is the model's own, unless its tails may be too heavy to have one. Then it is the variance
+    of each draw's residuals.
+    """
     for note in overdispersion(fit):
         warn(f"bayes_R2 trusts the model's variance, and so is too high. {note}", DataWarning)
     observations, parameters = fit.model.observations, fit.posterior.pooled
     family, shares = observations.family, observations.weights / observations.weights.sum()
-    (mean, square, residual), origin = np.zeros((3, fit.posterior.size)), None
+    (mean, square, error, residual), origin = np.zeros((4, fit.posterior.size)), None
     for rows, eta in etas(cases_of(observations), parameters):
         trials = observations.trials[rows, None]
-        residual += (shares[rows] * trials[:, 0]) @ family.variance(eta, parameters)
         expected = trials * family.mean(eta)
+        if family.log_concave:
+            residual += (shares[rows] * trials[:, 0]) @ family.variance(eta, parameters)
+        else:
+            errors = observations.y[rows, None] - expected
+            error += shares[rows] @ errors
+            residual += shares[rows] @ errors**2
         # Measured from the first row's, so that a large mean costs the variance no digits.
         origin = expected[0] if origin is None else origin
         expected = expected - origin
         mean += shares[rows] @ expected
         square += shares[rows] @ expected**2
     size = observations.copies.sum()
-    explained = np.maximum(square - mean**2, 0) * size / max(size - 1, 1)
+    explained, residual = np.maximum(square - mean**2, 0), residual - error**2
+    if family.log_concave:
+        explained *= size / max(size - 1, 1)
     return _as_draws(explained / (explained + residual), "bayes_R2")
 
 
@@ -42,7 +53,10 @@ def loo_r2(fit: Fitted) -> pd.Series:
     """One less the variance of leave-one-out errors over the response's, by Bayesian bootstrap."""
     observations, draws = fit.model.observations, fit.posterior.size
     with one_blas_thread():
-        predicted = left_out_predictions(fit)[0].predictions["predicted"].to_numpy()
+        scored = left_out_predictions(fit)[0]
+    for note in wild_predictions(fit, scored):
+        warn(note, DataWarning)
+    predicted = scored.predictions["predicted"].to_numpy()
     values = np.array([observations.y - observations.trials * predicted, observations.y])
     values -= np.average(values, axis=1, weights=observations.weights, keepdims=True)
     powers = np.vstack([np.ones(observations.n), values, values**2])

@@ -13,6 +13,7 @@ from bvs_stan.formula import Design, NewRows
 from bvs_stan.formula.names import find_name
 from bvs_stan.formula.predictors import Predictor, predictors_of
 from bvs_stan.model.blocks import some_draws
+from bvs_stan.posterior.aliased_effects import aliased_effects
 from bvs_stan.posterior.averages import Population, Scenarios, averages, population_of
 from bvs_stan.posterior.contrasts import Contrasts, class_values, contrasts_of
 from bvs_stan.posterior.posterior import Fitted
@@ -78,6 +79,13 @@ def average_effects(
     table = pd.DataFrame(draws[kept].T, columns=pd.Index(index, dtype=str))
     if lost := table.columns[table.isna().any()].tolist():
         warn(f"No effect for {listing(lost)}. {' '.join(notes)}", DataWarning)
+    if aliased := [one for one in aliased_effects(fit.model, every, ratio) if one in index]:
+        notes.append(
+            f"The data cannot determine the effect of {listing(aliased)}, which rests on the "
+            "prior. It needs a combination of values that no fitted row has, such as an empty "
+            "cell of an interaction. Drop a term, or merge levels."
+        )
+        warn(notes[-1], DataWarning)
     rows = "the fitted rows" if new is None else "the new rows"
     return Effects(table, variables, changes, kind, rows, notes)
 

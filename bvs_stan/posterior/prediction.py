@@ -144,11 +144,12 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
     All three are per trial, so a new count is given as its share of the row's trials.
     """
     simulate = _simulator(fit, cases, fit.settings.rng("predict")) if predictive else None
+    whole = predictive and fit.model.family.discrete
     mean, ends = np.empty(len(cases)), np.empty((len(cases), 2))
     for rows, eta in etas(cases, fit.posterior.pooled):
         drawn = fit.model.family.mean(eta)
         mean[rows] = drawn.mean(axis=1)
-        ends[rows] = _central_ends(simulate(rows, eta) if simulate else drawn, prob)
+        ends[rows] = _central_ends(simulate(rows, eta) if simulate else drawn, prob, whole)
     if predictive and cases.trials is not None:
         ends /= np.where(cases.trials > 0, cases.trials, np.nan)[:, None]
     return pd.DataFrame({"mean": mean, "lower": ends[:, 0], "upper": ends[:, 1]}, cases.index)
@@ -203,10 +204,13 @@ def mean_ppd(fit: Fitted) -> FloatArray:
 _OfBlock = Callable[[slice, FloatArray], FloatArray]
 
 
-def _central_ends(draws: FloatArray, prob: float) -> FloatArray:
-    """As `np.quantile` for each row, reordering it. NumPy's selection is only fast for one rank."""
+def _central_ends(draws: FloatArray, prob: float, whole: bool) -> FloatArray:
+    """As `np.quantile` for each row, reordering it. NumPy's selection is only fast for one rank.
+
+    With `whole`, each end is the outer of the two draws that it lies between.
+    """
     position = (1 - prob) / 2 * (draws.shape[1] - 1)
-    rank, share = int(position) + 1, position % 1
+    rank, share = int(position) + 1, 0 if whole else position % 1
     draws.partition(rank, axis=1)
     low, next_low = draws[:, :rank].max(axis=1), draws[:, rank].copy()
     draws.partition(-1 - rank, axis=1)

@@ -209,3 +209,19 @@ def test_a_reference_level_of_one_row_is_pointed_out(logit):
 
 def test_a_model_without_predictors_has_no_effects():
     assert bvs.stan_glm("ill ~ 1", DATA, **QUICK).effects().empty
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "named"),
+    [
+        ("y ~ arm * sex + age", None, ["arm[c]", "sex"]),
+        ("visits ~ arm * sex + age", "poisson", ["arm[c]", "sex"]),
+        ("y ~ age + months + sex", None, ["age", "months"]),
+        ("y ~ age + I(2 * age) + arm + sex", None, []),
+    ],
+)
+def test_an_effect_that_only_the_prior_determines_is_named(formula, family, named):
+    data = DATA[(DATA.arm != "c") | (DATA.sex == 1)].assign(months=12 * DATA.age)
+    found = average_effects(bvs.stan_glm(formula, data, family=family, **QUICK))
+    notes = " ".join(note for note in found.notes if "rests on the prior" in note)
+    assert [label for label in found.draws if repr(label) in notes] == named

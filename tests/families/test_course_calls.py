@@ -47,13 +47,48 @@ def test_summaries_and_predictions_follow_from_the_draws(name):
     np.testing.assert_allclose(fit.posterior_linpred(fit.frame[:3]), eta[:, :3], atol=1e-12)
     np.testing.assert_allclose(fit.predict(), mean.mean(axis=0), atol=1e-6)
     explained = mean.var(axis=1, ddof=1)
-    r2 = explained / (explained + response.var().mean(axis=1))
+    residual = response.var().mean(axis=1)
+    if fit.model.family.name == "student_t":
+        residual = (fit.frame["y"].to_numpy() - mean).var(axis=1, ddof=1)
+    r2 = explained / (explained + residual)
     np.testing.assert_allclose(fit.bayes_R2(), r2, atol=1e-6)
     if "sigma" in CASES[name].truth:
         assert fit.sigma() == fit.draws()["sigma"].median()
     else:
         with pytest.raises(UnavailableError, match="no sigma"):
             fit.sigma()
+
+
+def test_bayes_r2_survives_errors_that_have_no_variance():
+    rng = np.random.default_rng(0)
+    x, errors = rng.normal(size=60), rng.standard_t(1.5, 60)
+    data = pd.DataFrame({"x": x, "y": 30 * x + errors})
+    fit = bvs.stan_glm("y ~ x", data, family="student_t", prior_nu=1.5, **RUN)
+    truth = 1 - errors.var() / data["y"].var(ddof=0)
+    assert fit.bayes_R2().median() == pytest.approx(truth, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["probit", "poisson", "negative_binomial"])
+def test_a_predictive_interval_of_counts_has_whole_ends(name):
+    fit = fit_of(name)
+    found = fit.predict(interval=0.9, predictive=True)
+    assert not (found[["lower", "upper"]] % 1).any(axis=None)
+    response = responses(name)[0]
+    held = response.cdf(found["upper"].to_numpy()) - response.cdf(found["lower"].to_numpy() - 1)
+    assert held.mean(axis=0).min() > 0.88
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+def test_a_wild_prediction_that_decides_r2_is_named():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(0, 3, 200), 9)
+    data = pd.DataFrame({"x": x, "y": rng.negative_binomial(1, 1 / (1 + np.exp(x.clip(0, 3))))})
+    fit = bvs.stan_glm("y ~ x", data, family="negative_binomial", **RUN)
+    scores = fit.performance()
+    assert scores.r2 < -10 and "comes from row 200." in scores.problems[-1]
+    with pytest.warns(DataWarning, match="comes from row 200."):
+        fit.loo_R2()
+    assert not fit.performance(data[:200]).problems
 
 
 @pytest.mark.parametrize("name", ["gaussian", "probit", "poisson"])
