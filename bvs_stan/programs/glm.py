@@ -82,6 +82,7 @@ class GlmTarget(Target):
         if not self._affine:
             return super().gradients(z)
         at = self.modes[0]
+        from_prior: FloatArray
         if self._prior.normal:
             # The basis makes its curvature diagonal, which saves four matrix products.
             from_prior = self._prior_pull - (1 - at.basis.data_share) * z

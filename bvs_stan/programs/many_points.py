@@ -79,7 +79,7 @@ class ManyPoints:
         x, vectors = self.data.x, self.at.basis.vectors
         return [
             (rows, (vectors.T @ x[rows].T).astype(np.float32))
-            for rows in blocks(*x.shape, 2 * BLOCK_VALUES)
+            for rows in blocks(len(x), x.shape[1], 2 * BLOCK_VALUES)
         ]
 
     @cached_property

@@ -53,6 +53,8 @@ class SmoothPrior:
         which is a diagonal, or else a matrix."""
         first, rest = np.split(theta, [len(self.intercept.scale)])
         value, gradient, root = _independent(self.intercept, first, _ROUNDING)
+        more: FloatArray
+        tail: FloatArray
         if isinstance(self.slopes, Correlated):
             u = self._inverse_cholesky @ (rest - self.slopes.mean)
             more, tail = -0.5 * u @ u, -u @ self._inverse_cholesky
