@@ -11,6 +11,7 @@ from numpy.random import Generator
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.kernels.cholesky import add_multiple, dot, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
+from bvs_stan.kernels.gram import fill_gram
 from bvs_stan.kernels.indicators import Indicators
 from bvs_stan.kernels.moves import Plan, Regression, factorise, move
 from bvs_stan.kernels.polya_gamma import polya_gamma
@@ -60,6 +61,8 @@ def run_sweeps(
     beta = at.values[: len(data.ridge)]
     for slot in record.slots:
         _condition(rng, data, fit, spike.predictor, at)
+        if data.latent and not len(plan.free):
+            fill_gram(fit.posterior.columns, fit.posterior.weights, fit.posterior.gram)
         factorise(fit, state)
         move(rng, fit, state, plan, 0, at.terms, at.chances)
         _draw_coefficients(rng, data, fit, spike.parts, at)

@@ -30,8 +30,8 @@ class Curves(NamedTuple):
 class Likelihood(NamedTuple):
     """The rows, and the surrogate's score and weight in each, taken at the predictor `centre`.
 
-    Reading the design is most of the work, so it is held in single precision. The surrogate
-    itself is in double, which leaves only its small error to be rounded.
+    Reading the design is most of the work, so it is usually held in single precision. The
+    surrogate itself is in double, which leaves only its small error to be rounded.
     """
 
     design: Singles  # Z', and last the intercept's column if its prior is not normal

@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     set_visit: FloatArray  # the chance of trying a set that is wholly in or wholly out
     spike_visit: float  # the chance that a sweep draws the spike parts anew
     corrected: bool  # whether the moves are only proposals, made under a surrogate
-    ceiling: FloatArray  # if so, the most log odds in favour of each term that decide its flip
+    believed: FloatArray  # if so, the least and the most log odds for a term that decide its flip
 
 
 @inner
@@ -166,8 +166,8 @@ def _flip(
             if side == 2:
                 given = _discounted(odds + bias) if plan.corrected else odds + bias
                 if plan.corrected and count == 1:
-                    ceiling = plan.ceiling[terms[0]]
-                    given = min(given, ceiling) if state.on[terms[0]] else max(given, -ceiling)
+                    sign, believed = 1 if state.on[terms[0]] else -1, plan.believed[terms[0]]
+                    given = sign * min(max(sign * given, believed[0]), believed[1])
                 if rng.random() >= _acceptance(given):
                     break
             fit.posterior.size[0] = fit.prior.size[0] = common

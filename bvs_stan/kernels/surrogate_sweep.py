@@ -54,7 +54,8 @@ def run_corrected(
                 if step <= len(plan.free):
                     space.chances[space.terms[0]] += change
         factorise(fit, state)  # so that rounding does not build up
-        hamiltonian_move(rng, surrogate, fit.posterior, angle, now, new, space)
+        if angle:
+            hamiltonian_move(rng, surrogate, fit.posterior, angle, now, new, space)
         keep(record, slot, now.values, state.on, space.chances)
 
 

@@ -27,6 +27,8 @@ class Selection:
         The most sweeps that the search would have made.
     copies
         Groups of terms that are near-copies of each other.
+    weighed
+        The terms that a search never left out, and whose log odds were found by weighing models.
     models, log_joint, variance
         After an enumeration, every model; the log of its prior times its evidence; and the Monte
         Carlo variance of that. Otherwise empty.
@@ -40,6 +42,7 @@ class Selection:
     effort: int = 0
     budget: int = 0
     copies: tuple[tuple[int, ...], ...] = ()
+    weighed: tuple[int, ...] = ()
     models: BoolArray = field(default_factory=lambda: np.zeros((0, 0), dtype=bool))
     log_joint: FloatArray = field(default_factory=lambda: np.zeros(0))
     variance: FloatArray = field(default_factory=lambda: np.zeros(0))

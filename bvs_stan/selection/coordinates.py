@@ -13,6 +13,7 @@ from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
+from bvs_stan.selection.outliers import full_fits
 from bvs_stan.selection.problem import Problem, Scalar
 from bvs_stan.selection.slab_width import Width
 
@@ -132,6 +133,7 @@ class Coordinates:
             log_scale=log_scale,
             ones=ones if first > lead else np.zeros(0),
             shift=Scalar.of_intercept(intercept, origin) if first > lead else None,
+            full_fits=full_fits(model),
             width=Width.of(model, lead, len(columns)),
         )
         return cls(model, slab, problem, float(origin), np.append(lift, first - lead))

@@ -43,13 +43,13 @@ def log_evidence(model: Model, posterior: Posterior, settings: Settings) -> tupl
 def _after_search(model: Model, posterior: Posterior, settings: Settings) -> tuple[float, float]:
     """The sum over some models, divided by the posterior probability of those models."""
     coordinates = Coordinates.of(_with_normal_intercept(model, posterior))
-    models, share, error = _models_to_weigh(coordinates.problem, posterior.extras[INCLUDED])
+    models, share, error = models_to_weigh(coordinates.problem, posterior.extras[INCLUDED])
     goal = max(error / share / 2, LEAST_ERROR)
     log_sum, mcse = _weigh(coordinates, model.priors.intercept, models, settings, goal)
     return log_sum - math.log(share), math.hypot(mcse, error / share)
 
 
-def _models_to_weigh(problem: Problem, draws: BoolArray) -> tuple[BoolArray, float, float]:
+def models_to_weigh(problem: Problem, draws: BoolArray) -> tuple[BoolArray, float, float]:
     """Those models, their posterior probability, and its error.
 
     The first half of each chain chooses them and the second half counts them: counting the draws

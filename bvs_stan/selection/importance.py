@@ -20,6 +20,8 @@ from bvs_stan.selection.problem import Problem
 # A few proposals from a t distribution keep the weights bounded. Auxiliaries are skewed, and need
 # more.
 HEAVY_SHARE, SKEWED_SHARE, HEAVY_DF = 0.05, 0.5, 4
+# Coefficients spread as about this power of sigma: under 1, since nu and the prior hold them too.
+SPREAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,11 @@ class Mixture:
         for _ in problem.auxiliaries:
             more, log_density = _standard_proposals(rng, size, 1, SKEWED_SHARE)
             noise, log_proposal = np.hstack([noise, more]), log_proposal + log_density
-        beta, logs = np.hsplit(part.mode[index] + noise @ part.root[index].T, [len(columns)])
+        steps, mode = noise @ part.root[index].T, part.mode[index]
+        if problem.family.has_sigma:
+            steps[:, : len(columns)] *= np.exp(SPREAD * steps[:, [len(columns)]])
+            log_proposal -= SPREAD * len(columns) * steps[:, len(columns)]
+        beta, logs = np.hsplit(mode + steps, [len(columns)])
         log_joint = -quadratic(part.batch.precision[index], beta) / 2
         for rows in blocks(size, len(problem.response)):
             log_joint[rows] += problem.log_joint(beta[rows] @ columns + problem.offset, logs[rows])

@@ -34,8 +34,8 @@ class Normals:
     def of(cls, problem: Problem, batch: Batch) -> Self:
         """Fit the coefficients and the auxiliaries in turn."""
         columns, (count, size) = problem.columns[batch.columns], batch.columns.shape
-        logs = np.tile([prior.centre for prior in problem.auxiliaries.values()], (count, 1))
-        beta, root = np.zeros((count, size)), np.zeros((count, *[size + logs.shape[1]] * 2))
+        beta, logs = _starts(problem, columns, batch.precision)
+        root = np.zeros((count, *[size + logs.shape[1]] * 2))
         beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
         for _ in range(MOST_ALTERNATIONS if problem.auxiliaries else 0):
             spent = size - np.linalg.solve(hessian, batch.precision).trace(axis1=1, axis2=2)
@@ -87,6 +87,22 @@ def fit_auxiliaries(
         return step.move, np.asarray(step.length)
 
     return maximise_many(heights_at, steps_at, logs, SETTLED)[0], roots
+
+
+def _starts(
+    problem: Problem, columns: FloatArray, precision: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Coefficients and logs to climb from: the nearest to the best full fit, if there is one."""
+    count = len(columns)
+    if not problem.full_fits:
+        centres = [prior.centre for prior in problem.auxiliaries.values()]
+        return np.zeros(columns.shape[:2]), np.tile(centres, (count, 1))
+    eta, logs = problem.full_fits[0]
+    weighted = columns * problem.derivatives(eta, logs)[1]
+    scores = weighted @ (eta - problem.offset)[:, None]
+    beta = np.linalg.solve(weighted @ columns.mT + precision, scores)[:, :, 0]
+    nearest = _predictors(problem, columns, beta)
+    return beta, fit_auxiliaries(problem, nearest, np.tile(logs, (count, 1)), np.zeros(count))[0]
 
 
 def _fit_coefficients(

@@ -11,6 +11,7 @@ from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.diagnostics import LOWEST_ESS
 from bvs_stan.posterior.selection import INCLUDED
+from bvs_stan.programs.modes import ROWS_DISAGREE
 from bvs_stan.selection.batch_means import least_ess
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.grouped import reweigh
@@ -19,6 +20,7 @@ from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.similar_terms import near_copies
 from bvs_stan.selection.solver import solve
 from bvs_stan.selection.stan_target import sample_with_stan
+from bvs_stan.selection.sure_terms import with_sure_odds
 
 SPLIT_R_HAT = 1.05
 
@@ -43,7 +45,7 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
         {"theta": blocks["theta"], **learnt, **blocks, INCLUDED: solution.models},
         algorithm="gibbs" if solution.selection.method == "search" else solution.selection.method,
         cautions=_slow_coefficients(coordinates.problem, solution),
-        selection=solution.selection,
+        selection=with_sure_odds(coordinates.problem, solution, settings),
     )
     return _judged(coordinates.problem, posterior, settings)
 
@@ -56,7 +58,8 @@ def with_group_terms(model: Model, settings: Settings) -> Posterior:
 def gibbs(model: Model, settings: Settings) -> Posterior:
     """The posterior under fixed normal priors, by the same sampler with nothing to select."""
     coordinates = Coordinates.of(model)
-    return Posterior(model.layout, coordinates.raw(solve(coordinates, settings).values), "gibbs")
+    blocks = coordinates.raw(solve(coordinates, settings).values)
+    return Posterior(model.layout, blocks, "gibbs", cautions=_rival_modes(coordinates.problem))
 
 
 def _learnt_g(problem: Problem, solution: Solution, settings: Settings) -> dict[str, FloatArray]:
@@ -66,6 +69,10 @@ def _learnt_g(problem: Problem, solution: Solution, settings: Settings) -> dict[
     models, values = np.concatenate(solution.models), np.concatenate(solution.values)
     logs = problem.width.log_g(settings.rng("g"), *problem.slope_lengths(models, values))
     return {"log_g": logs.reshape(solution.models.shape[:2])}
+
+
+def _rival_modes(problem: Problem) -> tuple[str, ...]:
+    return (ROWS_DISAGREE,) if len(problem.full_fits) > 1 else ()
 
 
 def _slow_coefficients(problem: Problem, solution: Solution) -> tuple[str, ...]:
@@ -96,7 +103,7 @@ def _cautions(problem: Problem, selection: Selection, goal: float) -> list[str]:
     worst_first = (-selection.mcse).argsort(kind="stable")
     loose = [names[term] for term in worst_first if selection.mcse[term] >= goal]
     split = [names[term] for term in worst_first if selection.r_hat[term] > SPLIT_R_HAT]
-    cautions = []
+    cautions = list(_rival_modes(problem))
     if loose:
         ended = "Sampling ended"
         # A search also ends, far short of its budget, when its chains stay apart.

@@ -13,6 +13,7 @@ from bvs_stan.model.families import AuxiliaryPrior, Family, LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
+from bvs_stan.selection.outliers import FullFit
 from bvs_stan.selection.slab_width import Width
 
 # Offsets from a density's centre, in scales: dense nearby, and reaching very far.
@@ -81,6 +82,8 @@ class Problem:
         The priors of their logs, in the family's order; and the way back from those logs.
     ones, shift : ndarray, and Scalar or None
         The intercept's column and prior, if that prior is not normal.
+    full_fits : list of FullFit
+        Under heavy tails, the best mode of the model with every term, and then its rivals.
     width : Width or None
         The prior of a factor on the slopes' covariance, if that is learnt.
     """
@@ -103,6 +106,7 @@ class Problem:
     log_scale: LogScale
     ones: FloatArray
     shift: Scalar | None
+    full_fits: list[FullFit]
     width: Width | None = None
 
     @cached_property
@@ -133,6 +137,8 @@ class Problem:
     def predictor(self, values: FloatArray) -> FloatArray:
         """The linear predictor of a parameter vector."""
         used = np.flatnonzero(values[: len(self.design)])
+        if len(used) > len(self.design) / 4:  # copying so many columns costs more than it saves
+            return self.offset + values[: len(self.design)] @ self.design
         return self.offset + values[used] @ self.design[used]
 
     def aux(self, values: FloatArray) -> Blocks:

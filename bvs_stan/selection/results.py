@@ -129,7 +129,8 @@ def _bounded(selection: Selection) -> tuple[FloatArray, np.ndarray]:
     that are. So no average over the sweeps can be trusted to say how unlikely they are.
     """
     pip, margin = selection.pip, RESOLVING_ERRORS * selection.mcse
-    sides = [pip + margin >= 1, np.isnan(selection.log_odds)]
+    weighed = np.isin(np.arange(len(pip)), selection.weighed)
+    sides = [(pip + margin >= 1) & ~weighed, np.isnan(selection.log_odds)]
     log_odds = np.select(sides, [logit(pip - margin), logit(pip + margin)], selection.log_odds)
     return log_odds, np.select(sides, ["at least", "at most"], "")
 

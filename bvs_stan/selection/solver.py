@@ -4,7 +4,7 @@ from bvs_stan.errors import LimitError
 from bvs_stan.model import Settings
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.enumeration import enumerate_models
-from bvs_stan.selection.limits import MOST_GRAM_COLUMNS
+from bvs_stan.selection.limits import MOST_GRAM_COLUMNS, search_work
 from bvs_stan.selection.prior_draws import draw_prior
 from bvs_stan.selection.problem import Solution
 
@@ -27,4 +27,4 @@ def solve(coordinates: Coordinates, settings: Settings) -> Solution:
     # Imported late, because it loads numba, which enumeration does without.
     from bvs_stan.selection.searching.stopping import sample
 
-    return sample(problem, settings)
+    return sample(problem, settings, search_work(problem.prior, settings))

@@ -42,6 +42,7 @@ _RECORDS = {
     "selection": Record(
         Selection,
         "method pip mcse r_hat log_odds effort budget copies models log_joint variance",
+        added={"weighed": ()},
     ),
     # The model
     "model": Record(Model, "observations priors prior_only selected_from"),

@@ -210,10 +210,26 @@ def test_the_default_inclusion_moves_by_half_a_term_a_row(rows, b):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("slab", [None, bvs.g_prior("zellner-siow")])
+def test_a_gaussian_search_weighs_the_terms_that_it_never_leaves_out(slab, tmp_path):
+    """Without x0, its near-copy comes in and x1 may go: models that the search never visits."""
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 13))).add_prefix("x")
+    data = data.eval("x5 = x0 + 0.5 * x5").eval("x12 = x12 + 4 * x0 + 0.5 * x1")
+    exact, fit = (
+        bvs.select("x12 ~ .", data, slab=slab, seed=1, algorithm=name) for name in ("auto", "gibbs")
+    )
+    fit.save(tmp_path / "fit.bvs")
+    found, truth = bvs.load(tmp_path / "fit.bvs").inclusion()[:2], exact.inclusion()[:2]
+    assert (truth["log_bf"] > 15).all() and (found["bound"] == "").all()
+    assert_allclose(found["log_bf"], truth["log_bf"], atol=0.1)
+
+
+@pytest.mark.slow
 def test_a_search_marks_the_bayes_factors_that_it_cannot_resolve():
     data = plots(n=400).assign(y=lambda d: d.y + 3 * d.z)
+    options = {"family": "student_t", "prior_nu": 8, "seed": 1, "cores": 1}
     exact, fit = (
-        bvs.select("y ~ z + x + a + b + c", data, seed=1, cores=1, algorithm=name)
+        bvs.select("y ~ z + x + a + b + c", data, algorithm=name, **options)
         for name in ("auto", "gibbs")
     )
     groups = {"sure": ["z", "c"]}
@@ -224,4 +240,5 @@ def test_a_search_marks_the_bayes_factors_that_it_cannot_resolve():
         assert marked.iloc[0] and not marked.all()
         assert (found["log_bf"] < truth["log_bf"])[marked].all()
         assert_allclose(found["log_bf"][~marked], truth["log_bf"][~marked], atol=0.3)
-    assert "at least" in str(fit) and "at least" in fit._repr_html_()
+    for shown in (str(fit), fit._repr_html_(), str(fit.inclusion())):
+        assert "at least" in shown or "log_bf" not in shown

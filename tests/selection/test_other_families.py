@@ -220,6 +220,46 @@ def test_a_robust_model_that_can_fit_most_rows_exactly_keeps_its_weight():
     np.testing.assert_allclose(*(fit.inclusion()["pip"] for fit in fits), atol=0.015)
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "gibbs"])
+def test_outliers_with_extreme_predictors_do_not_hold_the_fit(algorithm):
+    """Climbing from zero ends at a slope of 0.1, whose log likelihood is over 100 lower."""
+    data, rng = simulated(100, [0, 0]), np.random.default_rng(0)
+    data["y"] = data["x0"] + 0.1 * rng.normal(size=100)
+    data.loc[:7, ["x0", "y"]] = rng.normal([10, 0], [1, 0.1], (8, 2))
+    fit = bvs.select("y ~ .", data, family="student_t", algorithm=algorithm, seed=1)
+    assert fit.draws()["x0"].median() == pytest.approx(1, abs=0.05)
+    assert not fit.problems
+
+
+def level_of(values):
+    """A level with these responses, and 60 other rows."""
+    data = simulated(60 + len(values), [0])[["y"]]
+    data["y"] = np.append(values, np.random.default_rng(0).standard_t(3, 60))
+    return data.assign(a=(data.index < len(values)) * 1)
+
+
+def test_a_level_whose_rows_are_outliers_without_it_comes_and_goes():
+    data, options = level_of([0, 15, 15]), {"prior_nu": 3, "slab": 1, "inclusion": 0.01, "seed": 1}
+    exact = bvs.select("y ~ a", data, **ROBUST, **options).inclusion()["pip"].item()
+    fit = bvs.select("y ~ a", data, algorithm="gibbs", target_mcse=0.02, **ROBUST, **options)
+    assert 0.1 < exact < 0.9
+    assert fit.inclusion()["pip"].item() == pytest.approx(exact, abs=0.06)
+    assert fit.posterior.selection.effort < 40_000
+
+
+def test_rival_choices_of_outliers_are_reported():
+    with pytest.warns(bvs.errors.SamplingWarning, match="different rows for the outliers"):
+        bvs.select("y ~ a", level_of([0, 20]), prior_nu=3, slab=1, seed=1, **ROBUST)
+
+
+def test_a_predictor_far_larger_than_the_noise_leaves_sigma_alone():
+    data = distinct_rows("fixed_nu").eval("y = y + 1e8 * x0")
+    options = {"prior_nu": 3, "seed": 1, "target_mcse": 0.02, **ROBUST}
+    fits = [bvs.select("y ~ .", data, algorithm=name, **options) for name in ("auto", "gibbs")]
+    exact, found = (fit.draws()["sigma"].median() for fit in fits)
+    assert found == pytest.approx(exact, rel=0.05)
+
+
 def test_gibbs_under_fixed_priors_moves_the_auxiliaries():
     case = "student_t"
     options = {"prior": bvs.normal(0, 1), "prior_intercept": bvs.normal(0, 2), "seed": 1}

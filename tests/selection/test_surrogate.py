@@ -103,6 +103,35 @@ def test_a_level_of_two_rows_and_one_rare_event_gets_its_weight(family):
     assert_inclusion(bvs.select("y ~ a", data, algorithm="gibbs", **options), exact)
 
 
+def few_counts(y, **columns):
+    """These counts, and 400 rows of rare events after them."""
+    return pd.DataFrame(columns | {"y": np.append(y, np.random.default_rng(0).poisson(0.05, 400))})
+
+
+WILD = np.append(200, np.random.default_rng(1).normal(size=400))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("formula", "data", "slab", "prior"),
+    [
+        ("y ~ x", few_counts([2, 2, 2], x=(np.arange(403) < 3) * 1), 1, 3e-6),
+        ("y ~ x", few_counts([3], x=WILD), 1, 6e-4),
+        ("y ~ poly(x, 2)", few_counts([3], x=WILD), 1, 1e-3),
+        ("y ~ x", few_counts([2, 2, 2], x=(np.arange(403) < 3) * 1), 0.25, 5e-6),
+    ],
+    ids=["a level", "a wild value", "a curve", "a narrow slab"],
+)
+def test_a_term_that_fits_a_few_high_counts_comes_and_goes(formula, data, slab, prior):
+    """Under the narrow slab it is not taken for rare, and needs both the guard and its ceiling."""
+    options = {"family": "poisson", "slab": slab, "inclusion": prior, "seed": 1, "cores": 1}
+    exact = bvs.select(formula, data, **options).inclusion()["pip"].item()
+    fit = bvs.select(formula, data, algorithm="gibbs", target_mcse=0.01, **options)
+    assert 0.04 < exact < 0.96
+    assert fit.inclusion()["pip"].item() == pytest.approx(exact, abs=0.035)
+    assert fit.posterior.selection.effort < 100_000
+
+
 def rare_level(events, trials, others, rate):
     """Counts for a rare level, and for all the other rows."""
     return pd.DataFrame({"a": [1, 0], "y": [events, round(others * rate)], "m": [trials, others]})

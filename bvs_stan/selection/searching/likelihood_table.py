@@ -13,8 +13,8 @@ from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import Family
 from bvs_stan.selection.problem import Problem
 
-# The first gives eleven digits. The second, seven, for a table that auxiliaries keep changing.
-KNOTS_PER_UNIT, FEWER_KNOTS_PER_UNIT = 128, 16
+# The first gives nine digits. The second, seven, for a table that auxiliaries keep changing.
+KNOTS_PER_UNIT, FEWER_KNOTS_PER_UNIT = 32, 16
 
 
 class LikelihoodTable:

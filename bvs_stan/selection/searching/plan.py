@@ -19,9 +19,9 @@ PAIRED_CHANCE, PAIRED_CORRELATION, MOST_PAIRED, PARTNERS = 0.02, 0.5, 100, 8
 JOINT_VISITS = 3
 # A narrow spike's parts barely touch the model, so in a wide table they need not keep pace.
 SPIKE_VISITS, RAREST_SPIKE = 50, 0.2
-# The most log odds in favour of a term that are believed of a surrogate; and of a rare term.
-# However far they are overstated, the term is then still offered the way out.
-CEILING, RARE_CEILING = 4.0, 1.0
+# The most log odds for a term that are believed of a surrogate. However far they are overstated,
+# the term is then still offered the way out.
+CEILING = 4.0
 USUAL_ANGLE = 0.8
 # The work of a sweep, in the units of `limits`, is never taken as less than this.
 LEAST_WORK = 2e4
@@ -31,21 +31,23 @@ LEAST_WORK = 2e4
 class Turn:
     """So many sweeps of one kind: under a surrogate or, if there is none, Gibbs sweeps.
 
-    A chain takes its turns in a cycle. `angle` is the step of Hamiltonian Monte Carlo, and `rare`
-    marks terms that the surrogate was fitted for.
+    A chain takes its turns in a cycle. `angle` is the step of Hamiltonian Monte Carlo, or 0 for
+    none. `rare` marks terms that the surrogate was fitted for, which are offered a flip whatever
+    their odds.
     """
 
     sweeps: int
     surrogate: Surrogate | None = None
     angle: float = USUAL_ANGLE
+    ceiling: float = CEILING
     rare: BoolArray | None = None
 
     def adapt(self, plan: Plan) -> Plan:
         """The plan as this turn follows it."""
+        visit, believed = plan.visit.copy(), np.full_like(plan.visit, [-np.inf, self.ceiling])
         if self.rare is not None:
-            visit = np.where(self.rare[:, None], 1.0, plan.visit)
-            plan = plan._replace(visit=visit, ceiling=np.where(self.rare, RARE_CEILING, CEILING))
-        return plan._replace(corrected=self.surrogate is not None)
+            visit[self.rare], believed[self.rare] = 1.0, 0.0
+        return plan._replace(corrected=self.surrogate is not None, visit=visit, believed=believed)
 
 
 GIBBS_ONLY = (Turn(2**30),)
@@ -116,5 +118,5 @@ def _plan(problem: Problem, visit: FloatArray, joint: dict[tuple[int, ...], floa
         set_visit=np.array(list(joint.values()), dtype=float),
         spike_visit=1.0 if problem.wide_spike else share,
         corrected=False,
-        ceiling=np.full(len(visit), CEILING),
+        believed=np.zeros_like(visit),
     )

@@ -5,42 +5,48 @@ surrogate can then leave the term in, or out, for a whole search, and show no er
 """
 
 import numpy as np
+from scipy.special import softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.selection.problem import Problem
 
 # A term is left alone unless its prior gives some row's linear predictor an SD above this.
 LEAST_REACH = 3.0
-# The shifts of a linear predictor that are far, and at which a separated row has no weight.
-LEAST_SHIFT, MOST_SHIFT = 4.0, 30.0
+# The shifts (in sigmas, if any) that are far, and at which a separated row has no weight.
+LEAST_SHIFT, MOST_SHIFT = 2.0, 30.0
 HALVINGS = 12
-# A column is flat on a side where a step of so many prior SDs loses so little log likelihood.
-# The step is cut short once it has moved a row this far.
-FLAT_STEP, FLAT_LOSS, FLAT_SHIFT = 2.0, 3.0, 100.0
-# A term that gains this much log likelihood is in whatever the sweeps.
-SURE_GAIN = 60.0
+# A shift is averaged over so many points, which reach so many prior SDs.
+GRID_POINTS, GRID_SDS = 41, 3.0
+# A term that gains this much log likelihood, beyond what its prior costs, is surely in.
+SURE_GAIN = 20.0
 
 
 def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatArray]:
     """Such terms, as seen from these parameters, and where they take each row: NaN if nowhere."""
     eta = problem.predictor(values)
     terms, places = np.zeros_like(problem.prior.forced), np.full(len(eta), np.nan)
-    height = _heights(problem, eta[None], values)[0]
+    height, unit = _heights(problem, eta[None], values)[0], _unit(problem, values)
+    sure = SURE_GAIN - np.log(problem.prior.inclusion())
     for term in np.flatnonzero(~problem.prior.forced).tolist():
         own = _span(problem, term)
         columns = _about_median(problem.columns[own], problem.weights)
         variance = 1 / (problem.ridge[own] + problem.coupling * (columns**2 @ problem.weights))
-        far = variance @ columns**2 > LEAST_REACH**2
-        without, shift = eta - values[own] @ columns, np.zeros_like(eta)
-        if not far.any() or height - _heights(problem, without[None], values)[0] > SURE_GAIN:
+        far = variance @ columns**2 > (LEAST_REACH * unit) ** 2
+        without = eta - values[own] @ columns
+        if not far.any() or height - _heights(problem, without[None], values)[0] > sure[term]:
             continue
         if (cells := _cells(problem, term)) is not None:
             shift = _best_shifts(problem, without, values, cells)
-        elif len(columns) == 1:
-            shift = far * _flat_side(problem, eta, values, columns[0] * np.sqrt(variance))
-        rows = np.abs(shift) > LEAST_SHIFT
+        else:
+            shift = _mean_shifts(problem, without, values, columns * np.sqrt(variance)[:, None])
+        rows = np.abs(shift) > LEAST_SHIFT * unit
         terms[term], places[rows] = rows.any(), (without + shift)[rows]
     return terms, places
+
+
+def _unit(problem: Problem, values: FloatArray) -> float:
+    """That of the linear predictor."""
+    return problem.aux(values[None])["sigma"].item() if problem.family.has_sigma else 1.0
 
 
 def _span(problem: Problem, term: int) -> slice:
@@ -68,21 +74,33 @@ def _best_shifts(
 ) -> FloatArray:
     """By row, the shift that fits its cell best, found by bisection."""
     shift = np.zeros_like(eta)
-    for step in MOST_SHIFT / 2 ** np.arange(1, HALVINGS + 1):
+    for step in MOST_SHIFT * _unit(problem, values) / 2 ** np.arange(1, HALVINGS + 1):
         score = problem.derivatives(eta + shift, values)[0]
         shift += step * np.sign(np.bincount(cells, score))[cells]
     return shift
 
 
-def _flat_side(
-    problem: Problem, eta: FloatArray, values: FloatArray, reach: FloatArray
+def _mean_shifts(
+    problem: Problem, eta: FloatArray, values: FloatArray, columns: FloatArray
 ) -> FloatArray:
-    """By row, the greatest shift towards the side on which a column is flat; else zero."""
-    sides = np.array([0, -1, 1])
-    step = min(FLAT_STEP, FLAT_SHIFT / np.abs(reach).max())
-    heights = _heights(problem, eta + np.outer(step * sides, reach), values)
-    side = sides[np.argmax(heights + FLAT_LOSS * np.abs(sides))]
-    return MOST_SHIFT * np.sign(side * reach)
+    """By row, the posterior mean of its shift along the Newton step of columns with prior SDs of 1.
+
+    It is zero unless the rows that go far are most of what is known in that direction.
+    """
+    (score, weight), unit = problem.derivatives(eta, values), _unit(problem, values)
+    step = np.linalg.solve((columns * weight) @ columns.T + np.eye(len(columns)), columns @ score)
+    column = step @ columns / (np.linalg.norm(step) or 1)
+    information, reach = weight * column**2, np.abs(column).max() / unit
+    precision = information.sum() + 1
+    if (abs(score @ column) / precision + 2 / np.sqrt(precision)) * reach < LEAST_SHIFT:
+        return 0 * eta
+    grid = np.linspace(-1, 1, GRID_POINTS) * np.arcsinh(GRID_SDS * reach)
+    slopes = np.sinh(grid) / reach
+    heights = _heights(problem, eta + np.outer(slopes, column), values) - slopes**2 / 2
+    shift = softmax(heights + np.log(np.cosh(grid))) @ slopes * column
+    far = np.abs(shift) > LEAST_SHIFT * unit
+    rare = information @ far > precision / 2
+    return rare * shift.clip(-MOST_SHIFT * unit, MOST_SHIFT * unit)
 
 
 def _heights(problem: Problem, eta: FloatArray, values: FloatArray) -> FloatArray:

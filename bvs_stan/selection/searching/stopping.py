@@ -9,7 +9,7 @@ from bvs_stan.arrays import BoolArray
 from bvs_stan.model import Settings
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
-from bvs_stan.selection.limits import search_work, tolerance
+from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.chain_group import LARGEST_START, ChainGroup
@@ -25,8 +25,8 @@ EARLY_SHARE = 1 / 8
 BATCHES_PER_CHECK = 8
 
 
-def sample(problem: Problem, settings: Settings) -> Solution:
-    """Draws, and Rao-Blackwellised inclusion probabilities, by a search over models."""
+def sample(problem: Problem, settings: Settings, work: float) -> Solution:
+    """Draws, and Rao-Blackwellised inclusion probabilities, by a search with this budget."""
     shared = WorkingRegression(problem)
     streams = settings.rng("search").spawn(max(settings.chains, FEWEST_CHAINS))
     if problem.prior.forced.all():
@@ -41,7 +41,7 @@ def sample(problem: Problem, settings: Settings) -> Solution:
     ):
         group = ChainGroup(shared, chains, pool, bar, Event())
         try:
-            estimates, budget = _run(group, settings)
+            estimates, budget = _run(group, settings, work)
         finally:
             group.stop.set()
     stores = [chain.kept for chain in chains[: settings.chains]]
@@ -52,11 +52,11 @@ def sample(problem: Problem, settings: Settings) -> Solution:
     return Solution(values, models, estimates.selection("search", problem.prior.forced, budget))
 
 
-def _run(group: ChainGroup, settings: Settings) -> tuple[BatchMeans, int]:
+def _run(group: ChainGroup, settings: Settings, work: float) -> tuple[BatchMeans, int]:
     """The estimates after warm-up, and the budget in sweeps."""
     problem, chains = group.problem, len(group.chains)
     estimates = begin(group, explore(group), settings)
-    budget = max(int(search_work(problem.prior, settings) / group.work), estimates.sweeps)
+    budget = max(int(work / group.work), estimates.sweeps)
     goal, restarts = tolerance(problem.prior, settings), 0
     while estimates.sweeps + chains * BATCHES_PER_CHECK * estimates.length <= budget:
         errors = np.where(problem.prior.forced, 0, estimates.mcse)

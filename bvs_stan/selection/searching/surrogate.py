@@ -16,6 +16,8 @@ from bvs_stan.selection.problem import Problem
 MEAN_WEIGHT_SHARE = 0.3
 # What rounding may take from the diagonal of a Gram matrix that has twins.
 ROUNDING = 1e-13
+# Single precision would blur the residuals of a predictor that spans this many SDs of the noise.
+SINGLE_REACH = 1e5
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,9 @@ def surrogate_of(problem: Problem, expansion: Expansion, data: Data, curves: Cur
     root = root_of(gram, data.ridge)
     # Copies, since numba would compile again for an array that is read-only or strided.
     rows = (part.copy() for part in (problem.response, problem.offset, *vars(expansion).values()))
-    likelihood = Likelihood(design.astype(np.float32), curves, *rows)
+    reach = np.abs(expansion.centre - problem.offset) * np.sqrt(expansion.weight)
+    precision = np.float64 if curves.scale and reach.max() > SINGLE_REACH else np.float32
+    likelihood = Likelihood(design.astype(precision), curves, *rows)
     return Surrogate(likelihood, gram, scores, root, spread, gather, level, pull, data.shift_prior)
 
 

@@ -25,8 +25,11 @@ FEWEST_ROUNDS, MOST_ROUNDS, ROUND_DRAWS, DRAW_SPACING = 8, 16, 10, 3
 ACCEPTANCE_SOUGHT, LEAST_ACCEPTANCE, LEAST_ANGLE = 0.85, 0.4, 0.05
 # A logit needs no surrogate, and gains by one only with enough rows and not too many columns.
 FEWEST_LOGIT_ROWS, MOST_LOGIT_COLUMNS = 300, 1000
-# The turns under the fitted surrogate and under its guard; and that of the rare terms, if any.
-FITTED_SWEEPS, GUARD_SWEEPS, RARE_SWEEPS = 60, 4, 8
+# The turns under the fitted surrogate and under its guard.
+FITTED_SWEEPS, GUARD_SWEEPS = 30, 2
+# Rare terms have a turn in a cycle of this length: most of it, unless the coefficients need short
+# steps, and so mix only under the fitted surrogate.
+CYCLE, RARE_SWEEPS, FEWER_RARE_SWEEPS = 16, 14, 4
 
 
 def explore(group: ChainGroup) -> BatchMeans:
@@ -84,11 +87,11 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
     """Move under a surrogate fitted to the latest draws, over and over, and find its angle.
 
     One that was fitted to a few draws can misjudge a term so badly that it never flips. So a guard
-    takes turns with it that owes nothing to those draws: Gibbs sweeps, or the full model's mode.
+    takes turns with it that owes nothing to those draws, as it is fitted at the full model's mode.
     """
-    problem, guard, angle = group.problem, None, USUAL_ANGLE
+    problem, angle = group.problem, USUAL_ANGLE
+    guard = Turn(GUARD_SWEEPS, _surrogate(group, group.shared.expansion), angle=0.0, ceiling=0.0)
     if not problem.logistic:
-        guard = _surrogate(group, group.shared.expansion)
         # The opening sweeps were not exact, and may have left a chain far from its posterior.
         for chain in group.chains:
             chain.go_to_mode()
@@ -99,7 +102,7 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
             for chain in group.chains:
                 chain.auxiliary_step = step
         fitted = _surrogate(group, Expansion.over(problem, draws))
-        group.turns = Turn(DRAW_SPACING - 1, fitted, angle), Turn(1, guard)
+        group.turns = Turn(DRAW_SPACING - 1, fitted, angle), replace(guard, sweeps=1)
         group.retune(estimates)
         estimates, latest = _round(group)
         draws = np.concatenate([draws[-len(latest) :], latest])
@@ -108,30 +111,31 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
         angle = min(max(angle, LEAST_ANGLE), QUARTER_TURN)
         if done >= FEWEST_ROUNDS and rates.min() > LEAST_ACCEPTANCE:
             break
-    group.turns = Turn(FITTED_SWEEPS, fitted, angle), Turn(GUARD_SWEEPS, guard)
+    group.turns = Turn(FITTED_SWEEPS, fitted, angle), guard
     if problem.logistic and rates.mean(axis=0).min() < LEAST_ACCEPTANCE:
         group.turns = GIBBS_ONLY
     return estimates
 
 
 def _add_turn_of_rare_terms(group: ChainGroup) -> None:
-    """Give half the sweeps to a surrogate fitted where rare terms take their rows, if any do.
+    """Give a turn to a surrogate fitted where rare terms take their rows, if any do.
 
     Under it a term that separates rows enters with a draw from its prior, and leaves from anywhere.
     """
     problem, values = group.problem, group.positions.mean(axis=0)
-    if not problem.family.discrete or (
-        problem.logistic and len(problem.columns) > MOST_LOGIT_COLUMNS
-    ):
+    if problem.log_sigma or (problem.logistic and len(problem.columns) > MOST_LOGIT_COLUMNS):
         return
     terms, places = rare_terms(problem, values)
     if terms.any():
         expansion = Expansion.over(problem, _round(group)[1]).moved(problem, places, values)
         first, *guards = (turn for turn in group.turns if turn.rare is None)
+        sweeps, angle = (
+            (FEWER_RARE_SWEEPS, 0.0) if first.angle < USUAL_ANGLE else (RARE_SWEEPS, USUAL_ANGLE)
+        )
         group.turns = (
-            replace(first, sweeps=RARE_SWEEPS - len(guards)),
+            replace(first, sweeps=CYCLE - sweeps - len(guards)),
             *(replace(guard, sweeps=1) for guard in guards),
-            Turn(RARE_SWEEPS, _surrogate(group, expansion), rare=terms),
+            Turn(sweeps, _surrogate(group, expansion), angle, rare=terms),
         )
 
 

@@ -33,8 +33,7 @@ class WorkingRegression:
         elif problem.logistic:
             response = problem.weights * (problem.response - 0.5)
         else:
-            self.start = mode_of(problem, np.ones_like(problem.prior.forced))
-            self.expansion = Expansion.over(problem, self.start[None])
+            self.start = self.full_mode
             response, self.weights = self.expansion.response, self.expansion.weight
         ridge = problem.ridge.copy()
         ridge[problem.starts[0] :] /= 1 - problem.spike**2
@@ -52,6 +51,14 @@ class WorkingRegression:
             _table(problem.log_sigma),
             _table(problem.shift),
         )
+
+    @cached_property
+    def full_mode(self) -> FloatArray:
+        return mode_of(self.problem, np.ones_like(self.problem.prior.forced))
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return Expansion.over(self.problem, self.full_mode[None])
 
     @cached_property
     def table(self) -> LikelihoodTable:
