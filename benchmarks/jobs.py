@@ -74,10 +74,15 @@ def all_jobs(quick):
         ]
         return Job(f"Logit: {title}", "logit", data, EssRate(), goal, sides)
 
+    def by_bambi(settings, draws):
+        lengths = {"chains": 2, "draws": size(draws, 50)}
+        return Side("bambi", 1, settings | lengths, {"draws": 10, "tune": 10})
+
     def any_family(title, data, family, link, formula="y ~ .", coefficients=21, iter=600):
         settings = {"formula": formula, "family": family, "link": link}
         peer = Side("rstanarm", 1, settings | {"iter": size(iter, 100)}, {"iter": 10})
-        sides, measure = [Side("ours", size(3, 1), settings), peer], GroupEssRate(0, coefficients)
+        sides = [Side("ours", size(3, 1), settings), peer, by_bambi(settings, iter // 2)]
+        measure = GroupEssRate(0, coefficients)
         return Job(f"{family}, {link} link: {title}", "any_family", data, measure, 10, sides)
 
     def roaches(family):
@@ -107,7 +112,8 @@ def all_jobs(quick):
     def groups(name, formula, family, coefficients, goal):
         settings = {"formula": formula, "family": family}
         peer = Side("rstanarm", 1, settings | {"iter": size(1000, 100)}, {"iter": 10})
-        sides, measure = [Side("ours", size(5, 1), settings), peer], GroupEssRate(0, coefficients)
+        sides = [Side("ours", size(5, 1), settings), peer, by_bambi(settings, 1000)]
+        measure = GroupEssRate(0, coefficients)
         return Job(f"Groups: {name}", "groups", partial(inputs.grouped, name), measure, goal, sides)
 
     def memory(title, call, data):

@@ -64,13 +64,16 @@ def test_models_can_be_given_one_by_one(fits):
             bvs.compare(*arguments)
 
 
-@pytest.mark.parametrize(("letters", "firsts"), [(1, "elpd_loo"), (20, "elpd_loo log_ml")])
-def test_a_wide_table_is_printed_in_parts_cut_between_criteria(fits, letters, firsts):
-    printed = str(bvs.compare({"a" * letters: fits["one"], "b": fits["two"]}))
+@pytest.mark.parametrize(
+    ("criteria", "firsts", "width"),
+    [(["loo", "dic"], "elpd_loo", 8), (None, "elpd_loo log_ml", 12)],
+)
+def test_a_wide_table_is_printed_in_parts_cut_between_criteria(fits, criteria, firsts, width):
+    printed = str(bvs.compare({"a": fits["one"], "b": fits["two"]}, criteria=criteria))
     heads = [part.splitlines()[0].split() for part in printed.split("\n\n")[1:-1]]
     assert max(map(len, printed.splitlines())) <= 100
     assert [head[0] for head in heads] == firsts.split()
-    assert [column for head in heads for column in head] == COLUMNS.split()
+    assert [column for head in heads for column in head] == COLUMNS.split()[:width]
 
 
 def test_estimates_that_no_criterion_suits_get_reasons():

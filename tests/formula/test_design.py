@@ -48,7 +48,8 @@ def test_take_keeps_the_coding(rich):
     assert_array_equal(part.positions, [31, 9, 9])
     assert_array_equal(part.offset, part.data.o)
     assert list(part.response.index) == ["r31", "r9", "r9"]
-    assert_array_equal(part.encode(rich.data).x, rich.x)
+    with pytest.warns(DataWarning, match="far outside the fitted range"):
+        assert_array_equal(part.encode(rich.data).x, rich.x)
 
 
 def test_one_case_may_be_single_values_or_a_row(frame):
