@@ -111,7 +111,7 @@ def distinct_models(draws: BoolArray) -> tuple[BoolArray, IntArray]:
 
 
 def _table(names: Iterable[str], selection: Selection, prior: FloatArray) -> pd.DataFrame:
-    sampled = selection.method in ("search", "nuts")
+    sampled = selection.method in ("search", "nuts", "reweighting")
     log_odds, bound = _bounded(selection) if sampled else (selection.log_odds, None)
     with np.errstate(invalid="ignore"):
         log_bf = np.where(prior < 1, log_odds - logit(prior), np.nan)
