@@ -38,7 +38,7 @@ def select(
     """Select among the terms of a regression of any family, with exact zeros.
 
     A small space of models is enumerated. A larger one is searched until every inclusion
-    probability has a Monte Carlo error under 0.003, or 0.01 beyond 30 terms.
+    probability has a Monte Carlo error under 0.003, or beyond 30 terms 0.01 (0.005 if g is learnt).
 
     Parameters
     ----------

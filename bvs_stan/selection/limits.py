@@ -8,6 +8,8 @@ from bvs_stan.model import Settings
 from bvs_stan.model.priors.selection.models import ModelPrior
 
 FEW_TERMS = 30
+# A learnt g moves all the terms together and slowly, so their errors are shared, and understated.
+GOAL_IF_G_IS_LEARNT = 0.005
 SEARCH_WORK = 2e11
 DRAWS_PER_BUDGET = 4000
 # The most that a tighter `target_mcse` multiplies the budget by.
@@ -19,6 +21,12 @@ MOST_GRAM_COLUMNS = 3000
 def tolerance(prior: ModelPrior, settings: Settings) -> float:
     """The Monte Carlo error that every inclusion probability must come under."""
     return settings.target_mcse or _usual_tolerance(prior)
+
+
+def search_goal(prior: ModelPrior, settings: Settings, learns_g: bool) -> float:
+    """The error at which a search stops, if its budget lasts."""
+    goal = tolerance(prior, settings)
+    return min(goal, GOAL_IF_G_IS_LEARNT) if learns_g and not settings.target_mcse else goal
 
 
 def search_work(prior: ModelPrior, settings: Settings) -> float:

@@ -209,3 +209,23 @@ def test_complete_separation_leaves_no_posterior():
     data = table(20).assign(event=lambda rows: 1 * (rows["a"] > 0))
     with pytest.raises(PriorError, match="nothing stops g"):
         bvs.select("event ~ a + b", data, slab=bvs.g_prior("zellner-siow"), **QUIET)
+
+
+@pytest.mark.slow
+def test_a_search_among_many_terms():
+    """Orthogonal terms are independent given g, sigma and the chance of inclusion."""
+    rng, n, p = np.random.default_rng(0), 120, 40
+    x = np.linalg.qr(np.c_[np.ones(n), rng.normal(size=(n, p))])[0][:, 1:]
+    y = x[:, :3] @ [4, 3, 2.5] + rng.normal(size=n)
+    nodes, weights = special.roots_sh_legendre(24)
+    g = n * np.exp(np.arange(-12, 8, 0.4))[:, None, None, None]
+    variance, chance = np.exp(np.linspace(-1.5, 1, 40))[:, None, None], nodes[:, None]
+    inside = chance * np.exp((y @ x) ** 2 * g / (1 + g) / variance / 2) / np.sqrt(1 + g)
+    either = inside + 1 - chance
+    heights = np.log(either).sum(axis=3, keepdims=True) + np.log(g / (1 + g / n) ** 1.5)
+    heights += np.log(weights[:, None]) - ((n - 1) * np.log(variance) + n * y.var() / variance) / 2
+    exact = (special.softmax(heights) * inside / either).sum(axis=(0, 1, 2))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    found = bvs.select("y ~ .", data, slab=bvs.g_prior("hyper-g/n"), seed=1, cores=1).inclusion()
+    assert found["mcse"].max() < 0.005
+    np.testing.assert_allclose(found["pip"], exact, atol=0.02)

@@ -9,7 +9,7 @@ from bvs_stan.arrays import BoolArray
 from bvs_stan.model import Settings
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
-from bvs_stan.selection.limits import tolerance
+from bvs_stan.selection.limits import search_goal
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.chain_group import LARGEST_START, ChainGroup
@@ -57,7 +57,7 @@ def _run(group: ChainGroup, settings: Settings, work: float) -> tuple[BatchMeans
     problem, chains = group.problem, len(group.chains)
     estimates = begin(group, explore(group), settings)
     budget = max(int(work / group.work), estimates.sweeps)
-    goal, restarts = tolerance(problem.prior, settings), 0
+    goal, restarts = search_goal(problem.prior, settings, problem.width is not None), 0
     while estimates.sweeps + chains * BATCHES_PER_CHECK * estimates.length <= budget:
         errors = np.where(problem.prior.forced, 0, estimates.mcse)
         if (errors >= goal).any():
