@@ -17,6 +17,7 @@ from bvs_stan.formula.coding import Coding, Term
 from bvs_stan.formula.columns import as_cases, as_frame
 from bvs_stan.formula.components import submodel_coding
 from bvs_stan.formula.extrapolation import warn_if_far_out
+from bvs_stan.formula.group_labels import as_fitted
 from bvs_stan.formula.grouping import GroupRows
 from bvs_stan.formula.missing import POLICIES, Dropped, blank_labels, blanks_as_missing
 from bvs_stan.formula.notes import describe_columns
@@ -200,10 +201,13 @@ class Design:
         return rows
 
     def read(self, new: object, with_response: bool = False) -> pd.DataFrame:
-        """New rows as a frame, in which blank text is missing as it was in the fitted rows."""
+        """New rows as a frame, with blank text and groups read as in the fitted rows."""
         frame = as_cases(new, self.coding.inputs(response=False, trials=False))
         read = frame.columns.intersection(self.coding.inputs(response=with_response, trials=True))
-        return blanks_as_missing(frame, set(read) - self._fitted_with_blanks)
+        frame = blanks_as_missing(frame, set(read) - self._fitted_with_blanks).copy(deep=False)
+        for name in {one.columns[0] for group in self.coding.groups for one in group.by} & {*read}:
+            frame[name] = as_fitted(frame[name], self.data[name])
+        return frame
 
     @cached_property
     def _support(self) -> Support:

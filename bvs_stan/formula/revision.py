@@ -1,5 +1,6 @@
 """A new formula in which `.` stands for a side of an old one, as in R's `update`."""
 
+from bvs_stan.errors import FormulaError
 from bvs_stan.formula.design import Design
 from bvs_stan.formula.parsing import sides
 from bvs_stan.formula.tokens import Token, spell, split_at
@@ -14,19 +15,25 @@ def revised(design: Design, template: object) -> str:
     if all(token.source != "." for token in right):
         return f"{response} ~ {spell(right)}"
     # Offsets and group terms can only be added, so they stay outside what is done to the terms.
-    apart = [spell(part) for _, part in split_at(old_right, "+", "-") if _stands_apart(part)]
+    apart = {
+        _gist(part): spell(part) for _, part in split_at(old_right, "+", "-") if _stands_apart(part)
+    }
     terms = _terms(design)
     kept: list[str] = []
     others: list[str] = []
     for sign, part in split_at(right, "+", "-"):
         if (text := spell(part)) == "." and sign != "-" and not others:
             kept = terms
-        elif sign == "-" and (text in apart or (text in kept and not others)):
-            kept, apart = ([one for one in some if one != text] for some in (kept, apart))
+        elif sign == "-" and _gist(part) in apart:
+            del apart[_gist(part)]
+        elif sign == "-" and _stands_apart(part):
+            raise FormulaError(f"{text} cannot be removed: it is not a term of {design.formula}.")
+        elif sign == "-" and text in kept and not others:
+            kept = [one for one in kept if one != text]
         elif part:
             others.append(f"{sign or '+'} " + _filled(part, f"({' + '.join(terms)})"))
     start = " + ".join(["0"] * (not design.intercept) + kept)
-    written = " ".join([start, *others, *(f"+ {part}" for part in apart)]).strip()
+    written = " ".join([start, *others, *(f"+ {part}" for part in apart.values())]).strip()
     return f"{response} ~ {written.removeprefix('+ ') or 1}"
 
 
@@ -40,6 +47,12 @@ def _stands_apart(part: list[Token]) -> bool:
     """Whether this is an offset, or a group term such as (1 | g)."""
     words = [token.source for token in part]
     return words[:2] == ["offset", "("] or (words[:1] == ["("] and len(split_at(part[1:], "|")) > 1)
+
+
+def _gist(part: list[Token]) -> tuple[str, ...]:
+    """Its words, however they are spaced, and without the 1 + that (x | g) implies."""
+    words = tuple(token.source for token in part)
+    return ("(", *words[3:]) if words[:3] == ("(", "1", "+") else words
 
 
 def _filled(tokens: list[Token], text: str) -> str:

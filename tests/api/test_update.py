@@ -32,6 +32,8 @@ def reloaded(fit, folder):
         ("y ~ . - g - w", "w ~ .", "w ~ x + z"),
         ("y ~ x + z + offset(log(w)) - 1", ". ~ .^2", "y ~ 0 + (x + z)^2 + offset(log(w))"),
         ("y ~ x + offset(w)", ". ~ . - offset(w)", "y ~ x"),
+        ("y ~ x + (1|g)", ". ~ . - (1 | g) + (x | g)", "y ~ x + (x | g)"),
+        ("y ~ x + (1 + x | g)", ". ~ . - (x|g)", "y ~ x"),
         ("y ~ x + offset(w)", ". ~ z", "y ~ z"),
         ("y ~ x", ". ~ z + . - 1", "y ~ z + (x) - 1"),
     ],

@@ -63,6 +63,31 @@ def test_new_rows_match_levels_by_label_and_number_the_unseen():
     assert design.encode({"b": [9.0]}).groups[0].seeds == rows.seeds[1:]
 
 
+@pytest.mark.parametrize(
+    "fitted, new",
+    [
+        (["01", "02"], [2, 1, 3]),
+        ([1, 2], ["2.0", "01", "new"]),
+        ([0.0, 1.0], pd.Categorical(["01", "00", "02"])),
+        ([False, True], [1, 0, 2]),
+        (pd.to_datetime(["2020-01-01", "2020-01-02"]), ["2020-01-02", "2020-01-01", "2021-01-01"]),
+        ([2**60, 2**60 + 1], [f"0{2**60 + 1}", f"0{2**60}", f"0{2**60 + 2}"]),
+        (["1.1", "1.2"], ["1.2", "1.1", "1.10"]),
+    ],
+)
+def test_a_group_is_recognised_in_a_column_of_another_type(fitted, new):
+    design = design_of("y ~ (1 | g)", FRAME.assign(g=list(fitted) * 6))
+    frame = pd.DataFrame({"g": new})
+    assert design.encode(frame).groups[0].level.tolist() == [1, 0, 2]
+    assert frame.equals(pd.DataFrame({"g": new}))
+
+
+def test_a_number_that_could_be_either_of_two_groups_is_refused():
+    design = design_of("y ~ (1 | g)", FRAME.assign(g=["01", "001"] * 6))
+    with pytest.raises(DataError, match="could be any of the fitted groups"):
+        design.encode({"g": [1]})
+
+
 def test_a_saved_coding_gives_the_same_rows():
     design = design_of("y ~ x + (scale(x) || a) + (0 + f | b)")
     restored = restore_design(design.recipe(), design.data, design.positions)
