@@ -30,7 +30,7 @@ from bvs_stan.selection.term_by_term import Guide
 MOST_COLUMNS = 60
 # The models drawn for each of Stan's draws, and the most times that Stan is run.
 MODELS_A_DRAW, MOST_RUNS = 4, 8
-PILOT_MODELS, PILOT_ROUNDS = 1000, 3
+PILOT_MODELS_A_DRAW, PILOT_ROUNDS = 40, 3
 # The reference leaves even the least likely term this share of the slab's variance.
 LEAST_SHARE = 0.002
 # With fewer of Stan's draws than this carrying the weight, its errors are themselves guesses.
@@ -92,7 +92,8 @@ class Plan:
             reference = GroupTarget(model.with_priors(slopes=slopes, intercept=normal))
             method = Reweighting(coordinates, reference)
             for _ in range(PILOT_ROUNDS):
-                guide = guide.improved(method.at_pilot(guide, PILOT_MODELS, rng))
+                drawn = method.at_pilot(guide, PILOT_MODELS_A_DRAW, rng)
+                guide = guide.improved(drawn, PILOT_MODELS_A_DRAW)
             slopes = _narrowed(default, method, guide.pip)
         return cls(model, settings, method, guide)
 

@@ -10,12 +10,16 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from bvs_stan.arrays import BoolArray, FloatArray
-from bvs_stan.model.blocks import Blocks
+from bvs_stan.arrays import BoolArray, FloatArray, blocks
+from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.programs.groups import GroupTarget
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.term_by_term import Drawn, Guide, Normals, draw_models
+
+# What suits one value of a group SD may hardly ever draw the models that suit a larger one.
+_PILOT_SCALES = 50
 
 
 class Weighed(NamedTuple):
@@ -79,9 +83,14 @@ class Reweighting:
         return Weighed(models, theta.reshape(shape), moved[..., self.place].copy(), log_weights)
 
     def at_pilot(self, guide: Guide, copies: int, rng: np.random.Generator) -> Drawn:
-        """Models as they would be if the scales were known, and the likelihood normal."""
-        scales = self.reference.whitening.pilot.blocks
-        return self._draw(*self._normal(scales), scales, guide, copies, rng)
+        """Models as they would be if the scales' logs and the likelihood were normal."""
+        location, width = self.reference.data["scale_settings"].T[:2]
+        z = np.tile(ndtri((np.arange(_PILOT_SCALES) + 0.5) / _PILOT_SCALES), (len(width), 1))
+        scales = self.reference.scales.blocks(location + width * rng.permuted(z, axis=1).T)
+        parts = blocks(_PILOT_SCALES, self.reference.whitening.values_a_draw)
+        normals = [self._normal(some_draws(scales, part)) for part in parts]
+        mean, root = map(np.concatenate, zip(*normals, strict=True))
+        return self._draw(mean, root, scales, guide, copies, rng)
 
     def _normal(self, scales: Blocks) -> tuple[FloatArray, FloatArray]:
         """The coefficients' mean and a root of their precision, in the pilot's coordinates."""
@@ -99,24 +108,30 @@ class Reweighting:
         rng: np.random.Generator,
     ) -> Drawn:
         problem, noise = self.coordinates.problem, self.noise(scales)[:, None, None]
-        centre, factor, log_weights = self._under_slab(mean, root, self.prior_precision / noise**2)
+        spread = noise**2 * np.linalg.inv(self.prior_precision)
+        damping = guide.damping(spread.diagonal(0, 1, 2))
+        slab = self.prior_precision / noise**2
+        centre, factor, log_weights = self._under_slab(mean, root, slab, damping)
         start = (
             centre[:, None] + rng.standard_normal((len(mean), copies, centre.shape[1])) @ factor.mT
         )
-        centre, spread = centre.repeat(copies, 0), noise**2 * np.linalg.inv(self.prior_precision)
+        centre, damping = centre.repeat(copies, 0), damping.repeat(copies, 0)
         posterior = Normals(centre, (factor @ factor.mT).repeat(copies, 0), np.concatenate(start))
         prior = Normals(0 * centre, spread.repeat(copies, 0), 0 * centre)
         # The models of one draw share out the unit interval, which takes much of the noise away.
         strata = np.indices((len(mean), copies, len(problem.prior.names)))[1]
         uniforms = (rng.permuted(strata, axis=1) + rng.random(strata.shape)) / copies
-        drawn = draw_models(problem, posterior, prior, guide, np.concatenate(uniforms), rng)
+        drawn = draw_models(
+            problem, posterior, damping, prior, guide, np.concatenate(uniforms), rng
+        )
         return drawn._replace(log_weights=drawn.log_weights + log_weights.repeat(copies))
 
     def _under_slab(
-        self, mean: FloatArray, root: FloatArray, slab: FloatArray
+        self, mean: FloatArray, root: FloatArray, slab: FloatArray, damping: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Swap the reference's prior for the one with every term in, whose precision is `slab`.
 
+        `damping` is that of a normal likelihood at zero, whose height there is 1.
         Gives the problem's coefficients' means, roots of their covariances, and log Bayes factors.
         """
         pilot, (origin, matrix) = self.reference.whitening.pilot, self.to_theta
@@ -125,7 +140,8 @@ class Reweighting:
         gap, old_gap = mean - start, np.linalg.solve(old, old_score) - start
         precision = root @ root.mT
         pull = np.einsum("dij,dj->di", precision, gap)
-        lower = np.linalg.cholesky(turn.T @ (precision - old) @ turn + slab)
+        damped = slab + damping[..., None] * np.eye(damping.shape[1])
+        lower = np.linalg.cholesky(turn.T @ (precision - old) @ turn + damped)
         factor = np.linalg.inv(lower).mT
         whitened = np.einsum("dij,di->dj", factor, (pull - old @ old_gap) @ turn)
         squares = (whitened**2).sum(axis=1) - (gap * pull).sum(axis=1) + old_gap @ old @ old_gap

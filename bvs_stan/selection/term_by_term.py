@@ -1,23 +1,29 @@
 """Importance sampling of models, one term after another, for many normal posteriors at once.
 
-Every term starts in. Each in turn stays in, or goes out, with about its probability given those
-already settled: its Bayes factor is a ratio of normal densities at zero (Dickey 1971). The weight
-makes up for the difference, so its mean is the sum over all the models.
+Each term in turn goes in or out, with about its probability given those already settled: its Bayes
+factor is a ratio of normal densities at zero (Dickey 1971). The weight makes up for the difference,
+so its mean is the sum over all the models. Until its turn a term is damped, by a prior as wide
+as its likely size. Were it fully in, it would stand in for any term that it resembles.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, softmax
+from scipy.special import expit, logit, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.selection.importance import efficiency
 from bvs_stan.selection.problem import Problem
 
+# Damping leaves every term this share of the slab's variance.
+_LEAST_SHARE = 1e-5
+# The share of choices that go by the guess alone, which bounds what one choice adds to a weight.
+_DEFENCE, _LEAST_GUESS = 0.05, 0.05
+
 
 class Drawn(NamedTuple):
-    """Indicators and coefficients, and the log weight relative to the model with every term in."""
+    """Indicators and coefficients, and the log weight relative to the damped model."""
 
     models: BoolArray
     values: FloatArray
@@ -26,15 +32,20 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """A guess at each term's probability, and what to add to its log odds when its turn comes."""
+    """Guesses at each term's probability, and at each coefficient's mean square.
+
+    `tilt` is what to add to a term's log odds when its turn comes.
+    """
 
     problem: Problem
     pip: FloatArray
+    squares: FloatArray
     tilt: FloatArray
 
     @classmethod
     def plain(cls, problem: Problem) -> Self:
-        return cls(problem, problem.prior.inclusion(), np.zeros(len(problem.prior.names)))
+        pip = problem.prior.inclusion()
+        return cls(problem, pip, np.full(len(problem.columns), np.inf), np.zeros(len(pip)))
 
     @property
     def order(self) -> list[int]:
@@ -43,15 +54,32 @@ class Guide:
         free = np.flatnonzero(~space.forced).tolist()
         return sorted(free, key=lambda term: (len(space.parents[term]), -self.pip[term]))
 
-    def improved(self, drawn: Drawn) -> Self:
-        """The guide under which terms are drawn about as often as their weights say."""
-        pip, size = softmax(drawn.log_weights) @ drawn.models, len(drawn.models)
-        # One draw more on either side keeps noise from moving a term that is nearly certain.
-        worth = size * efficiency(drawn.log_weights)
-        wanted, got = (
-            logit((worth * one + 1) / (worth + 2)) for one in (pip, drawn.models.mean(0))
+    def damping(self, variances: FloatArray) -> FloatArray:
+        """What to add to the precision of a slab with these variances, to give it the `squares`."""
+        widths = np.diff(self.problem.starts, prepend=0)
+        waits = np.repeat([False, *~self.problem.prior.forced], widths)
+        return waits * (
+            1 / np.clip(self.squares, _LEAST_SHARE * variances, variances) - 1 / variances
         )
-        return type(self)(self.problem, pip, self.tilt + wanted - got)
+
+    def chance(self, term: int, log_odds: FloatArray) -> FloatArray:
+        """The probability with which to put a term in, given these odds of it."""
+        guess = np.clip(self.pip[term], _LEAST_GUESS, 1 - _LEAST_GUESS)
+        tilted = expit(log_odds + self.tilt[term])
+        return np.where(np.isinf(log_odds), tilted, tilted + _DEFENCE * (guess - tilted))
+
+    def improved(self, drawn: Drawn, copies: int) -> Self:
+        """The guide under which terms are drawn about as often as their weights say.
+
+        Each posterior gave `copies` models. No tilt can even out the weights between posteriors.
+        """
+        weights = softmax(drawn.log_weights)
+        pip, worth = weights @ drawn.models, len(weights) * efficiency(drawn.log_weights)
+        # The margins keep noise and the defence from moving a term that is nearly certain.
+        margin = 0.01 + 1 / worth
+        offered = weights.reshape(-1, copies).mean(axis=1).repeat(copies) @ drawn.models
+        wanted, got = (logit((one + margin) / (1 + 2 * margin)) for one in (pip, offered))
+        return type(self)(self.problem, pip, weights @ drawn.values**2, self.tilt + wanted - got)
 
 
 @dataclass(eq=False)
@@ -81,17 +109,42 @@ class Normals:
             self.draw -= gain * (self.draw[:, j] + noise)[:, None]
             self.covariance -= gain[:, :, None] * column[:, None]
 
+    def undamped(self, own: slice, damping: FloatArray, rng: np.random.Generator) -> Self:
+        """The marginals of these coordinates, with `damping` taken from their precision."""
+        precision = _inverse(self.covariance[:, own, own])
+        covariance = _inverse(precision - damping[:, own, None] * np.eye(own.stop - own.start))
+        mean = np.einsum("dij,djk,dk->di", covariance, precision, self.mean[:, own])
+        root = np.sqrt(covariance) if mean.shape[1] == 1 else np.linalg.cholesky(covariance)
+        draw = mean + np.einsum("dij,dj->di", root, rng.standard_normal(mean.shape))
+        return type(self)(mean, covariance, draw)
+
+    def follow(self, own: slice, marginals: Self) -> None:
+        """Give these coordinates other marginals. The rest keep their distribution given them."""
+        block = self.covariance[:, own, own]
+        slopes = _inverse(block) @ self.covariance[:, own]
+        self.mean += np.einsum("di,dij->dj", marginals.mean - self.mean[:, own], slopes)
+        self.draw += np.einsum("di,dij->dj", marginals.draw - self.draw[:, own], slopes)
+        self.covariance += np.einsum(
+            "dij,dik->djk", slopes, (marginals.covariance - block) @ slopes
+        )
+
+
+def _inverse(matrices: FloatArray) -> FloatArray:
+    return 1 / matrices if matrices.shape[-1] == 1 else np.linalg.inv(matrices)
+
 
 def draw_models(
     problem: Problem,
     posterior: Normals,
+    damping: FloatArray,
     prior: Normals,
     guide: Guide,
     uniforms: FloatArray,
     rng: np.random.Generator,
 ) -> Drawn:
-    """One model from each posterior, which is that with every term in and is overwritten.
+    """One model from each posterior, which is overwritten.
 
+    That has every term in, with `damping` added to the candidates' precision.
     `uniforms` has a number for each posterior and term.
     """
     space, size = problem.prior, len(uniforms)
@@ -103,15 +156,21 @@ def draw_models(
         own = slice(problem.starts[term], problem.starts[term + 1])
         eligible = models[:, list(space.parents[term])].all(axis=1)
         chance = eligible * (ins / seen if space.shared[term] else space.chance[term])
-        factor = posterior.log_density_at_zero(own, blur) - prior.log_density_at_zero(own, blur)
+        alone, whole = posterior.undamped(own, damping, rng), slice(0, own.stop - own.start)
+        log_weights += posterior.log_density_at_zero(own, 0) - alone.log_density_at_zero(whole, 0)
+        factor = alone.log_density_at_zero(whole, blur) - prior.log_density_at_zero(own, blur)
         with np.errstate(divide="ignore"):
             log_in, log_out = np.log(chance), np.log1p(-chance) + factor
-        odds = log_in - log_out + guide.tilt[term]
-        models[:, term] = kept = uniforms[:, term] < expit(odds)
-        log_weights += np.where(kept, log_in, log_out) - log_expit(np.where(kept, odds, -odds))
+        offered = guide.chance(term, log_in - log_out)
+        models[:, term] = kept = uniforms[:, term] < offered
+        log_weights += np.where(kept, log_in, log_out) - np.log(
+            np.where(kept, offered, 1 - offered)
+        )
         if space.shared[term]:
             ins, seen = ins + kept, seen + eligible
-        for normals in (posterior, prior) if problem.coupling else (posterior,):
-            normals.pin(own, blur, ~kept, rng)
+        alone.pin(whole, blur, ~kept, rng)
+        posterior.follow(own, alone)
+        if problem.coupling:
+            prior.pin(own, blur, ~kept, rng)
     values = posterior.draw if blur else posterior.draw * problem.included(models)
     return Drawn(models, values, log_weights)

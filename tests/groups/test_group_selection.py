@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from group_truth import (
     gaussian_heights,
@@ -105,3 +106,24 @@ def test_too_many_columns_are_refused():
     frame = grouped(groups=60).assign(k=np.arange(300) % 102)
     with pytest.raises(LimitError, match="limited to 60 columns"):
         bvs.select("y ~ C(k) + (1 | g)", frame)
+
+
+def test_terms_that_compete_with_the_group_sd():
+    """Eight predictors of twelve groups: each that goes out leaves the SD more to explain."""
+    rng = np.random.default_rng(0)
+    z, g, sigma = rng.normal(size=(12, 8)), np.arange(120) % 12, 0.3
+    y = rng.normal((z[:, :3] @ [1, 0.5, 0.3] + rng.normal(0, 0.3, 12))[g], sigma)
+    frame = pd.DataFrame(z[g], columns=list("abcdefhi")).assign(y=y, g=g)
+    known = bvs.inv_gamma(1e5, 1e5 * sigma**2)
+    fit = bvs.select("y ~ . + (1 | g)", frame, slab=1, prior_aux=known, **OPTIONS)
+    # Given sigma, only the groups' means inform the rest.
+    unit, x = frame.y.std(), (z - z.mean(axis=0)) / z[g].std(axis=0, ddof=1)
+    means, (sd, by_sd) = np.bincount(g, y - y.mean()) / 10, log_grid(1e-3, 20, 60)
+    models, joint = np.array(list(product([0, 1], repeat=8))), []
+    for model in models:
+        values, vectors = np.linalg.eigh(unit**2 * (2.5**2 + x * model @ x.T))
+        variance = values + sd[:, None] ** 2 + sigma**2 / 10
+        heights = -(np.log(variance) + (means @ vectors) ** 2 / variance).sum(axis=1) / 2
+        prior = special.betaln(1 + model.sum(), 9 - model.sum())
+        joint.append(prior + special.logsumexp(heights + by_sd - sd / unit))
+    np.testing.assert_allclose(fit.inclusion()["pip"], special.softmax(joint) @ models, atol=0.012)
