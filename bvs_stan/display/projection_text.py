@@ -7,12 +7,10 @@ from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display.fit_text import data_facts, slope_prior
 from bvs_stan.display.page import Page
 from bvs_stan.display.rounding import rounded
-from bvs_stan.projection.validated import Validated
+from bvs_stan.projection.validated import SMALL_LOSS, Validated
 
 # A term that fewer folds than this chose could as well have been another.
 STABLE_SHARE = 0.8
-# A difference in ELPD under this is small, whatever its error.
-SMALL_LOSS = 4
 MOST_NAMED = 20
 
 

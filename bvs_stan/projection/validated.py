@@ -26,6 +26,11 @@ from bvs_stan.projection.search import next_terms
 
 # Without `max_terms` a search goes this far, and then on until some size is enough.
 USUAL_TERMS, MOST_TERMS = 20, 100
+# Of more columns than rows, a submodel has at most this many for each row. Near one a row it can
+# copy any reference, whose other columns then leak into the scores of the rows left out.
+MOST_COLUMNS_A_ROW = 0.5
+# A difference in ELPD under this is small, whatever its error.
+SMALL_LOSS = 4
 # A row's log density that differs from the reference's by less than this is the same.
 _ROUNDING = 1e-7
 
@@ -66,10 +71,14 @@ def validate(fit: Fitted, max_terms: int | None, seed: int | None) -> Validated:
         whole, (cases, copies) = whole_data(fit), distinct_cases(fit)
         folds, method, problems = validation(fit, whole, np.random.default_rng(seed))
         searches = [_search(fit.model.family, one, columns, cases) for one in (whole, *folds)]
-        added, scores = [], []
+        added, scores, width = [], [], columns.starts[0]
+        wide = columns.starts[-1] > copies.sum()
         with progress_bar(usual + 1, "Searching", fit.settings.progress, "term") as bar:
             for size in range(last + 1):
                 terms, differences = zip(*map(next, searches), strict=True)
+                width += columns.widths[terms[0]].sum() if size else 0
+                if size and wide and width > MOST_COLUMNS_A_ROW * copies.sum():
+                    break
                 total = np.sum(differences, axis=0)
                 added.append(np.concatenate(terms))
                 scores.append((total.sum(), standard_error_of_sum(total, copies)))
@@ -79,11 +88,19 @@ def validate(fit: Fitted, max_terms: int | None, seed: int | None) -> Validated:
     counts = np.concatenate([one.counts for one in folds])
     path, shares = _tables(names, np.array(added)[1:], counts / counts.sum(), scores)
     if max(map(sum, scores)) < 0:
-        problems += (
-            f"No submodel of up to {last} terms predicts as well as the full fit, so no size is "
-            f"suggested. Raise max_terms above {last}, or choose a size from the path.",
-        )
+        problems += (_none_is_enough(path, last),)
     return Validated(fit, path, shares, method, seed, problems)
+
+
+def _none_is_enough(path: pd.DataFrame, last: int) -> str:
+    reached, close = len(path) - 1, path.index[path["elpd_diff"] >= -SMALL_LOSS]
+    cure = "The rows are too few to validate more terms, so"
+    if reached == last:
+        cure = f"Raise max_terms above {last}, or"
+    return (
+        f"No submodel of up to {reached} terms predicts as well as the full fit, so no size is "
+        f"suggested. {cure} choose a size from the path."
+    ) + "".join(f" Size {size} is the first to lose under {SMALL_LOSS}." for size in close[:1])
 
 
 def _check_reference(fit: Fitted) -> None:

@@ -191,3 +191,13 @@ def test_a_level_of_one_row_is_not_extrapolated_to():
     found = bvs.project(bvs.stan_glm("y ~ a + b + d + g", data, **QUIET))
     assert "refitted" in found.method and {"a", "g"} <= set(found.terms)
     assert found.path["elpd_diff"].idxmin() == 0 and abs(found.path.at[3, "elpd_diff"]) < 3
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+def test_a_wide_search_stops_before_a_submodel_can_copy_the_reference():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(16, 24))).add_prefix("x")
+    data["y"] = data.sum(axis=1) + rng.normal(size=16)
+    fit = bvs.stan_glm("y ~ .", data, prior=bvs.normal(0, 1), chains=2, iter=200, seed=1, cores=1)
+    assert len(bvs.project(fit, max_terms=24).path) - 1 == 7
