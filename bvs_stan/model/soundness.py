@@ -185,9 +185,16 @@ def _check_sigma(model: Model) -> None:
     if prior.kind == "inv_gamma" or observations.count <= len(observations.labels):
         return
     # Crossed factors, or groups with no row to spare, leave no residual that is the noise's alone.
-    if len(observations.groups) > 1 or len(observations.reduced.y) >= observations.n:
+    rows = max(observations.n, observations.count)
+    if len(observations.groups) > 1 or len(observations.reduced.y) >= rows:
         observations = observations.without_groups()
     if observations.reduced.fits_exactly:
+        if not observations.without_groups().reduced.fits_exactly:
+            raise DataError(
+                f"With the group terms the model gives {model.design.response.name!r} exactly, so "
+                "sigma has no posterior. Is it the same in all of a group's rows, or are those too "
+                "few for the effects that vary, and merely repeated or weighted?"
+            )
         raise DataError(
             f"The predictors give the response {model.design.response.name!r} exactly, so sigma "
             "has no posterior. Is the response, or a copy of it, among the predictors?"

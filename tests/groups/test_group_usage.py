@@ -103,6 +103,8 @@ def test_the_commands(tmp_path, capsys):
     ("formula", "options", "error", "words"),
     [
         ("y ~ (1 | row)", {}, DataError, "a different level in every row"),
+        ("y ~ (1 | row)", {"weights": "two"}, DataError, "a different level in every row"),
+        ("y ~ (x | pair)", {"weights": "two"}, DataError, "With the group terms .* exactly"),
         ("w ~ (1 | g)", {}, DataError, "exactly"),
         ("y ~ x", {"prior_sd": bvs.normal(0, 1)}, PriorError, "the formula has none"),
         ("y ~ (x || g)", {"prior_cor": bvs.lkj(2)}, PriorError, "none here"),
@@ -116,7 +118,9 @@ def test_the_commands(tmp_path, capsys):
 )
 def test_bad_input_is_refused(formula, options, error, words):
     with pytest.raises(error, match=words):
-        bvs.stan_glm(formula, FRAME.assign(row=FRAME.index), **options)
+        bvs.stan_glm(
+            formula, FRAME.assign(row=FRAME.index, pair=FRAME.index // 2, two=2), **options
+        )
 
 
 @pytest.mark.parametrize("method", ["mle", "eb_lasso"])

@@ -15,10 +15,13 @@ from bvs_stan.model.groups import spans
 _ROUNDING = 1e-13
 
 
-def check_replicated(design: Design, family: Family, copies: FloatArray) -> None:
-    """Refuse varying intercepts that nothing could tell from the residuals."""
+def check_replicated(design: Design, family: Family) -> None:
+    """Refuse varying intercepts that nothing could tell from the residuals.
+
+    A weighted row's copies are no help: they agree exactly, and would drive sigma to zero.
+    """
     for one in design.coding.groups:
-        if "sigma" in family.nominal and "1" in one.labels and len(one.levels) >= copies.sum():
+        if "sigma" in family.nominal and "1" in one.labels and len(one.levels) >= len(design.x):
             raise DataError(
                 f"{one.name} has a different level in every row, so in a {family.name} model its "
                 f"effects cannot be told from the residuals. Leave out {one.describe()}, or group "

@@ -49,7 +49,7 @@ def observe_together(
         chosen = choose_family(family, design.response, design.trials is not None, event, link)
         observations = Observations.of(design, chosen)
         chosen.check_variation(str(design.response.name), observations.rate, observations.frequency)
-        check_replicated(design, chosen, observations.copies)
+        check_replicated(design, chosen)
         if family is None and not chosen.has_events:
             check_counts_with_exposure(design, observations.y)
             check_stray_codes(design.response, observations.y)
