@@ -144,7 +144,7 @@ def _regression(fit: Fitted, scored: Predicted, cases: Cases | None) -> Regressi
         for centre in (predicted, np.average(y, weights=weights))
     )
     r2 = 1 - error / variance if np.ptp(y) else math.nan
-    scores = _calibration(fit, scored) | {"log_score": _log_score(fit, cases)}
+    scores: dict[str, Any] = _calibration(fit, scored) | {"log_score": _log_score(fit, cases)}
     scored = replace(scored, problems=(*scored.problems, *wild_predictions(fit, scored)))
     return Regression(**vars(scored), **scores, rmse=math.sqrt(error), r2=r2)
 

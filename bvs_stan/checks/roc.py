@@ -129,7 +129,7 @@ def _margins(x: FloatArray, deviations: FloatArray) -> FloatArray:
 
     Many slopes are seldom all near zero, and need the whole correction for overfitting.
     """
-    slopes = max(1, np.count_nonzero(np.ptp(x, axis=0)))
+    slopes = max(1, int(np.count_nonzero(np.ptp(x, axis=0))))
     root = np.asarray(np.linalg.qr(deviations, mode="r"))
     spread = x @ root.T / math.sqrt(len(deviations) * slopes)
     own, one = (spread**2).sum(axis=1), np.ones(len(x))

@@ -56,8 +56,10 @@ def align(models: Mapping[str, Observations]) -> Alignment:
     if reference.family.discrete or not (found := common_scale(models, order)):
         cause = _difference(reference, models[unequal[0]])
         raise ComparisonError(f"{pairs[unequal[0]]} have different responses: {cause}.")
-    weighted = {name: reference.weights * slopes for name, slopes in found[1].items()}
-    return Alignment(order, reference.copies, weighted, found[0])
+    scale, slopes = found
+    return Alignment(
+        order, reference.copies, {name: reference.weights * slopes[name] for name in models}, scale
+    )
 
 
 def _order(a: Observations, b: Observations, pair: str) -> IntArray:

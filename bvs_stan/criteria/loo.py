@@ -99,7 +99,7 @@ def loo(fit: Fitted) -> Loo:
     posterior, index = fit.posterior, fit.model.design.response.index
     observations = fit.model.observations
     first, group = observations.distinct
-    copies = np.bincount(group, observations.copies)
+    copies = np.bincount(group, observations.copies).astype(float)
     parts = ((rows, part) for rows, _, part in left_out_blocks(fit, first))
     elpd, lpd, pareto_k, mcse = totals(posterior, parts, copies)
     too_high = _with_constant_rows(fit, first, pareto_k) > highest_trusted_k(posterior.size)

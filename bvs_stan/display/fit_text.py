@@ -127,10 +127,12 @@ def ppd_remark(fit: Fitted) -> str:
     observed = np.average(observations.y, weights=observations.weights)
     # Draws of a mean can have a tail so heavy that their own mean and SD are those of one draw.
     spread = np.median(np.abs(ppd - np.median(ppd))) / ndtri(0.75)
-    centre, names = np.median(ppd), ("median ", "MAD SD")
+    centre, names = float(np.median(ppd)), ("median ", "MAD SD")
     if ppd.std() < _HEAVY_TAIL * spread or not spread:
-        centre, spread, names = ppd.mean(), ppd.std(), ("", "SD")
-    against = f", against {number_text(observed, spread)} observed" * observations.has_response
+        centre, spread, names = float(ppd.mean()), ppd.std(), ("", "SD")
+    against = (
+        f", against {number_text(float(observed), spread)} observed" * observations.has_response
+    )
     return (
         f"mean_PPD {names[0]}{number_text(centre, spread)} ({names[1]} {spread:.2g}): the mean of "
         f"simulated responses{against}."

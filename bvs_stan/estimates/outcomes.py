@@ -56,7 +56,7 @@ def _sort_keys(observations: Observations) -> tuple[IntArray, FloatArray]:
     strength = residual @ standard / (observations.prior_scale[1] * observations.count)
     strength = strength.round(_DIGITS)
     standard *= np.where(strength < 0, -1, 1)
-    order = np.lexsort([design.columns, -np.abs(strength)])
+    order = np.lexsort([np.array(design.columns), -np.abs(strength)])
     return order, standard.round(_DIGITS, out=standard)[:, order]
 
 

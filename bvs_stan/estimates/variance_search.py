@@ -108,6 +108,7 @@ class ScaledRegression:
             whitened = (score @ x - precision * at) @ root
             return Step(root @ whitened, float(whitened @ whitened) / noise, (root, score, weight))
 
+        mode: FloatArray
         if family.linear:  # One step is exact, and sigma has a closed form.
             move, _, (root, score, weight) = step_at(start[active])
             mode, score = start[active] + move, score - weight * (x @ move)

@@ -14,11 +14,11 @@ from bvs_stan.arrays import FloatArray
 def learn_polynomial(x: FloatArray, degree: int, repeats: FloatArray) -> list[float]:
     """The recurrence coefficients of the polynomials orthonormal on `x`: alphas, then norms."""
     lower, current = np.zeros_like(x), np.ones_like(x)
-    alphas, norms = [], [np.sum(repeats)]
+    alphas, norms = [], [float(np.sum(repeats))]
     for k in range(degree):
-        alphas.append(np.sum(repeats * x * current**2) / norms[k])
+        alphas.append(float(np.sum(repeats * x * current**2)) / norms[k])
         lower, current = current, (x - alphas[k]) * current - norms[k] / norms[k - 1] * lower
-        norms.append(np.sum(repeats * current**2))
+        norms.append(float(np.sum(repeats * current**2)))
     return alphas + norms
 
 
@@ -62,5 +62,5 @@ def natural_spline(x: FloatArray, knots: Sequence[float]) -> FloatArray:
     splines = BSpline(np.pad(knots, 3, mode="edge"), np.eye(len(knots) + 2)[:, 1:], 3)
     # The last columns of Q span the mixtures that have no curvature at either end.
     straight = np.linalg.qr(splines(ends, nu=2).T, mode="complete")[0][:, 2:]
-    inside = np.clip(x, *ends)
+    inside = np.clip(x, ends[0], ends[1])
     return (splines(inside) + (x - inside)[:, None] * splines(inside, nu=1)) @ straight

@@ -32,7 +32,8 @@ class Support:
     def doubts(self, frame: pd.DataFrame, rows: Rows, in_use: FloatArray) -> Iterator[str]:
         """A sentence for each kind of thin support. `in_use` is each column's share of draws."""
         used = in_use >= _OFTEN
-        levels, lone = [], np.zeros(len(frame), bool)
+        levels: list[str] = []
+        lone = np.zeros(len(frame), bool)
         for i, rare in self._lone_levels.items():
             if any(used[j] for j, owner in enumerate(self.coding.owners) if i in owner):
                 variable = self.coding.variables[i]

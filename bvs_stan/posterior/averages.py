@@ -53,7 +53,7 @@ def population_of(fit: Fitted, new: NewRows | None = None) -> Population:
     every = Population(frame, cases, weights)
     if len(first) == len(frame):
         return every
-    return every.take(used[first], np.bincount(pattern, weights[used]))
+    return every.take(used[first], np.bincount(pattern, weights[used]).astype(float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ def linear_average(rows: Cases | Part, parameters: Blocks, shares: FloatArray) -
     if isinstance(rows, Part):
         if rows.pattern is None:
             return _whole(rows, parameters)[0]
-        shares = np.bincount(rows.pattern, shares, len(rows.x))
+        shares = np.bincount(rows.pattern, shares, len(rows.x)).astype(float)
     if rows.groups:
         return np.sum([shares[part] @ eta for part, eta in linear_predictors(rows, parameters)], 0)
     theta = parameters["theta"]

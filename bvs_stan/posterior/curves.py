@@ -1,8 +1,9 @@
 """The expected response along a variable, averaged over the rows' other variables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,17 +68,18 @@ def response_curves(
     return curves, notes
 
 
-def _grid(predictor: Predictor, levels: int) -> dict[object, pd.Series]:
+def _grid(predictor: Predictor, levels: int) -> Mapping[Any, pd.Series]:
     if predictor.classes:
         return dict(_commonest(predictor, levels))
     values = np.unique(predictor.known)
     if len(values) > GRID_POINTS or predictor.values.dtype.kind not in "iu":
         low, high = np.quantile(predictor.known, [_TAIL, 1 - _TAIL], method="nearest")
-        values = np.linspace(*((low, high) if low < high else values[[0, -1]]), GRID_POINTS)
+        low, high = (low, high) if low < high else values[[0, -1]]
+        values = np.linspace(low, high, GRID_POINTS)
     return {value: pd.Series([value], name=predictor.name) for value in values.tolist()}
 
 
-def _places(predictor: Predictor, grid: dict[object, pd.Series]) -> list[str] | FloatArray:
+def _places(predictor: Predictor, grid: Mapping[Any, pd.Series]) -> list[str] | FloatArray:
     return list(map(str, grid)) if predictor.classes else np.array(list(grid), float)
 
 

@@ -144,7 +144,7 @@ def _draws(
     found = zip(
         wanted, averages(population, link, parameters, wanted, fit.settings.cores), strict=True
     )
-    effects = [np.empty((0, len(parameters["theta"])))]
+    effects: list[FloatArray] = [np.empty((0, len(parameters["theta"])))]
     for one in every:
         if one.scenarios is None:
             effects.append(np.full((len(one.changes), effects[0].shape[1]), np.nan))
@@ -167,7 +167,7 @@ def _where_included(fit: Fitted, scenarios: Scenarios) -> Scenarios:
         return scenarios
     columns = np.unique(np.concatenate([part.columns for part in parts]))
     theta = fit.posterior.pooled["theta"][:, columns + fit.model.design.intercept]
-    return replace(scenarios, draws=theta.any(axis=1))
+    return replace(scenarios, draws=np.asarray(theta.any(axis=1)))
 
 
 def _passes(scenarios: Scenarios) -> float:

@@ -11,6 +11,8 @@ from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.model.families import Family, Reduced
 from bvs_stan.programs.whitening import Whitening
 
+# Gradients only steer a sampler, which accepts on the density, so single precision serves.
+GRADIENT_TYPE: type = np.float32
 # A sparse product is the quicker if it has to visit less than this share of so many columns.
 _SPARSE_SHARE, _FEWEST_SPARSE_COLUMNS = 0.06, 50
 _ROWS_EXAMINED = 101
@@ -50,26 +52,24 @@ class ManyPoints:
 
     @np.errstate(over="ignore", invalid="ignore")
     def gradients(self, z: FloatArray) -> FloatArray:
-        """The gradient of its log at each row of z, in a family with no auxiliaries.
-
-        Gradients only steer a sampler, which accepts on the density, so single precision serves.
-        """
+        """The gradient of its log at each row of z, in a family with no auxiliaries."""
         score, (y, weights, at_mode) = self.family.score, self._rows
         if (sparse := self._sparse) is not None:
             eta = sparse.times(z @ self.at.basis.vectors.T).astype(y.dtype) + at_mode
             scores = score(y, weights, eta, {}).astype(float)
             total = (sparse.transposed @ scores.T).T + np.outer(scores.sum(axis=1), sparse.usual)
             return total @ self.at.basis.vectors
-        total, points = np.zeros_like(z), z.astype(np.float32)
+        total = np.zeros_like(z)
+        points: FloatArray = z.astype(GRADIENT_TYPE)
         for rows, x in self._whitened:
             scores = score(y[rows], weights[rows], points @ x + at_mode[rows], {})
-            total += scores.astype(np.float32, copy=False) @ x.T
+            total += scores.astype(GRADIENT_TYPE, copy=False) @ x.T
         return total
 
     @cached_property
     def _rows(self) -> tuple[FloatArray, ...]:
         """The responses, the weights, and eta at the mode. Only a logit's score cannot overflow."""
-        data, kind = self.data, np.float32 if self.family.link == "logit" else float
+        data, kind = self.data, GRADIENT_TYPE if self.family.link == "logit" else float
         at_mode = data.offset + data.x @ self.at.mode
         return tuple(part.astype(kind) for part in (data.y, data.weights, at_mode))
 
@@ -78,7 +78,7 @@ class ManyPoints:
         """The model matrix in the coordinates z, transposed, in blocks that stay in the cache."""
         x, vectors = self.data.x, self.at.basis.vectors
         return [
-            (rows, (vectors.T @ x[rows].T).astype(np.float32))
+            (rows, (vectors.T @ x[rows].T).astype(GRADIENT_TYPE))
             for rows in blocks(len(x), x.shape[1], 2 * BLOCK_VALUES)
         ]
 

@@ -73,8 +73,8 @@ class ProjectedDraws:
         This is one Newton step from the fit to all rows, which is exact under least squares.
         """
         if not removed.any():
-            own = self.solution.coefficients @ self.x[rows].T + self.objective.offset[rows]
-            return own, self.auxiliaries()
+            unmoved = self.solution.coefficients @ self.x[rows].T + self.objective.offset[rows]
+            return unmoved, self.auxiliaries()
         whole, x = self._own_eta(), self.x[rows]
         eta, own = self.eta[:, rows], whole[:, rows]
         score, curvature = self.objective.family.derivatives(

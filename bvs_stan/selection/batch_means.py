@@ -59,7 +59,8 @@ class BatchMeans:
         few means.
         """
         chains, batches, _ = self.means.shape
-        series, worth = np.moveaxis(self.means, 2, 0), np.ones(1)
+        series = np.moveaxis(self.means, 2, 0)
+        worth: FloatArray = np.ones(1)
         if batches >= 4:
             worth = mixing.ess(series if chains > 1 else mixing.halves(series))
         worth = np.minimum(np.nan_to_num(worth, nan=1), chains * batches)

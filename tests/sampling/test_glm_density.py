@@ -10,7 +10,7 @@ import bvs_stan as bvs
 from bvs_stan import engines
 from bvs_stan.api.calls import build_model
 from bvs_stan.model.observations import observe
-from bvs_stan.programs import target_of
+from bvs_stan.programs import many_points, target_of
 
 COV = 0.5 + np.diag([1.0, 2, 3, 4, 5])
 COEFFICIENT_PRIORS = {
@@ -144,7 +144,7 @@ def compiled_graph_only(monkeypatch):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(map(str, case.items())))
-def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine):
+def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine, monkeypatch):
     target, log_posterior = problem(case)
     run = engines.NutsRun(1, 5, 3, 1, 1, 1, 0.8, 4, "unit", 0.1, False)
     inits = [{"z": target.starts(np.random.default_rng(0), 1)[0] / 2}]
@@ -156,6 +156,15 @@ def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine
     assert_allclose(target.log_densities(z[0]), draws.stats["lp"][0], rtol=0, atol=1e-9)
     slopes = [target.density.log_density_gradient(point)[1] for point in z[0]]
     assert_allclose(target.gradients(z[0]), slopes, rtol=0, atol=SINGLE_PRECISION)
+    if "skew_normal" in case.values() and case["family"] == "binomial":
+        # Stan only approximates the gradient of std_normal_lcdf, so its values are differenced.
+        steps, stan = 1e-3 * np.eye(z.shape[2]), target.density.log_density
+        rise = [
+            [stan(point + k * steps) - stan(point - k * steps) for point in z[0]] for k in (1, 2)
+        ]
+        slopes = (8 * np.array(rise[0]) - rise[1]) / 12e-3
+    monkeypatch.setattr(many_points, "GRADIENT_TYPE", np.float64)
+    assert_allclose(type(target)(target.model).gradients(z[0]), slopes, rtol=0, atol=1e-9)
     posterior = target.posterior(draws.variables, algorithm="nuts")
     assert_allclose(target.coordinates(posterior), z, atol=1e-8)
 

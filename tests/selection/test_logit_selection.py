@@ -64,7 +64,8 @@ def test_counts_and_an_offset(options):
     y = rng.binomial(trials, stats.logistic.cdf(offset - 1 + x @ [0.2, 0.1]))
     data = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y, "m": trials, "o": offset})
     fit = bvs.select("y ~ a + b", data, trials="m", offset="o", inclusion=bvs.beta(1, 1), **options)
-    check(fit, glm_truth(y, x, trials=trials, offset=offset))
+    intercept = stats.norm(-np.average(offset, weights=trials), 2.5)
+    check(fit, glm_truth(y, x, intercept=intercept, trials=trials, offset=offset))
 
 
 def test_separation(options):

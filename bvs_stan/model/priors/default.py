@@ -45,7 +45,7 @@ def default_slopes(observations: Observations) -> tuple[Correlated | Independent
     if _wide(observations):
         return _column_by_column(observations), observations.default_centre
     root, centre = _precision_root(observations), observations.centre
-    mean = np.zeros(len(centre))
+    mean: FloatArray = np.zeros(len(centre))
     if design.intercept:
         # Completing the square leaves an intercept that is independent of the slopes.
         root = triangular_factor([root])

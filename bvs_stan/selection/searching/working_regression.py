@@ -24,8 +24,9 @@ class WorkingRegression:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.weights = problem, np.ones(len(problem.response))
-        self.start = np.append(
+        self.problem = problem
+        self.weights: FloatArray = np.ones(len(problem.response))
+        self.start: FloatArray = np.append(
             np.zeros(len(problem.columns)), [one.centre if one else 0 for one in problem.scalars]
         )
         if problem.log_sigma:
