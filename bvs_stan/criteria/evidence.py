@@ -48,7 +48,7 @@ def _of_grouped_selection(fit: Fitted) -> Evidence:
 
 def _bridged(target: Target, posterior: Posterior, settings: Settings) -> Evidence:
     return bridge(
-        partial(target.log_densities, cores=settings.cores),
+        partial(target.stan_log_densities, cores=settings.cores),
         target.coordinates(posterior),
         settings.rng("bridge"),
         target.independent_coordinates,

@@ -1,11 +1,13 @@
 """Models with fixed priors, as glm.stan sees them."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.engines import Density
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.many_points import ManyPoints
@@ -67,16 +69,34 @@ class GlmTarget(Target):
         theta, logs = self.modes[0].unwhiten(z)
         return {"theta": theta, "aux": self.log_scale.lower + np.exp(logs)}
 
+    @np.errstate(all="ignore")
     def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         """Stan takes one point at a time. As matrix products, many are several times faster."""
         if not self.modes[0].basis.dense:
             return super().log_densities(z, cores)
-        with np.errstate(all="ignore"):  # Far out, an auxiliary overflows, and Stan would reject.
-            theta, logs = self.modes[0].unwhiten(z)
-            total = self._prior.log_densities(theta) + self.modes[0].log_jacobian(logs)
-            parameters = {"theta": theta, **self.log_scale.blocks(logs)}
-            total += self.log_scale.log_prior(logs) + self._likelihood.log_lik(parameters, cores)
+        theta, logs = self.modes[0].unwhiten(z)
+        prior = self._prior.log_densities(theta) + self.log_scale.log_prior(logs)
+        return self._plus_log_lik(prior + self.modes[0].log_jacobian(logs), theta, logs, cores)
+
+    @np.errstate(all="ignore")
+    def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
+        """Stan gives the priors and the Jacobian. Only the sum over rows is left to NumPy."""
+        if not self.modes[0].basis.dense:
+            return super().stan_log_densities(z, cores)
+        prior = self._without_data.log_density(z)
+        return self._plus_log_lik(prior, *self.modes[0].unwhiten(z), cores)
+
+    def _plus_log_lik(
+        self, prior: FloatArray, theta: FloatArray, logs: FloatArray, cores: int
+    ) -> FloatArray:
+        parameters = {"theta": theta, **self.log_scale.blocks(logs)}
+        total = prior + self._likelihood.log_lik(parameters, cores)
+        # Far out, an auxiliary overflows, and Stan would reject the point.
         return np.where(np.isfinite(total), total, -np.inf)
+
+    @property
+    def engine(self) -> str:
+        return "" if self.modes[0].basis.dense else super().engine
 
     def gradients(self, z: FloatArray) -> FloatArray:
         if not self._affine:
@@ -94,6 +114,12 @@ class GlmTarget(Target):
     def _affine(self) -> bool:
         """Whether z is no more than the coefficients: the mode plus the basis times z."""
         return self.modes[0].basis.dense and not self.model.family.auxiliaries
+
+    @cached_property
+    def _without_data(self) -> Density:
+        nothing = common_data(replace(self.model, prior_only=True))
+        slopes = slope_data(self.model.priors.slopes)
+        return Density(self.program, nothing | slopes | self.modes[0].stan_data())
 
     @cached_property
     def _prior(self) -> SmoothPrior:

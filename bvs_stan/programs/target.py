@@ -101,9 +101,18 @@ class Target(ABC):
         """The log density of z, set up for values more than for gradients."""
         return Density(self.program, self.data | {"M_int": 0, "y_int": np.zeros(0, int)})
 
-    def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
-        """The log density at each of many rows of z."""
+    def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
+        """The log density at each of many rows of z, through BridgeStan."""
         return self.density.log_density(z, cores)
+
+    def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
+        """The same for a sampler, by the quickest way."""
+        return self.stan_log_densities(z, cores)
+
+    @property
+    def engine(self) -> str:
+        """The engine that `log_densities` runs on; empty if it needs no Stan."""
+        return "embedded"
 
     def gradients(self, z: FloatArray) -> FloatArray:
         """Its gradient at each."""
@@ -137,4 +146,4 @@ class Target(ABC):
         """The posterior, from draws of z shaped (chain, draw, coordinate)."""
         pooled = self.variables_at(z.reshape(-1, z.shape[2]))
         shaped = {name: part.reshape(z.shape[:2] + part.shape[1:]) for name, part in pooled.items()}
-        return self.posterior(shaped, engine="embedded", **details)
+        return self.posterior(shaped, **{"engine": self.engine} | details)

@@ -37,7 +37,9 @@ def metropolis(target: Target, settings: Settings) -> Posterior:
     z, lp = (np.stack(column, axis=1) for column in zip(*kept, strict=True))
     rate = float(accepted / (steps * settings.chains))
     tuning = {"warmup": warmup, "thin": thin, "acceptance_rate": rate}
-    return target.posterior_at(z, algorithm="metropolis", stats={"lp": lp}, tuning=tuning)
+    return target.posterior_at(
+        z, algorithm="metropolis", engine="embedded", stats={"lp": lp}, tuning=tuning
+    )
 
 
 def random_walk(

@@ -153,7 +153,8 @@ def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine
     expected = [expected_density(target, log_posterior, point) for point in z[0]]
     assert_allclose(draws.stats["lp"][0], expected, rtol=0, atol=1e-6)
     assert_allclose(target.density.log_density(z[0]), draws.stats["lp"][0], rtol=0, atol=1e-9)
-    assert_allclose(target.log_densities(z[0]), draws.stats["lp"][0], rtol=0, atol=1e-9)
+    for log_densities in (target.log_densities, target.stan_log_densities):
+        assert_allclose(log_densities(z[0]), draws.stats["lp"][0], rtol=0, atol=1e-9)
     slopes = [target.density.log_density_gradient(point)[1] for point in z[0]]
     assert_allclose(target.gradients(z[0]), slopes, rtol=0, atol=SINGLE_PRECISION)
     if "skew_normal" in case.values() and case["family"] == "binomial":

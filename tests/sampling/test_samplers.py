@@ -143,9 +143,12 @@ def test_auto_leaves_a_skewed_posterior_to_nuts():
     assert (easy.posterior.algorithm, skewed.posterior.algorithm) == ("independence", "nuts")
 
 
-def test_the_print_names_the_engine(engine):
-    fit = bvs.stan_glm("y ~ .", regression("binomial"), engine=engine, seed=1)
-    assert f"on the {engine} engine" in repr(fit.summary())
+def test_the_print_names_the_engine_only_if_stan_ran(engine):
+    data = regression("binomial")
+    by_nuts = bvs.stan_glm("y ~ .", data, seed=1, engine=engine, algorithm="nuts")
+    assert f"on the {engine} engine" in repr(by_nuts.summary())
+    without_stan = bvs.stan_glm("y ~ .", data, seed=1, algorithm="independence")
+    assert "engine" not in repr(without_stan.summary())
 
 
 @pytest.mark.parametrize(
