@@ -11,6 +11,7 @@ import pandas as pd
 from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.criteria import bridge
+from bvs_stan.criteria.evidence import bridge_sampler
 from bvs_stan.criteria.held_out import (
     HIGHEST_TRUSTED_ERROR,
     carried_problems,
@@ -30,6 +31,8 @@ from bvs_stan.posterior.prediction import Cases, cases_of, log_likelihoods
 
 # Beyond this a row's importance ratios have no variance, so their Monte Carlo error means nothing.
 HIGHEST_LEVERAGE = 0.5
+# A row's Monte Carlo error under this is not worth a second method.
+_PRECISE = 0.1
 
 
 def refit_unreliable_rows(result: Loo) -> Loo:
@@ -99,13 +102,29 @@ def _bridged(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
     slopes = full.model.priors.slopes
     # A conjugate slab is built from the rows, so the two fits differ by more than this row.
     if not (isinstance(slopes, ExactZero) and slopes.conjugate):
-        seen, unseen = (next(log_likelihoods(fit, case))[2][0] for fit in (full, trained))
-        with suppress(UnavailableError):
-            elpd, error, settled = bridge.solve(seen.reshape(full.posterior.shape), unseen)
-            if settled:
-                return elpd, error
+        best = (math.nan, math.inf)
+        for estimate in (_by_one_bridge, _by_two_evidences):
+            with suppress(UnavailableError):
+                best = min(best, estimate(full, trained, case), key=lambda found: found[1])
+            if best[1] < _PRECISE:
+                break
+        if math.isfinite(best[1]):
+            return best
     direct, _, error = predictive_densities(trained, case, np.ones(1))
     return float(direct[0]), error
+
+
+def _by_one_bridge(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
+    seen, unseen = (next(log_likelihoods(fit, case))[2][0] for fit in (full, trained))
+    elpd, error, settled = bridge.solve(seen.reshape(full.posterior.shape), unseen)
+    return elpd, error if settled else math.inf
+
+
+def _by_two_evidences(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
+    """For a row so far out that the two posteriors hardly overlap."""
+    seen, unseen = bridge_sampler(full), bridge_sampler(trained)
+    error = math.inf if seen.problems or unseen.problems else math.hypot(seen.mcse, unseen.mcse)
+    return seen.log_ml - unseen.log_ml, error
 
 
 def _error_of_importance(fit: Fitted, rows: IntArray) -> float:
