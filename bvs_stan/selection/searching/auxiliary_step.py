@@ -20,6 +20,8 @@ from bvs_stan.selection.problem import Problem
 
 CANDIDATES_PER_AUXILIARY = 6
 SCATTER_IN_SDS = 1.3
+# Some moves are wide, for the long tail of a parameter at which the likelihood levels off.
+STRETCHES = (1, 1, 6)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class AuxiliaryStep:
         """Update the logs that end `values`."""
         size = len(self.root)
         noise = rng.standard_normal((CANDIDATES_PER_AUXILIARY * size, size))
+        noise *= STRETCHES[rng.integers(len(STRETCHES))]
         candidates = values[-size:] + (noise - noise[0]) @ self.root.T
         heights = self.problem.log_joint(np.tile(eta, (len(noise), 1)), candidates)
         values[-size:] = candidates[np.argmax(heights + rng.gumbel(size=len(noise)))]
