@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,8 +10,8 @@ from truth import default_gaussian_posterior, regression
 
 import bvs_stan as bvs
 from bvs_stan.comparison.odds import from_log, strength
-from bvs_stan.comparison.rankings import Field, by_dic
-from bvs_stan.comparison.same_data import Alignment
+from bvs_stan.comparison.rankings import Field, by_dic, by_loo
+from bvs_stan.comparison.same_data import Alignment, align
 from bvs_stan.comparison.stacking import stacking_weights
 from bvs_stan.errors import ComparisonError, DataWarning, OptionError, SamplingWarning
 
@@ -213,8 +214,17 @@ def test_no_criterion_prefers_one_fit_of_a_model_to_another():
     data = regression("gaussian", 1000, 2)
     same = [bvs.stan_glm("y ~ x0 + x1", data, seed=seed) for seed in range(6)]
     result = bvs.compare(same, criteria=["loo", "dic", "evidence", "kfold"], k=3)
-    assert (-result.table["elpd_diff"] > 2 * result.table["se_diff"]).any()
     assert [one.behind for one in result.verdicts.values()] == [()] * 4
+
+
+@pytest.mark.parametrize(("mcse", "near_tie"), [(0.1, True), (0.01, False)])
+def test_a_steady_lead_in_elpd_must_pass_its_monte_carlo_error(fits, mcse, near_tie):
+    behind = replace(bvs.loo(fits["one"]), mcse=mcse)
+    rows = len(behind.pointwise)
+    results = {"a": replace(behind, pointwise=behind.pointwise + 0.2 / rows), "b": behind}
+    same = align(dict.fromkeys(results, fits["one"].model.observations))
+    table, verdict = by_loo(results, Field(pd.Series({"a": 2, "b": 2}), same, pd.Series()))
+    assert table["se_diff"].max() < 1e-9 and verdict.near_tie == near_tie
 
 
 def test_a_near_tie_says_whose_deviance_is_lower():

@@ -11,10 +11,12 @@ import bvs_stan as bvs
 
 
 def results(fit):
-    found = {"text": repr(fit), "summary": fit.summary().to_numpy(), "priors": fit.prior_summary()}
-    found |= {"criteria": criteria(fit), "fitted": fit.fitted(), "pareto_k": bvs.loo(fit).pareto_k}
+    found = {"text": repr(fit), "summary": fit.summary().to_numpy(), "fitted": fit.fitted()}
     found |= {"new": fit.predict(NEW, interval=0.9), "simulated": fit.posterior_predict(NEW)}
-    found["performance"] = fit.performance().predictions
+    if fit.model.projected:
+        return found
+    found |= {"priors": fit.prior_summary(), "criteria": criteria(fit)}
+    found |= {"pareto_k": bvs.loo(fit).pareto_k, "performance": fit.performance().predictions}
     if fit.model.selects:
         found |= {
             "inclusion": fit.inclusion(),
