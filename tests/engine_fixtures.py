@@ -19,7 +19,9 @@ def cmdstan():
         pytest.skip(str(error))
 
 
-@pytest.fixture(scope="session", params=["embedded", "cmdstan"])
+@pytest.fixture(
+    scope="session", params=["embedded", pytest.param("cmdstan", marks=pytest.mark.slow)]
+)
 def engine(request):
     """Each engine's name in turn."""
     if request.param == "cmdstan":

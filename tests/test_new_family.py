@@ -97,6 +97,7 @@ def test_maximum_likelihood_gives_its_auxiliary_with_a_standard_error(in_python)
     assert bvs.eb_lasso("y ~ x", DATA, family="gamma", a=0, b=0.1).selected == ["x"]
 
 
+@pytest.mark.slow
 def test_it_is_saved_printed_and_reported(registered, tmp_path):
     fit = bvs.stan_glm("y ~ x", DATA, **OPTIONS)
     fit.save(tmp_path / "fit.nc")

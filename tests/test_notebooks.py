@@ -48,6 +48,7 @@ def run(tmp_path, monkeypatch):
     return execute
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name)
 def test_runs_without_cmdstan(path, run):
     for cell in run(path, "embedded").cells:
@@ -55,6 +56,7 @@ def test_runs_without_cmdstan(path, run):
             assert sum("image/png" in output.get("data", {}) for output in cell.outputs) == 1
 
 
+@pytest.mark.slow
 def test_scripting_runs_through_cmdstanpy(run, cmdstan):
     assert "engine: cmdstan" in "".join(map(printed, run(SCRIPTING, cmdstan).cells))
 

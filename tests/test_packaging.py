@@ -32,6 +32,7 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_is_whole_and_runs_the_main_job_with_no_compiler(source, repository, tmp_path):
     requirement, target = f"git+{repository.as_uri()}", tmp_path / "site"

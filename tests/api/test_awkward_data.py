@@ -103,6 +103,7 @@ def test_separation_gives_the_priors_answer_and_says_so():
     assert "Note: Separation" in str(fit)
 
 
+@pytest.mark.slow
 def test_a_level_without_events_is_named():
     data = regression("binomial", 300).assign(g=["a", "b", "c"] * 100)
     data.loc[data.g == "c", "y"] = 0
@@ -120,6 +121,7 @@ def test_separation_agrees_with_linear_programming(seed):
     assert bool(observe("y ~ .", data).separating) == (gain > 1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 def test_a_cauchy_prior_under_separation_has_a_median_but_no_mean():
     fit = bvs.stan_glm("y ~ x", SEPARATED, prior=bvs.cauchy(), seed=1)

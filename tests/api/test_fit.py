@@ -130,6 +130,7 @@ def test_invalid_priors_are_refused(make):
         make()
 
 
+@pytest.mark.slow
 def test_prediction_averages_the_expected_response(logit):
     expected = special.expit(logit.draws() @ logit.model_matrix().T)
     assert_allclose(logit.posterior_epred(), expected)

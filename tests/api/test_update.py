@@ -21,6 +21,7 @@ def reloaded(fit, folder):
     return bvs.load(folder / "fit.nc")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "template", "new"),
     [
@@ -43,6 +44,7 @@ def test_a_dot_is_the_old_side(data, old, template, new):
     assert updated.model.design.formula == new
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "options"),
     [
@@ -64,6 +66,7 @@ def test_live_and_loaded_fits_keep_their_options(data, call, options, tmp_path):
         assert [str(way) for way in ways] == [str(direct)] * len(ways)
 
 
+@pytest.mark.slow
 def test_options_change_and_the_frame_is_as_it_was_fitted(data):
     fit, before = bvs.stan_glm("y ~ x", data, prior=bvs.normal(0, 0.1), seed=1), data.copy()
     data.loc[:, "z"] = 0.0
@@ -72,6 +75,7 @@ def test_options_change_and_the_frame_is_as_it_was_fitted(data):
     assert len(fit.update(chains=2).update(subset="x > 2").draws()) == 2000
 
 
+@pytest.mark.slow
 def test_a_compared_fit_can_be_updated(data):
     fit = bvs.compare(["y ~ x", "y ~ z"], data=data, criteria="dic", seed=1).models["y ~ x"]
     assert fit.update(". ~ . + w").draws().equals(bvs.stan_glm("y ~ x + w", data, seed=1).draws())

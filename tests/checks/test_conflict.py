@@ -54,6 +54,7 @@ def test_a_narrow_prior_that_the_data_overcomes_is_let_be():
     assert not prior_conflict(bvs.stan_glm("y ~ .", data, prior=bvs.normal(0, 1), seed=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_a_tight_prior_that_is_true_raises_no_alarm(family):
     rng = np.random.default_rng(1)
@@ -75,6 +76,7 @@ def test_a_cubic_in_years_is_not_lost_to_rounding():
         bvs.stan_glm("y ~ year + I(year^2) + I(year^3)", data, prior=PER_SD, seed=1)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
 def test_in_wide_data_a_pair_that_the_prior_holds_back_is_named():
     data = sparse(30, 40, [0, 1], 0.1)

@@ -40,6 +40,7 @@ def credit_log_evidence():
     return special.logsumexp(log_weights) - np.log(len(points))
 
 
+@pytest.mark.slow
 def test_demo_gives_the_reference_values_and_a_verdict():
     document = run("demo", "--json").document
     full = table(document["table"], "model").loc["full"]
@@ -134,6 +135,7 @@ def test_estimates_are_compared_on_their_common_rows(loans):
     assert ran.err == f"warning: {warning}\n" and "Dropped 2 of 60" in warning
 
 
+@pytest.mark.slow
 def test_saved_fits_compare_as_they_did_when_fitted():
     fresh = run("compare", "loans.csv", "y ~ x", "y ~ z", "--save", "m.nc", "--json").document
     saved = run("compare", "m-1.nc", "m-2.nc", "--json").document
@@ -142,6 +144,7 @@ def test_saved_fits_compare_as_they_did_when_fitted():
     assert "Leave out --prior" in run("compare", "m-1.nc", "m-2.nc", "--prior", "flat").error
 
 
+@pytest.mark.slow
 def test_a_report_of_a_saved_fit_and_one_straight_from_data():
     run("fit", "loans.csv", "y ~ x", "--seed", 424242, "--save", "fit.nc")
     assert run("report", "fit.nc", "--output", "fit.html").status == 0
@@ -173,6 +176,7 @@ def test_an_example_never_shadows_a_file():
     assert run(*words).document["rows"]["used"] == 60
 
 
+@pytest.mark.slow
 def test_the_lesson_is_reproduced():
     document = run("reproduce", "lesson", "--json", "--seed", 2).document
     rows = pd.DataFrame(document["tables"][0]["rows"])

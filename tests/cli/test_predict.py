@@ -60,6 +60,7 @@ def test_kept_columns_stay_text_and_are_never_overwritten():
     assert "Did you mean 'city'" in predict(text, "--keep", "citty").error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("levels", "term"),
     [
@@ -142,6 +143,7 @@ def test_row_names_are_used_even_if_they_only_count_the_rows(fit, loans, first):
     assert f"in row {first + 2}." in run("fit", "new.csv", "y ~ log(n)").error
 
 
+@pytest.mark.slow
 def test_a_saved_fit_labels_its_rows_as_one_made_in_python(loans):
     loans.loc[3, "x"] = np.nan
     loans.to_csv("gap.csv", index=False)

@@ -25,6 +25,7 @@ def fits():
     return {name: bvs.stan_glm(formula, DATA, seed=1) for name, formula in FORMULAS.items()}
 
 
+@pytest.mark.slow
 def test_the_table_holds_each_criterion_unrounded(fits):
     table = bvs.compare(fits, prior_probs={"three": 5, "one": 2, "two": 3}).table
     assert list(table) == COLUMNS.split() and table["elpd_loo"].is_monotonic_decreasing
@@ -40,6 +41,7 @@ def test_the_table_holds_each_criterion_unrounded(fits):
     )
 
 
+@pytest.mark.slow
 def test_formulas_give_what_their_fits_give(fits):
     by_formula = bvs.compare(FORMULAS, data=DATA, seed=1)
     pd.testing.assert_frame_equal(by_formula.table, bvs.compare(fits).table)
@@ -95,6 +97,7 @@ def test_a_near_tie_goes_to_the_simpler_model_and_disagreement_is_said():
     assert "predicts best (DIC)" in words and "BIC" not in words
 
 
+@pytest.mark.slow
 def test_a_huge_bayes_factor_is_printed_from_its_log():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"x0": rng.normal(size=2000)}).assign(
@@ -210,6 +213,7 @@ def test_a_difference_in_dic_must_pass_its_monte_carlo_error(mcse, near_tie):
     assert verdict.near_tie == near_tie == ("within Monte Carlo error" in verdict.reason)
 
 
+@pytest.mark.slow
 def test_no_criterion_prefers_one_fit_of_a_model_to_another():
     data = regression("gaussian", 1000, 2)
     same = [bvs.stan_glm("y ~ x0 + x1", data, seed=seed) for seed in range(6)]
@@ -258,6 +262,7 @@ def test_criteria_disagree_only_if_no_model_is_among_the_best_by_all(aic, bic, v
     assert words.replace("'b' and 'a'", "'a' and 'b'").startswith(verdict)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 def test_when_loo_and_dic_both_fail_neither_recommends_the_other():
     data = pd.DataFrame({"x": np.arange(12.0), "y": np.arange(12) > 5})

@@ -47,6 +47,7 @@ def test_a_rescaling_changes_no_criterion():
     assert abs(factor.log_bf) < 0.05 and "Jacobian" in str(factor)
 
 
+@pytest.mark.slow
 def test_rows_in_another_order_get_their_own_jacobian():
     plain = bvs.stan_glm("y ~ x", DATA, seed=1)
     tables = [

@@ -15,6 +15,7 @@ def compared(formulas, prior):
     return bvs.compare(formulas, data=DATA, prior=prior, criteria="dic", seed=1, cores=1).models
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shared", "small", "own"),
     [

@@ -14,6 +14,7 @@ def skewed(points):
     return 4600 + SKEWED.logpdf(points).sum(axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("correlation", [0, 0.8])
 def test_the_reported_error_is_the_spread_over_seeds(correlation):
     errors = []

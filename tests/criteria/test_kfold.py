@@ -47,6 +47,7 @@ def inferred(monkeypatch):
     return models
 
 
+@pytest.mark.slow
 def test_gaussian_folds_match_the_closed_form():
     data = sample()
     result = bvs.kfold(bvs.stan_glm("y ~ x", data, seed=1, **CONJUGATE), k=5)
@@ -92,6 +93,7 @@ def test_folds_are_stratified_and_follow_the_rows_not_their_order(index):
     assert np.ptp(data.event.groupby(folds).sum()) <= 1
 
 
+@pytest.mark.slow
 def test_compare_pairs_the_rows_of_the_same_folds():
     data = sample()
     fits = {
@@ -104,6 +106,7 @@ def test_compare_pairs_the_rows_of_the_same_folds():
     assert row["se_diff_kfold"] == pytest.approx(gap.std() * np.sqrt(len(data)))
 
 
+@pytest.mark.slow
 @quiet
 def test_a_refit_is_selected_again_without_the_fold(inferred):
     data = sample()
@@ -121,6 +124,7 @@ def test_a_refit_is_selected_again_without_the_fold(inferred):
     assert "selection was repeated" in repr(result)
 
 
+@pytest.mark.slow
 @quiet
 @pytest.mark.parametrize("response", ["y", "event"])
 @pytest.mark.parametrize("slab", [None, 1.0, bvs.chipman(), bvs.g_prior()], ids=repr)
@@ -169,6 +173,7 @@ def with_outlier(x, y):
     return data, bvs.stan_glm("y ~ x", data, seed=1, iter=6000, **CONJUGATE)
 
 
+@pytest.mark.slow
 def test_refitting_mends_an_unreliable_row(inferred):
     data, fit = with_outlier(6, 0)
     with pytest.warns(SamplingWarning, match="refit=True"):
@@ -182,6 +187,7 @@ def test_refitting_mends_an_unreliable_row(inferred):
     assert after.lpd == before.lpd
 
 
+@pytest.mark.slow
 @quiet
 def test_a_row_that_no_draw_reaches_is_flagged():
     _, fit = with_outlier(0, 60)

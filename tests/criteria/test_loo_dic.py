@@ -35,6 +35,7 @@ def test_loo_equals_exact_leave_one_out():
     assert result.looic == -2 * result.elpd
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_loo_equals_arviz_smoothing_every_row(family):
     fit = bvs.stan_glm("y ~ .", regression(family, 300).round(), seed=1)
@@ -45,6 +46,7 @@ def test_loo_equals_arviz_smoothing_every_row(family):
     assert (ours.elpd, ours.p_loo) == pytest.approx((theirs.elpd, theirs.p), abs=0.005)
 
 
+@pytest.mark.slow
 def test_no_row_with_a_high_pareto_k_escapes_smoothing():
     rng = np.random.default_rng(0)
     shape, scale = rng.uniform(0, 1.2, (2, 600, 1))

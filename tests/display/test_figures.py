@@ -59,6 +59,7 @@ def test_a_prior_that_scales_with_an_improper_one_is_not_made_up():
         fit.plot("prior_posterior")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["intervals", "trace", "prior_posterior", "inclusion", "sensitivity"]
 )
@@ -82,6 +83,7 @@ def test_the_rows_of_200_terms_do_not_overlap(fits, pars):
     assert all(above.y0 > below.y1 for above, below in itertools.pairwise(boxes))
 
 
+@pytest.mark.slow
 def test_a_figure_goes_with_its_last_reference(fits):
     figure = fits("lesson").plot("trace", pars="x1")
     assert isinstance(figure, Figure)
@@ -93,6 +95,7 @@ def test_a_figure_goes_with_its_last_reference(fits):
     assert reference() is None
 
 
+@pytest.mark.slow
 def test_plotting_needs_no_display_and_leaves_matplotlib_as_it_was(tmp_path):
     script = """
 import matplotlib
@@ -116,6 +119,7 @@ assert shown == [figure] and pyplot.get_fignums() == []
     assert (tmp_path / "acf.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_each_figure_once_before_and_after_pyplot_is_used(tmp_path):
     cells = [
         "import bvs_stan as bvs\nfit = bvs.stan_glm('y ~ x1', bvs.datasets.lesson(n=50), seed=1)",

@@ -72,6 +72,7 @@ def test_a_notebook_shows_what_the_terminal_does(fits):
         assert [word.removesuffix(":") for word in words(result._repr_html_()).split()] == printed
 
 
+@pytest.mark.slow
 def test_a_fits_report_has_its_numbers_seed_and_versions(fits, tmp_path):
     fit = fits("credit")
     markup = written(fit, tmp_path)
@@ -96,6 +97,7 @@ def test_a_fits_report_has_its_numbers_seed_and_versions(fits, tmp_path):
     assert len(pictures(markup)) == 8
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
 def test_pareto_k_is_plotted_when_it_flags_a_row(tmp_path):
     data = bvs.datasets.lesson(n=30, seed=1)
@@ -104,6 +106,7 @@ def test_pareto_k_is_plotted_when_it_flags_a_row(tmp_path):
     assert "Pareto k of leave-one-out" in pictures(markup) and "flags no row" not in markup
 
 
+@pytest.mark.slow
 def test_a_selections_report_has_the_median_model_and_the_rows_dropped(fits, awkward_report):
     markup = awkward_report.read_text(encoding="utf-8")
     assert f"keeps 1 of the 6 terms: {SCRIPT!r}" in words(markup)
@@ -130,6 +133,7 @@ def test_a_comparisons_report_has_the_verdict_every_column_and_each_models_seed(
     assert markup.count("seed 1") == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "reasons"),
     [
@@ -167,6 +171,7 @@ def test_an_interrupt_leaves_the_old_report_whole(fits, tmp_path, monkeypatch):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.slow
 def test_chromium_shows_the_names_as_text_and_draws_the_plots(chromium, awkward_report, tmp_path):
     shot = tmp_path / "shot.png"
     dom = chromium(awkward_report, "--dump-dom", f"--screenshot={shot}", "--window-size=1000,2400")

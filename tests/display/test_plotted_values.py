@@ -102,6 +102,7 @@ def test_the_intercept_meets_its_prior_with_the_predictors_centred():
         assert_allclose(y, stats.norm.pdf(x, 0, scale))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prior", "prior_aux"),
     [
@@ -191,6 +192,7 @@ def test_pareto_k_is_that_of_loo(fits):
     )
 
 
+@pytest.mark.slow
 def test_of_many_rows_a_sample_is_drawn_with_the_one_that_matters(fits):
     figure = fits("tall").plot("pareto_k")
     assert drawn(figure.axes[0], "unreliable").get_xdata().tolist() == [123_456]

@@ -21,6 +21,7 @@ def lines(axes, label):
     return [line.get_data() for line in axes.lines if line.get_label() == label]
 
 
+@pytest.mark.slow
 def test_a_curve_is_the_average_prediction_at_each_value(fit):
     (axes,) = fit.plot("effects", "months", by="sex").axes
     names = [text.get_text() for text in axes.get_legend().get_texts()]

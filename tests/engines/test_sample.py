@@ -228,6 +228,7 @@ def test_output_cut_short_by_a_full_disk_is_refused(tmp_path):
         _read_draws(tmp_path / "draws.csv")
 
 
+@pytest.mark.slow
 def test_plain_cmdstanpy_draws_the_same(cmdstan, program, tmp_path, monkeypatch):
     monkeypatch.setenv("STAN_NUM_THREADS", "1")
     ours = sample(cmdstan, program, data(), inits(), SHORT, ["b"]).variables["b"]

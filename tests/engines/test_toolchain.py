@@ -93,6 +93,7 @@ def test_without_cmdstan():
     assert not engines.cache_folder().exists()
 
 
+@pytest.mark.slow
 def test_the_variable_overrides_auto_alone(tree, monkeypatch):
     assert engines.choose_engine("auto") == "cmdstan"
     monkeypatch.setenv("BVS_STAN_ENGINE", "embedded")
@@ -102,6 +103,7 @@ def test_the_variable_overrides_auto_alone(tree, monkeypatch):
     assert "BVS_STAN_ENGINE must be one of" in engines.doctor()["problem"]
 
 
+@pytest.mark.slow
 def test_order_of_preference(tmp_path, monkeypatch):
     stand_in(tmp_path / ".cmdstan" / "cmdstan-2.99.0", "2.99.0")
     newest = stand_in(tmp_path / ".cmdstan" / "cmdstan-2.100.0", "2.100.0")
@@ -160,11 +162,13 @@ def test_doctor_sees_a_cmdstan_that_cannot_build_and_then_its_repair(broken):
     assert engines.doctor()["engine"] == "cmdstan"
 
 
+@pytest.mark.slow
 def test_an_existing_cmdstan_is_used_as_it_is(tree, installs):
     assert engines.install_cmdstan() == tree
     assert not installs
 
 
+@pytest.mark.slow
 def test_simultaneous_installs_download_once(installs):
     with ThreadPoolExecutor(4) as threads:
         paths = set(threads.map(engines.install_cmdstan, [False] * 4))
@@ -226,6 +230,7 @@ def test_the_key_covers_includes_toolchain_and_options(tree, program, monkeypatc
     assert len({*keys, key()}) == 5
 
 
+@pytest.mark.slow
 def test_programs_compile_once_and_say_so(tree, program, monkeypatch, capfd):
     monkeypatch.setattr(compiling, "shipped_programs", lambda: {"toy": program})
     assert engines.compile_programs()["toy"].read_text() == "one"
@@ -234,6 +239,7 @@ def test_programs_compile_once_and_say_so(tree, program, monkeypatch, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_failed_build_shows_why_and_publishes_nothing(tree, program):
     program.write_text("a mistake in line 1")
     with pytest.raises(EngineError, match="a mistake in line 1"):
@@ -247,6 +253,7 @@ def test_an_unwritable_cache_names_the_cure(tree, program, monkeypatch):
         compiling.compiled(program)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
 def test_four_processes_on_an_empty_cache_with_one_stopped_mid_build(tree, program, tmp_path, blow):
     temporary = tmp_path / "temporary"

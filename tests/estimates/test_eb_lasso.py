@@ -69,6 +69,7 @@ def test_the_gaussian_estimate_maximises_the_marginal_posterior():
     assert found.sigma == pytest.approx(np.exp(logs[2] / 2), rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_units_origins_and_the_order_of_rows_and_columns_do_not_matter(family):
     data = simulated(family, 200, 5, [1.5, -1])
@@ -83,6 +84,7 @@ def test_units_origins_and_the_order_of_rows_and_columns_do_not_matter(family):
     assert_allclose((far.predict(moved) - origin) / unit, plain.predict(), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_wide_table_gives_its_strong_effects_and_little_noise(family):
     found = bvs.eb_lasso("y ~ .", simulated(family, 200, 600, [2, -2, 2]), progress=False)
@@ -100,6 +102,7 @@ def test_counts_equal_their_single_rows():
     assert_allclose(pooled.coefficients, bvs.eb_lasso("default ~ .", rows, **options).coefficients)
 
 
+@pytest.mark.slow
 def test_counts_are_cross_validated_as_their_single_rows():
     counts = pd.DataFrame({"t": [0, 1, 0], "y": [60, 500, 40], "n": [600, 1000, 400]})
     rows = pd.DataFrame({"t": np.repeat([1, 0], 1000), "y": np.arange(2000) % 1000 < 100})
@@ -117,6 +120,7 @@ def test_folds_of_counts_vary_as_those_of_single_trials_do():
     assert_allclose(dealt.var(axis=(0, 1)), outcomes.counts * 0.2 * 0.8, rtol=0.15)
 
 
+@pytest.mark.slow
 def test_the_losses_of_a_small_table_do_not_hang_on_one_split():
     data = simulated("gaussian", 30, 8, [1, 0.5, 0.5])
     found = [bvs.eb_lasso("y ~ .", data, a=-0.8, seed=seed) for seed in range(6)]

@@ -118,6 +118,7 @@ def test_the_report_and_a_saved_copy(name, tmp_path):
             fit.plot("rootogram")
 
 
+@pytest.mark.slow
 def test_a_rootogram_hangs_observed_frequencies_from_expected_ones():
     fit, (response, _) = fit_of("poisson"), responses("poisson")
     (axes,) = fit.plot("rootogram").axes
@@ -236,6 +237,7 @@ def test_a_prior_that_needs_the_response_is_named(options, needy):
         bvs.stan_glm("~ x + z", CASES["logit"].data(30), prior_only=True, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 @each_family
 def test_a_study_simulates_and_fits_the_family(name):

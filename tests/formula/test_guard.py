@@ -162,6 +162,7 @@ SOUP = st.lists(LEAVES | st.sampled_from([*CALLS, *SIGNS, *"()!`\"'[\\\0"]), max
 )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning", "error::RuntimeWarning")
 @settings(max_examples=600, derandomize=True, deadline=None, database=None)
 @given(

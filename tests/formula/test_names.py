@@ -23,6 +23,7 @@ def test_another_spelling_is_the_same_term(frame, option, typed, name):
     assert_frame_equal(USES[option](frame, typed), USES[option](frame, name))
 
 
+@pytest.mark.slow
 def test_a_column_and_a_plot_take_either_order(frame):
     assert_frame_equal(USES["prior"](frame, "x:a[v]"), USES["prior"](frame, "a[v]:x"))
     axes = bvs.stan_glm(FORMULA, frame, **QUICK).plot(pars="x:a").axes[0]

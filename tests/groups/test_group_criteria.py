@@ -63,6 +63,7 @@ def test_kfold_leaves_whole_groups_out(small_groups):
         assert found.pointwise[row] == pytest.approx(exact, abs=0.15)
 
 
+@pytest.mark.slow
 def test_folds_may_be_a_column_that_the_fit_did_not_use(small_groups, tmp_path):
     frame = small_groups[1]
     result = fit("y ~ x", frame, subset="g > 0")

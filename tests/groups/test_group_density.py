@@ -113,6 +113,7 @@ def test_every_family(family):
     check(family, "(1 | g)", bvs.student_t(4, 0, 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 @pytest.mark.parametrize(
     ("terms", "settings", "prior"),

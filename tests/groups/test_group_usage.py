@@ -23,6 +23,7 @@ def fit():
     return bvs.stan_glmer(FORMULA, FRAME, seed=1, cores=1, prior_cor=bvs.lkj(2))
 
 
+@pytest.mark.slow
 def test_the_print_has_the_sds_and_no_level(fit):
     text = repr(fit)
     assert "cor(1, I(x/2) | g)" in text and "h, 3 levels; g, 6 levels" in text

@@ -48,6 +48,7 @@ def gap(formula, data, **options):
     return ((mean - best.estimate) / best.se).abs().max()
 
 
+@pytest.mark.slow
 @given(
     st.integers(0, 99),
     FAMILIES,
@@ -66,6 +67,7 @@ def test_origins_units_and_reference_levels_change_no_prediction(
     assert_alike(predictions(f"y ~ {terms}", data), predictions(f"y ~ {terms}", recoded))
 
 
+@pytest.mark.slow
 @given(st.integers(0, 99), FAMILIES)
 @pytest.mark.parametrize(
     ("one", "other"),
@@ -189,6 +191,7 @@ def test_twins_share_an_effect_and_leave_the_evidence_as_it_was():
     assert bvs.bayes_factor(one, two).log_bf == pytest.approx(0, abs=0.05)
 
 
+@pytest.mark.slow
 def test_wide_data_has_independent_slopes():
     data = pd.DataFrame(np.random.default_rng(7).normal(size=(12, 40))).add_prefix("x")
     table = bvs.stan_glm("x0 ~ .", data, seed=1, prior_only=True).prior_summary().iloc[1:-1]
@@ -259,6 +262,7 @@ def test_a_written_prior_is_on_the_columns_as_they_are():
         assert (draws @ [1, data.x.mean()]).std() == pytest.approx(2.5, rel=0.06)
 
 
+@pytest.mark.slow
 def test_a_saved_fit_keeps_its_default_prior(tmp_path):
     fit = bvs.stan_glm("y ~ x * h", awkward(3, "binomial"), seed=1)
     fit.save(tmp_path / "fit.nc")

@@ -168,6 +168,7 @@ def test_a_selection_among_more_columns_than_rows():
     assert set(bvs.project(fit, max_terms=4).terms) == {"x7", "x90"}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
 def test_what_cannot_be_a_reference_is_refused(fit):
     data = table(40).assign(g=np.arange(40) % 8)

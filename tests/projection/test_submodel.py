@@ -93,6 +93,7 @@ def found():
     return bvs.project(bvs.stan_glm("y ~ a + b + c + g", table(), **QUIET))
 
 
+@pytest.mark.slow
 def test_a_submodel_predicts_from_its_own_columns_and_saves(found, tmp_path):
     submodel, new = found.submodel(), pd.DataFrame({"a": [0.0, 1.0], "b": [1.0, 1.0]})
     assert list(submodel.summary().index) == ["(Intercept)", "a", "b", "sigma"]

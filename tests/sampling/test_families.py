@@ -73,6 +73,7 @@ def test_the_main_mode_of_student_t_ignores_a_cluster_of_far_rows():
     assert bvs.mle("y ~ x", data, family="student_t").coefficients["x"] == pytest.approx(2, abs=0.1)
 
 
+@pytest.mark.slow
 def test_two_rows_of_a_level_that_disagree_are_never_called_converged():
     data = regression("student_t", 60).assign(g=["a"] * 58 + ["b"] * 2)
     data.loc[59, "y"] += 30

@@ -143,6 +143,7 @@ def compiled_graph_only(monkeypatch):
     monkeypatch.setenv("STANLI_NO_INTERPRETER", "1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=lambda case: "-".join(map(str, case.items())))
 def test_density_equals_scipy_on_each_engine_and_through_bridgestan(case, engine, monkeypatch):
     target, log_posterior = problem(case)

@@ -16,6 +16,7 @@ def walled():
     return pd.DataFrame({"x": x, "y": np.r_[np.repeat([0, 1], 20), 1]})
 
 
+@pytest.mark.slow
 def test_the_mass_beside_a_steep_wall_matches_quadrature():
     data = walled()
     fit = bvs.stan_glm("y ~ x - 1", data, prior=bvs.normal(0, 1), seed=1, algorithm="hmc")
@@ -31,6 +32,7 @@ def test_the_mass_beside_a_steep_wall_matches_quadrature():
         assert below == pytest.approx(share, abs=4 * error)
 
 
+@pytest.mark.slow
 def test_a_level_without_events_matches_quadrature():
     data = pd.DataFrame({"x": np.repeat([0.0, 1], [90, 10]), "y": np.repeat([1, 0], [40, 60])})
     x = np.column_stack([np.ones(100), data.x - 0.1])
@@ -44,6 +46,7 @@ def test_a_level_without_events_matches_quadrature():
     assert evidence.log_ml == pytest.approx(log_ml, abs=4 * evidence.mcse)
 
 
+@pytest.mark.slow
 def test_auto_gives_it_large_skewed_data_and_agrees_with_nuts():
     data = regression("binomial", 2500, 40)
     data["rare"] = ((data.y == 0) & (data.index < 40) | (data.index == data.y.idxmax())) * 1.0

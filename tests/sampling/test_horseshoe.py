@@ -27,6 +27,7 @@ def slope_sd(tau, local, slab):
     return tau * np.sqrt(slab**2 * local**2 / (slab**2 + tau**2 * local**2))
 
 
+@pytest.mark.slow
 @shared.each_case
 def test_density_equals_scipy_and_coordinates_invert_the_program(case, engine, monkeypatch):
     monkeypatch.setenv("STANLI_NO_INTERPRETER", "1")
@@ -49,6 +50,7 @@ def test_density_equals_scipy_and_coordinates_invert_the_program(case, engine, m
     shared.check_density(case, engine, partial(bvs.horseshoe, 0.7), log_prior)
 
 
+@pytest.mark.slow
 @each_family
 @pytest.mark.parametrize("algorithm", ["auto", "gibbs"])
 def test_defaults_match_draws_from_the_prior(family, algorithm):
@@ -61,6 +63,7 @@ def test_defaults_match_draws_from_the_prior(family, algorithm):
     shared.check_against_prior_draws(family, bvs.horseshoe(), draw_slopes, algorithm)
 
 
+@pytest.mark.slow
 @shared.each_strength
 def test_first_run_is_clean(data):
     shared.check_first_run_is_clean(data, bvs.horseshoe())
@@ -73,6 +76,7 @@ def test_a_nearly_noiseless_response_keeps_its_sigma_and_slopes():
     assert means["x0":"x3"].tolist() == pytest.approx([3, -2, 0, 0], abs=2e-6)
 
 
+@pytest.mark.slow
 def test_wide_data_gives_up_its_few_effects():
     data = shared.sparse(40, 60, [3, -2], 0.5)
     with pytest.warns(DataWarning, match="more coefficients than rows"):
@@ -83,6 +87,7 @@ def test_wide_data_gives_up_its_few_effects():
     assert fit.summary().index[-3:].tolist() == ["tau", "slab", "sigma"]
 
 
+@pytest.mark.slow
 def test_twin_columns_share_their_effect():
     data = shared.sparse(100, 2, [2], 1).assign(twin=lambda table: table.x0)
     with pytest.warns(DataWarning, match="only the prior"):
@@ -92,15 +97,18 @@ def test_twin_columns_share_their_effect():
     assert first.mean + second.mean == pytest.approx(2, abs=0.3)
 
 
+@pytest.mark.slow
 def test_the_higher_of_two_modes_is_found():
     shared.check_the_higher_mode_is_found(bvs.horseshoe())
 
 
+@pytest.mark.slow
 @each_family
 def test_units_change_nothing(family):
     shared.check_units_change_nothing(family, bvs.horseshoe())
 
 
+@pytest.mark.slow
 def test_plain_cmdstanpy_reproduces_a_fit(cmdstan, tmp_path):
     shared.check_plain_cmdstanpy(bvs.horseshoe(), tmp_path)
 

@@ -23,6 +23,7 @@ def counts():
     return data.assign(y=rng.binomial(data.m, special.expit(data.o + 1.5 * data.x0)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "data", "options"),
     [
@@ -44,6 +45,7 @@ def test_every_parameter_agrees_with_nuts(formula, data, options):
     assert (abs(means[0] - means[1]) < 4 * np.hypot(*errors)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
 def test_by_default_each_chain_passes_between_twins_among_many_columns():
     data = sparse(25, 320, [5], 0.3).assign(twin=lambda table: -table.x0)

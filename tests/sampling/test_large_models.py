@@ -12,6 +12,7 @@ from bvs_stan.errors import SamplingWarning
 from bvs_stan.programs import target_of
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 @pytest.mark.parametrize("family", ["binomial", "poisson", "negative_binomial"])
 @pytest.mark.parametrize("formula", ["y ~ x + g + offset(o)", "y ~ 0 + g + x"])
@@ -56,6 +57,7 @@ def test_the_dispersion_of_counts_that_are_simply_poisson_matches_quadrature():
     assert (np.abs(shares - probs) < 4 * np.sqrt(probs * (1 - probs) / 2000)).all()
 
 
+@pytest.mark.slow
 def test_a_long_tail_is_noticed_among_many_columns():
     data = regression("binomial", 3000, 80, effect=0.05).assign(rare=0.0)
     data.loc[[*data.index[data.y == 0][:25], data.index[data.y == 1][0]], "rare"] = 1

@@ -14,6 +14,7 @@ from bvs_stan.errors import DataWarning, PriorError, SamplingWarning
 each_family = pytest.mark.parametrize("family", ["gaussian", "binomial"])
 
 
+@pytest.mark.slow
 @shared.each_case
 def test_density_equals_scipy_and_coordinates_invert_the_program(case, engine, monkeypatch):
     monkeypatch.setenv("STANLI_NO_INTERPRETER", "1")
@@ -26,6 +27,7 @@ def test_density_equals_scipy_and_coordinates_invert_the_program(case, engine, m
     shared.check_density(case, engine, partial(bvs.lasso, 1.7, 3.56), log_prior)
 
 
+@pytest.mark.slow
 @each_family
 def test_defaults_match_draws_from_the_normal_mixture(family):
     def draw_slopes(data, rng, sigma):
@@ -35,6 +37,7 @@ def test_defaults_match_draws_from_the_normal_mixture(family):
     shared.check_against_prior_draws(family, bvs.lasso(), draw_slopes)
 
 
+@pytest.mark.slow
 def test_evidence_of_ten_slopes_matches_importance_sampling():
     data = regression("gaussian", 150, 10)
     x, y = data.drop(columns="y"), data.y.to_numpy()
@@ -58,6 +61,7 @@ def test_evidence_of_ten_slopes_matches_importance_sampling():
     assert evidence.log_ml == pytest.approx(expected, abs=0.05)
 
 
+@pytest.mark.slow
 def test_diabetes_penalty_is_park_and_casellas(outside_data):
     prior = bvs.lasso(1, 3.56, autoscale=False)
     fit = bvs.stan_glm(
@@ -74,6 +78,7 @@ def test_prior_only_gives_the_gamma_prior_of_lambda():
     assert abs(row["mean"] - 1.5) < 4 * row["mcse"]
 
 
+@pytest.mark.slow
 @shared.each_strength
 def test_first_run_is_clean(data):
     shared.check_first_run_is_clean(data, bvs.lasso())
@@ -84,6 +89,7 @@ def test_sigma_of_a_nearly_noiseless_response_is_not_inflated():
     assert fit.draws()["sigma"].mean() == pytest.approx(1e-5, rel=0.12)
 
 
+@pytest.mark.slow
 def test_wide_noise_is_not_taken_for_signal():
     data = shared.sparse(20, 80, [], 1)
     with pytest.warns(DataWarning, match="more coefficients than rows"):
@@ -114,6 +120,7 @@ def test_without_slopes_there_is_nothing_to_shrink(prior):
     assert shrunk.draws().equals(plain.draws())
 
 
+@pytest.mark.slow
 def test_plain_cmdstanpy_reproduces_a_fit(cmdstan, tmp_path):
     shared.check_plain_cmdstanpy(bvs.lasso(), tmp_path)
 

@@ -22,6 +22,7 @@ def run_script(program, data):
     return table.loc[sorted(table.index)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("cmdstan")
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_the_script_reproduces_a_fit_with_and_without_whitening(family):

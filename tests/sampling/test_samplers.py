@@ -32,6 +32,7 @@ def test_gaussian_matches_quadrature(algorithm):
     assert bvs.bridge_sampler(fit).log_ml == pytest.approx(truth["log_ml"], abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_logit_matches_quadrature_in_its_tails_too(algorithm):
     data = regression("binomial", 50, 1, effect=1.5)
@@ -46,6 +47,7 @@ def test_logit_matches_quadrature_in_its_tails_too(algorithm):
     assert weight[theta[:, 1] > upper].sum() == pytest.approx(0.025, abs=4 * error + 0.002)
 
 
+@pytest.mark.slow
 def test_samplers_agree_on_the_credit_data():
     credit = bvs.datasets.german_credit()
     tables = [
@@ -94,6 +96,7 @@ def test_a_prior_far_from_the_response_inflates_sigma_as_it_should():
     assert_within_errors(fit.summary(), [*truth["mean"], truth["sigma"]])
 
 
+@pytest.mark.slow
 def test_a_narrow_heavy_tailed_prior_does_not_trap_the_chains():
     rng = np.random.default_rng(0)
     x = rng.normal(size=400) / 1000

@@ -109,6 +109,7 @@ def test_inclusion_is_free_of_the_origin_of_a_power(model, slab, origin, unit):
     assert_allclose(pips(one), pips(two), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slab", SLABS | BY_COLUMN)
 @pytest.mark.parametrize(("right", "kept"), [("0 + {} + {}", "a"), ("x:{} + x:{}", "x:a")])
 def test_what_terms_share_is_in_every_model(slab, right, kept):
@@ -156,6 +157,7 @@ def crossover():
     return data.assign(y=2 + sign + data.z)
 
 
+@pytest.mark.slow
 def test_an_interaction_alone_is_refitted_saved_and_cross_validated_as_selected(
     crossover, tmp_path
 ):

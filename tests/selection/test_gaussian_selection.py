@@ -174,6 +174,7 @@ def test_an_intercept_prior_that_is_not_normal():
     check(fit, enumerate_all(2, beta_binomial, weigh))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spike", [0, 0.1])
 def test_more_columns_than_rows(options, spike):
     data = simulated(6, [3, -2], columns=8)
@@ -198,6 +199,7 @@ def test_a_slab_at_odds_with_the_data_gives_sigma_two_modes():
         assert bvs.bridge_sampler(fit).log_ml == pytest.approx(truth.log_ml, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_sixteen_terms_are_enumerated_and_the_search_agrees():
     data = simulated(150, [0.5, 0.3, 0.2, 0.2], columns=16, correlation=0.7)
     exact = bvs.select("y ~ .", data, seed=1)

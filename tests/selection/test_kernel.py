@@ -20,6 +20,7 @@ def draws_of(rng, trials, tilt, out):
         out[i] = polya_gamma(rng, trials, tilt)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trials", [0.1, 1, 2, 2.5, 16, 17, 5000])
 @pytest.mark.parametrize("tilt", [0, 1e-3, 1.5, -3.1, 3.2, 12, 180, 5000])
 def test_polya_gamma_has_its_mean_variance_and_transform(trials, tilt):
@@ -74,6 +75,7 @@ def test_inner_functions_are_compiled_without_numbas_runtime():
         njit(lambda size: allocating(size))(3)
 
 
+@pytest.mark.slow
 def test_small_spaces_do_not_load_numba():
     code = (
         "import sys, bvs_stan as bvs; bvs.select('default ~ .', bvs.datasets.german_credit());"
@@ -82,6 +84,7 @@ def test_small_spaces_do_not_load_numba():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.slow
 def test_kernels_compile_where_nothing_can_be_written(tmp_path):
     (tmp_path / "__pycache__").touch()
     (tmp_path / "probe.py").write_text(

@@ -38,6 +38,7 @@ def test_defaults(options):
     check(bvs.select("y ~ .", DATA, **options), glm_truth(Y, X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spike", [0.002, 0.2, 0.5])
 def test_ssvs(options, spike):
     check(bvs.stan_glm("y ~ .", DATA, prior=bvs.ssvs(spike), **options), glm_truth(Y, X, spike))
@@ -92,6 +93,7 @@ def test_the_g_prior(options):
     check(fit, enumerate_all(2, beta_binomial, weigh))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize(
     ("given", "pip", "log_ml"),
@@ -125,6 +127,7 @@ def test_the_credit_coefficients_under_chipmans_prior():
     assert table["mcse"].max() < 0.015
 
 
+@pytest.mark.slow
 def test_gibbs_under_fixed_priors():
     mean, cov = np.array([0.5, -2]), np.array([[0.04, 0.3], [0.3, 9]])
     z = np.column_stack([np.ones(50), X - X.mean(0)])

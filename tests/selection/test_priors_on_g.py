@@ -54,6 +54,7 @@ def gaussian_truth(data, name):
     return enumerate_all(4, beta_binomial, weigh)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     ("strength", "algorithm"),
@@ -173,6 +174,7 @@ def test_draws_from_the_prior_alone(name):
     assert stats.kstest(standard, "norm").statistic < 0.03
 
 
+@pytest.mark.slow
 def test_printing_saving_and_sensitivity(tmp_path):
     fit = bvs.select("y ~ a + b + c + d", table(), slab=bvs.g_prior("zellner-siow"), **QUIET)
     fit.save(tmp_path / "fit.nc")

@@ -21,6 +21,7 @@ def fit_by(method, formula, data, **options):
     return bvs.stan_glm(formula, data, prior=bvs.ssvs(), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("logit", "columns", "algorithm"),
     [(True, 5, "auto"), (True, 40, "gibbs"), (False, 40, "gibbs")],
@@ -39,6 +40,7 @@ def test_reported_errors_match_the_spread_over_seeds(logit, columns, algorithm):
     assert all(1 / 1.5 < ratio < 1.5 for ratio in ratios), ratios
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["select", "ssvs"])
 @pytest.mark.parametrize("logit", [False, True])
 def test_a_wide_table_gives_its_effects_and_nothing_else(method, logit):
@@ -47,6 +49,7 @@ def test_a_wide_table_gives_its_effects_and_nothing_else(method, logit):
     assert not fit.problems
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("logit", [False, True])
 def test_a_wide_table_of_noise_gives_nothing(logit):
     assert bvs.select("y ~ .", simulated(300, [0], 1500, logit=logit), seed=1).median_model() == []
@@ -82,6 +85,7 @@ def test_a_pair_enters_though_neither_would_alone():
     assert_inclusion(bvs.select("y ~ .", data, algorithm="gibbs", **options), exact)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*effective sample size")
 @pytest.mark.parametrize("rows", [80, 1000])  # Gibbs sweeps, and corrected ones
 def test_a_seed_repeats_whatever_the_cores(rows):
@@ -103,6 +107,7 @@ def test_the_end_of_the_budget_is_announced(monkeypatch):
     assert "budget" in fit.problems[0]
 
 
+@pytest.mark.slow
 def test_rare_events_run_until_the_coefficients_have_mixed():
     data = simulated(400, [0]).assign(y=lambda d: (d["y"] + 2 * d["x0"] > 4.5).astype(int))
     options = {"always": "x0", "algorithm": "gibbs", "seed": 1}
@@ -144,6 +149,7 @@ def test_a_prior_that_expects_thousands_of_columns_is_refused():
         bvs.select("y ~ .", simulated(10, [1], 4100), inclusion=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "method"), [("ovarian", "select"), ("diabetes_x2", "select"), ("diabetes_x2", "ssvs")]
 )
@@ -168,6 +174,7 @@ def hidden(rows, columns, members, logit=False):
     return data.assign(y=(signal > 0).astype(int) if logit else signal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["select", "ssvs"])
 @pytest.mark.parametrize(
     ("rows", "columns", "members", "logit"),
@@ -186,6 +193,7 @@ def test_terms_that_matter_only_together_are_found(method, rows, columns, member
     assert not fit.problems
 
 
+@pytest.mark.slow
 def test_a_doubtful_hidden_pair_gets_its_exact_weight():
     data = hidden(100, 14, 2)
     data["y"] += 1.2 * np.random.default_rng(2).normal(size=100)
@@ -231,6 +239,7 @@ def test_chains_that_stay_apart_stop_early_and_say_so(late_find, monkeypatch):
     assert early.posterior.selection.effort < early.posterior.selection.budget / 4
 
 
+@pytest.mark.slow
 def test_two_seeds_agree_on_spambase(outside_data):
     fits = [bvs.select("type ~ .", outside_data("spambase"), seed=seed) for seed in (1, 2)]
     one, two = (fit.inclusion() for fit in fits)

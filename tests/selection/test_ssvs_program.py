@@ -49,6 +49,7 @@ def test_the_density_is_scipys(engine, logit, inclusion, chance):
     np.testing.assert_allclose(target.density.log_density(points), expected, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inclusion", [0.5, None])
 def test_stan_alone_is_right_for_a_wide_spike(engine, inclusion):
     options = {"prior": bvs.ssvs(0.1, 1, inclusion), "seed": 1}

@@ -22,6 +22,7 @@ COUNTS = counts(30, 2)
 X, Y = COUNTS[["x0", "x1"]].to_numpy(), COUNTS["y"].to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["auto", "gibbs"])
 @pytest.mark.parametrize(
     ("spike", "intercept", "density"),
@@ -61,11 +62,13 @@ def test_the_default_spike_follows_the_familys_information():
     assert spike(COUNTS.assign(y=4 * Y)) == pytest.approx(spike(COUNTS) / 2)
 
 
+@pytest.mark.slow
 def test_a_table_too_wide_for_a_surrogate_is_refused():
     with pytest.raises(LimitError, match="3000 columns"):
         bvs.select("y ~ .", counts(20, 3001), family="poisson")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "options"),
     [
@@ -172,6 +175,7 @@ def test_a_rare_level_is_neither_stuck_in_nor_out(data, slab, prior):
     assert found["mcse"].max() < 0.003
 
 
+@pytest.mark.slow
 def test_reported_errors_match_the_spread_over_seeds():
     options = {"family": "poisson", "algorithm": "gibbs", "cores": 1}
     data = counts(60, 6)

@@ -24,6 +24,7 @@ def recorded(version, name):
     return json.loads((FIXTURES / f"v{version}" / f"{name}.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "kind"), [(v, kind) for v in VERSIONS for kind in recorded(v, "expected")]
 )

@@ -74,6 +74,7 @@ def small_fit(formula="y ~ x", index=None, options=None, **columns):
     return bvs.stan_glm(formula, data, **SHORT | {"iter": 220} | (options or {}))
 
 
+@pytest.mark.slow
 def test_every_result_is_identical_in_a_new_process(originals, tmp_path):
     kinds = sorted(originals.keys() - {"types"})
     for kind in kinds:
@@ -85,6 +86,7 @@ def test_every_result_is_identical_in_a_new_process(originals, tmp_path):
         assert_same(there[kind], results(originals[kind]))
 
 
+@pytest.mark.slow
 def test_every_field_of_every_kind_survives_even_thinned_and_saved_twice(originals, reloaded):
     for fit in originals.values():
         reloaded(reloaded(fit).thin(3))
@@ -98,6 +100,7 @@ def test_a_loaded_fit_compares_with_an_unsaved_one(originals, reloaded):
     assert bvs.bayes_factor(reloaded(a), a).log_bf == 0
 
 
+@pytest.mark.slow
 def test_arviz_opens_the_file(originals, tmp_path):
     from arviz_stats import summary
 
@@ -134,6 +137,7 @@ INDEXES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", INDEXES)
 def test_rows_keep_their_identity(kind, reloaded):
     fit = small_fit(index=INDEXES[kind])
@@ -158,6 +162,7 @@ COLUMNS = {dtype: pd.Series(CODES % 2).astype(dtype) for dtype in NUMBERS} | {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_columns_keep_their_types(kind, reloaded):
     fit = small_fit("y ~ v", v=COLUMNS[kind], options={"missing": "indicator"})

@@ -19,6 +19,7 @@ def sides(table):
     return (table.xs(source, level="source") for source in ("published", "recomputed"))
 
 
+@pytest.mark.slow
 def test_the_lesson_agrees_within_the_error_of_another_sample():
     lesson = reproduce("lesson")
     published, ours = sides(lesson.tables["Leave-one-out cross-validation"])
@@ -32,6 +33,7 @@ def test_the_lesson_agrees_within_the_error_of_another_sample():
     assert not any(table.isna().any(axis=None) for table in lesson.tables.values())
 
 
+@pytest.mark.slow
 def test_the_credit_tables_agree_where_the_thesis_has_no_slip(thesis):
     published, ours = sides(table(thesis, "Table 7"))
     assert_allclose(ours[["ML", "EB Lasso"]], published[["ML", "EB Lasso"]], atol=5e-4)

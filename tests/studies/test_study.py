@@ -24,6 +24,7 @@ def least_squares():
     return run(replications=250, prob=0.8)
 
 
+@pytest.mark.slow
 def test_least_squares_has_its_exact_sampling_properties(least_squares):
     table = least_squares.summary().loc["mle"]
     x = np.c_[np.ones(40), DESIGN]
@@ -89,6 +90,7 @@ def test_each_row_is_what_the_method_returned():
     assert found.summary().loc["lasso", "coverage"].isna().all()
 
 
+@pytest.mark.slow
 def test_fits_take_one_core_and_the_seed_and_are_not_kept():
     settings, alive = [], weakref.WeakSet()
 

@@ -44,12 +44,14 @@ def many_fits():
     ]
 
 
+@pytest.mark.slow
 def test_any_number_of_workers_gives_the_same_result(tmp_path):
     options = {"methods": noting_processes(tmp_path), "criteria": ["aic", "evidence"]}
     assert_same(run(**options), run(workers=2, **options))
     assert len(list(tmp_path.iterdir())) > 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 def test_a_dask_cluster_gives_the_same_result(tmp_path):
     distributed = pytest.importorskip("distributed")
@@ -104,6 +106,7 @@ bvs.study(
 """
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_result(tmp_path):
     command = [sys.executable, "-c", STALLING, str(tmp_path)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

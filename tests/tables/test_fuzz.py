@@ -57,6 +57,7 @@ def outcomes(path, files, rng):
     return seen
 
 
+@pytest.mark.slow
 def test_random_text_gives_a_frame_or_one_of_our_errors(tmp_path):
     rng = random.Random(0)
     files = (random_table(rng) for _ in range(1000))

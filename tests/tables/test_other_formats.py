@@ -135,6 +135,7 @@ def test_what_r_itself_saved():
         read_table(FIXTURES / "billion.rds")  # data.frame(n=1:1e9)
 
 
+@pytest.mark.slow
 def test_a_file_of_many_blocks_is_read_and_can_be_edited(read):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=30_000), "n": rng.integers(9, size=30_000)})

@@ -76,6 +76,7 @@ def test_compare_refuses_another_response(fit, folder):
     assert list(bvs.compare(counts, counts).table.index) == ["own.stan", "own.stan (2)"]
 
 
+@pytest.mark.slow
 def test_a_log_lik_of_another_quantity_is_flagged(folder):
     model, pointwise = PRIORS + "x ~ normal(mu, s);", "normal_lpdf(2 * y[n] | mu, s)"
     with pytest.warns(SamplingWarning, match=r"not known to be a log density of 'y'.*0.5, not 1"):
@@ -119,6 +120,7 @@ def test_a_saved_fit_needs_no_other_file_and_loading_runs_nothing(fit, tmp_path,
             xarray.testing.assert_equal(tree[group].dataset, fit.to_arviz()[group].dataset)
 
 
+@pytest.mark.slow
 def test_mistakes_are_named_in_their_own_file_and_line(tmp_path):
     program, part = tmp_path / "a.stan", tmp_path / "part.stan"
     program.write_text("data {real y;}\n#include part.stan\nmodel {\ny ~ normal(mu, 1);\n}")
@@ -133,6 +135,7 @@ def test_mistakes_are_named_in_their_own_file_and_line(tmp_path):
         bvs.stan_program(program, {"y": 1}, observed="y")
 
 
+@pytest.mark.slow
 def test_data_may_be_pandas_or_json_and_is_checked(tmp_path):
     (program := tmp_path / "a.stan").write_text(SCALE.text())
 

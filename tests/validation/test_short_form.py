@@ -13,12 +13,14 @@ from scipy import stats
 ROWS = [(key, name) for key, part in PARTS.items() for name in part.quick]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "name"), ROWS)
 def test_row(key, name):
     row = PARTS[key].row(name, True)
     assert row["passed"], row
 
 
+@pytest.mark.slow
 def test_ranks_with_ties_are_uniform_and_the_test_keeps_its_level():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(10, 40_000)) * (rng.random((10, 40_000)) < 0.3)
