@@ -36,6 +36,8 @@ def simulated(n, p, family="binomial"):
     if family in ("poisson", "negative_binomial"):
         spread = 1 if family == "poisson" else rng.gamma(2, 1 / 2, n)
         return _standardised(rng.poisson(spread * np.exp(eta / 2 + 0.75)), x.T)
+    if family == "student_t":
+        return _standardised(eta + rng.standard_t(4, n), x.T)
     y = rng.binomial(1, expit(eta)) if family == "binomial" else rng.normal(eta)
     return _standardised(y, x.T)
 

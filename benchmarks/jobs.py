@@ -82,6 +82,8 @@ def all_jobs(quick):
         settings = {"formula": formula, "family": family, "link": link}
         peer = Side("rstanarm", 1, settings | {"iter": size(iter, 100)}, {"iter": 10})
         sides = [Side("ours", size(3, 1), settings), peer, by_bambi(settings, iter // 2)]
+        if family == "student_t":  # which rstanarm lacks
+            sides.remove(peer)
         measure = GroupEssRate(0, coefficients)
         return Job(f"{family}, {link} link: {title}", "any_family", data, measure, 10, sides)
 
@@ -136,6 +138,9 @@ def all_jobs(quick):
         "negative-binomial-20000": large("negative_binomial", "log"),
         "probit-20000": large("binomial", "probit"),
         "cloglog-20000": large("binomial", "cloglog"),
+        "student-t-20000": any_family(
+            "n 20,000, p 20", simulated(20_000, 20, "student_t"), "student_t", "identity"
+        ),
         "horseshoe-10000": horseshoe("n 10,000, p 10", simulated(10_000, 10)),
         "horseshoe-ovarian": horseshoe("ovarian", inputs.ovarian),
         "select-credit": selection(
