@@ -98,6 +98,8 @@ def parse_formula(
     numbered = [tuple(numbers.setdefault(part, len(numbers)) for part in term) for term in terms]
     _check_not_circular(response, numbers)
     if not terms and not intercept:
+        if groups:
+            raise FormulaError("A group term needs an intercept or a fixed term beside it.")
         raise FormulaError("The formula has neither a term nor an intercept: nothing to estimate.")
     implied = (numbers.keys() & dot) - set(named)
     in_order = tuple(variable.label for variable in dot if variable in implied)
