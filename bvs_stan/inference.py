@@ -103,8 +103,8 @@ def check(model: Model, settings: Settings) -> None:
             f"{settings.chains * settings.kept:,} draws of {width - 1:,} coefficients pass the "
             f"limit of {MOST_DRAWN_VALUES:,} values. Lower iter, or raise thin."
         )
-    if not model.selects:
-        check_stan_size(model)
+    if not (model.selects or model.prior_only):
+        check_stan_size(model.observations)
     methods_for(model, settings)
     if settings.engine != "auto":
         choose_engine(settings.engine)

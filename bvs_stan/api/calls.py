@@ -15,7 +15,8 @@ from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import resolve_priors
 from bvs_stan.model.priors.selection.slabs import Selecting, Slab
 from bvs_stan.model.priors.selection.terms import Inclusion
-from bvs_stan.model.priors.selection.written import as_slab, candidates
+from bvs_stan.model.priors.selection.written import SpikeAndSlab, as_slab, candidates
+from bvs_stan.programs import check_stan_size
 
 DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "weights", "subset", "missing")
 PRIOR_OPTIONS = (
@@ -44,7 +45,11 @@ def glm_call(formula: str, data: pd.DataFrame, **options: Any) -> Call:
     frame = snapshot(data)
 
     def build(formula: str, frame: pd.DataFrame) -> Model:
-        return build_model(observe(formula, frame, **data_options), **prior_options)
+        observations = observe(formula, frame, **data_options)
+        # Before the default priors are worked out, which takes a copy of the data.
+        if not (options.get("prior_only") or isinstance(options.get("prior"), SpikeAndSlab)):
+            check_stan_size(observations)
+        return build_model(observations, **prior_options)
 
     options = data_options | prior_options
     model = model_of(formula, frame, options, build)

@@ -9,6 +9,7 @@ from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import LimitError
 from bvs_stan.model import Model
 from bvs_stan.model.families import AuxiliaryPrior, Reduced
+from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.resolved import CoefficientPrior
 
@@ -27,7 +28,8 @@ def common_data(model: Model, data: Reduced | None = None) -> dict[str, Any]:
     `data` stands in for the model's own rows, if a program wants them in another form.
     """
     data, family, priors = data or model.conditioning_data, model.family, model.priors
-    check_stan_size(model)
+    if not model.prior_only:
+        check_stan_size(model.observations)
     integers, summaries = family.integer_response(data), family.stan_summaries(data)
     auxiliary = [priors.auxiliary[one.name] for one in family.auxiliaries]
     kinds, settings = positive_data(auxiliary)
@@ -78,9 +80,11 @@ def slope_data(slopes: CoefficientPrior) -> dict[str, Any]:
     }
 
 
-def check_stan_size(model: Model) -> None:
+def check_stan_size(observations: Observations) -> None:
     """Refuse more data than Stan can be handed."""
-    rows, columns = model.conditioning_data.x.shape
+    rows, columns = observations.n, len(observations.labels)
+    if rows * columns > MOST_STAN_VALUES:
+        rows = len(observations.reduced.y)
     if rows * columns > MOST_STAN_VALUES:
         raise LimitError(
             f"{rows:,} distinct rows by {columns:,} columns pass the limit of "
