@@ -20,7 +20,8 @@ def _sample(data, seed, formula, lengths, **options):
         _compiled.append(nutpie.compile_pymc_model(model.backend.model))
     trace = nutpie.sample(_compiled[0], **lengths, cores=2, seed=seed + 1, progress_bar=False)
     first = ["Intercept", *terms]
-    rest = [name for name in trace.posterior if name not in first and not name.endswith("__")]
+    fitted = {"mu", "p"}  # one value a row, and no parameter
+    rest = [name for name in trace.posterior if name not in {*first, *fitted} and name[-2:] != "__"]
     draws = np.dstack([trace.posterior[name] for name in first + rest if "_offset" not in name])
     # bambi samples the intercept with the predictors centred.
     draws[..., 0] -= draws[..., 1 : len(first)] @ data[terms].mean().to_numpy()
