@@ -111,12 +111,12 @@ def all_jobs(quick):
         sides = [Side("ours", size(5, 1), settings), Side("projpred", 1, settings)]
         return Job(f"Projection: {title}", "project", data, Time(), goal, sides)
 
-    def groups(name, formula, family, coefficients, goal):
+    def groups(name, formula, family, coefficients):
         settings = {"formula": formula, "family": family}
         peer = Side("rstanarm", 1, settings | {"iter": size(1000, 100)}, {"iter": 10})
         sides = [Side("ours", size(5, 1), settings), peer, by_bambi(settings, 1000)]
         measure = GroupEssRate(0, coefficients)
-        return Job(f"Groups: {name}", "groups", partial(inputs.grouped, name), measure, goal, sides)
+        return Job(f"Groups: {name}", "groups", partial(inputs.grouped, name), measure, 5, sides)
 
     def memory(title, call, data):
         return Job(title, call, data, Memory(), 2000, [Side("ours", 1, warm_up=None)])
@@ -168,13 +168,11 @@ def all_jobs(quick):
         "select-10000": memory("Selection: n 1000, p 10,000", "select", simulated(1000, 10_000)),
         "project-diabetes": projection("diabetes", inputs.diabetes, "gaussian", 10),
         "project-pima": projection("Pima", inputs.pima, "binomial", 2),
-        "groups-exam": groups("exam", "y ~ x1 + x2 + (1 | g)", "gaussian", 3, 50),
-        "groups-sleepstudy": groups("sleepstudy", "y ~ x1 + (x1 | g)", "gaussian", 2, 20),
-        "groups-cbpp": groups(
-            "cbpp", "cbind(y, m - y) ~ x1 + x2 + x3 + (1 | g)", "binomial", 4, 10
-        ),
+        "groups-exam": groups("exam", "y ~ x1 + x2 + (1 | g)", "gaussian", 3),
+        "groups-sleepstudy": groups("sleepstudy", "y ~ x1 + (x1 | g)", "gaussian", 2),
+        "groups-cbpp": groups("cbpp", "cbind(y, m - y) ~ x1 + x2 + x3 + (1 | g)", "binomial", 4),
         "groups-contraception": groups(
-            "contraception", "y ~ x1 + x2 + x3 + x4 + (1 | g)", "binomial", 5, 50
+            "contraception", "y ~ x1 + x2 + x3 + x4 + (1 | g)", "binomial", 5
         ),
         "groups-insteval": Job(
             "Groups: insteval",

@@ -10,6 +10,7 @@ from bvs_stan.api.no_response import model_of
 from bvs_stan.arguments import flag, refuse_unknown
 from bvs_stan.errors import OptionError, PriorError
 from bvs_stan.formula.columns import snapshot
+from bvs_stan.inference import one_blas_thread
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import resolve_priors
@@ -88,7 +89,8 @@ def select_call(
 
 def build_model(observations: Observations, prior_only: bool = False, **priors: Any) -> Model:
     """The model of these observations under the user's priors."""
-    return Model(*resolve_priors(observations, **priors), flag("prior_only", prior_only))
+    with one_blas_thread():
+        return Model(*resolve_priors(observations, **priors), flag("prior_only", prior_only))
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:
