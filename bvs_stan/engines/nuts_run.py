@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines.data_formats import gather
 from bvs_stan.progress import progress_bar
+
+if TYPE_CHECKING:  # `doctor` imports the engines, and needs no model
+    from bvs_stan.model import Settings
 
 # ArviZ's name for each of the sampler's columns, with Stan's name and the type.
 STATS = {
@@ -47,6 +50,21 @@ class NutsRun:
     step_size: float = 1.0
     progress: bool | None = None
     label: str = field(default="Sampling", compare=False)
+
+    @classmethod
+    def of(cls, settings: "Settings") -> Self:
+        """The run that these settings state, with Stan's defaults for what they leave open."""
+        return cls(
+            chains=settings.chains,
+            warmup=settings.stated_warmup,
+            draws=settings.draws,
+            thin=settings.thin,
+            cores=settings.cores,
+            seed=settings.seed,
+            adapt_delta=settings.adapt_delta or cls.adapt_delta,
+            max_treedepth=settings.max_treedepth or cls.max_treedepth,
+            progress=settings.progress,
+        )
 
     @property
     def refresh(self) -> int:

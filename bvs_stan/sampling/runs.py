@@ -18,18 +18,12 @@ COMFORTABLE_ESS = 1000
 
 def planned_run(settings: Settings, warmup: int, adapt_delta: float) -> NutsRun:
     """The first run, with this warm-up and `adapt_delta` unless the user gave others."""
-    return NutsRun(
-        chains=settings.chains,
+    return replace(
+        NutsRun.of(settings),
         warmup=warmup if settings.open_ended else settings.stated_warmup,
-        draws=settings.draws,
-        thin=settings.thin,
-        cores=settings.cores,
-        seed=settings.seed,
         adapt_delta=settings.adapt_delta or adapt_delta,
-        max_treedepth=settings.max_treedepth or NutsRun.max_treedepth,
         metric="unit",
         step_size=0.5,
-        progress=settings.progress,
     )
 
 

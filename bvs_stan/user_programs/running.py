@@ -18,17 +18,7 @@ from bvs_stan.user_programs.terms import Terms
 
 def sample_program(program: Program, settings: Settings) -> ProgramDraws:
     """Run NUTS with Stan's defaults, from random starts."""
-    run = NutsRun(
-        chains=settings.chains,
-        warmup=settings.stated_warmup,
-        draws=settings.draws,
-        thin=settings.thin,
-        cores=settings.cores,
-        seed=settings.seed,
-        adapt_delta=settings.adapt_delta or NutsRun.adapt_delta,
-        max_treedepth=settings.max_treedepth or NutsRun.max_treedepth,
-        progress=settings.progress,
-    )
+    run = NutsRun.of(settings)
     with program.as_file() as path:
         engine = engines.choose_engine(settings.engine, path)
         draws = engines.sample(engine, path, program.data, [], run, list(program.outputs))
