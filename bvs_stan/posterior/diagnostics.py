@@ -22,9 +22,10 @@ def convergence_table(draws: FloatArray, labels: list[str]) -> pd.DataFrame:
     A parameter that some chain never moved gets NaN, which no check passes.
     """
     table = np.full((len(labels), len(COLUMNS)), np.nan)
-    moving = np.flatnonzero(_judgeable(chains := np.moveaxis(draws, 2, 0)))
-    for block in blocks(len(moving), draws[..., 0].size):
-        table[moving[block]] = _table_rows(np.ascontiguousarray(chains[moving[block]]))
+    for block in blocks(len(labels), 2 * draws[..., 0].size):
+        chains = np.ascontiguousarray(np.moveaxis(draws[..., block], 2, 0))
+        if (moving := _judgeable(chains)).any():
+            table[block][moving] = _table_rows(chains[moving])
     return pd.DataFrame(table, labels, COLUMNS)
 
 
@@ -87,14 +88,18 @@ def _judgeable(chains: FloatArray) -> BoolArray:
 def _table_rows(chains: FloatArray) -> FloatArray:
     """The table's columns, for draws shaped (parameter, chain, draw)."""
     split = mixing.halves(chains)
+    pooled, paired = (np.sort(part.reshape(len(part), -1)) for part in (chains, split))
+    middle = paired.shape[1] // 2
+    median = (paired[:, middle - 1] + paired[:, middle]) / 2
     scores = mixing.normal_scores(split)
-    folded = mixing.normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
-    tails = split <= np.quantile(chains, _TAILS, axis=(1, 2), keepdims=True)
+    folded = mixing.normal_scores(np.abs(split - median[:, None, None]))
+    # No draw lies between a quantile and the draw just under it.
+    ends = pooled.T[[int(tail * (pooled.shape[1] - 1)) for tail in _TAILS]]
     return np.column_stack(
         [
             _mcse(chains),
             mixing.ess(scores),
-            np.fmin(*mixing.ess(tails.astype(float))),
+            np.fmin(*mixing.ess((split <= ends[..., None, None]).astype(float))),
             np.fmax(mixing.r_hat(scores), mixing.r_hat(folded)),
         ]
     )
