@@ -62,7 +62,7 @@ class ProgramFit(ProgramDraws):
         self, kind: str = "intervals", pars: Any = None, prob: float = PROB, *, ax: Any = None
     ) -> Any:
         """Draw "intervals", "densities", "trace", "autocorrelation" or "pareto_k"."""
-        return plots.drawn_on(ax, lambda: plots.plot_program(self, kind, pars, prob))
+        return plots.drawn_on(ax, lambda: plots.plot_fit(self, kind, pars, prob))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the draws, the program and its data to a file that `load` and ArviZ can open."""

@@ -17,11 +17,11 @@ def box_plots(
 ) -> canvas.Plot:
     """A panel for each coefficient, with a box for each method and a line at the truth."""
     by_label = {label: [place] for place, label in enumerate(beta.index)}
-    real = (beta != 0).to_numpy(float), "first those that are not zero"
-    places, note = choose(len(beta), "coefficients", pars, by_label, PANELS, lambda: real)
+    real, rule = (beta != 0).to_numpy(float), "first those that are not zero"
+    places, note = choose(pars, by_label, "coefficients", PANELS, real, rule)
     labels, methods = list(beta.index[places]), list(replications["method"].unique())
     names = canvas.shortened(methods, 16)
-    height = 0.6 + len(methods) * (0.06 + canvas.row_height(names))
+    height = 0.6 + 0.06 * len(names) + canvas.rows_height(names)
     plot, grid = canvas.panels("Estimates over the replications", labels, height)
     for axes, label in zip(grid, labels, strict=True):
         estimates = replications.loc[replications["parameter"] == label, "estimate"]

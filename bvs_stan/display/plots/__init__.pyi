@@ -4,13 +4,11 @@ from .kinds import plot_fit
 from .projection import plot_projection
 from .replicates import plot_statistic
 from .selection import plot_sensitivity
-from .user_program import plot_program
 
 __all__ = [
     "drawn_on",
     "plot_comparison",
     "plot_fit",
-    "plot_program",
     "plot_projection",
     "plot_sensitivity",
     "plot_statistic",

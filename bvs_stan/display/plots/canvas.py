@@ -76,17 +76,19 @@ def on_one_axes() -> bool:
     return len(_LENT.get() or ()) == 1
 
 
-def new_plot(title: str, height: float, width: float = WIDTH) -> Plot:
-    """An empty figure with this height, in inches, for its axes."""
+def new_plot(
+    title: str,
+    height: float,
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    used: int | None = None,
+    width: float = WIDTH,
+    **options: Any,
+) -> tuple[Plot, list[Axes]]:
+    """A figure, and the first `used` of a grid of axes that is `height` inches high."""
     plot = Plot(figsize=(width, height + 0.9), layout=ConstrainedLayoutEngine(h_pad=0.07))
     plot.suptitle(title, fontsize=11, **LITERAL)
-    return plot
-
-
-def add_axes(
-    plot: Figure, rows: int = 1, columns: int = 1, used: int | None = None, **options: Any
-) -> list[Axes]:
-    """A grid of axes, row after row, of which only the first `used` are kept."""
     used, lent = used or rows * columns, _LENT.get()
     if lent is None:
         grid = plot.subplots(rows, columns, squeeze=False, **options).ravel().tolist()
@@ -103,7 +105,7 @@ def add_axes(
         for axis in (axes.xaxis, axes.yaxis):
             axis.label.set(fontsize=9, **LITERAL)
             axis.get_offset_text().set_fontsize(8)
-    return grid
+    return plot, grid
 
 
 def _divided(
@@ -123,11 +125,18 @@ def panels(title: str, labels: Sequence[str], height: float = 1.6) -> tuple[Plot
     """A figure with one titled panel for each label."""
     columns = 2 if len(labels) == 4 else min(len(labels), 3)
     rows = -(-len(labels) // columns)
-    plot = new_plot(title, max(rows * height, 2.2))
-    grid = add_axes(plot, rows, columns, len(labels))
+    plot, grid = new_plot(title, max(rows * height, 2.2), rows, columns, used=len(labels))
     for axes, label in zip(grid, shortened(labels, 84 // columns), strict=False):
         axes.set_title(label, fontsize=9, **LITERAL)
     return plot, grid
+
+
+def labelled_rows(title: str, labels: Collection[object], margin: float = 0.2) -> tuple[Plot, Axes]:
+    """A figure with one axes, whose rows have these labels."""
+    names = row_names(labels)
+    plot, (axes,) = new_plot(title, rows_height(names) + margin)
+    name_rows(axes, names)
+    return plot, axes
 
 
 def shortened(labels: Iterable[object], width: int = 34, lines: int = 2) -> list[str]:
@@ -149,9 +158,9 @@ def probability_text(value: float) -> str:
     return "<0.01" if value < 0.005 else ">0.99" if value >= 0.995 else f"{value:.2f}"
 
 
-def row_height(names: Iterable[str]) -> float:
-    """The inches that a row needs for the tallest of these names."""
-    return 0.06 + _LINE_HEIGHT * max(name.count("\n") + 1 for name in names)
+def rows_height(names: Sequence[str]) -> float:
+    """The inches that these names need, in rows as high as the tallest."""
+    return len(names) * (0.06 + _LINE_HEIGHT * max(name.count("\n") + 1 for name in names))
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
@@ -159,6 +168,11 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_yticks(np.arange(len(names)), names, **LITERAL)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
+
+
+def beside_row(axes: Axes, row: int, text: str) -> None:
+    """Write to the right of the axes."""
+    axes.text(1.01, row, text, transform=axes.get_yaxis_transform(), va="center", size=8)
 
 
 def add_notes(plot: Figure, *notes: str) -> None:

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import ndtri
 
+from bvs_stan.criteria.user_program import Bayesian
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import MUTED, Plot
 from bvs_stan.display.plots.subsets import PANELS, Shown, choose_parameters
 from bvs_stan.display.rounding import percent
-from bvs_stan.posterior import Fitted, Posterior, arviz
+from bvs_stan.posterior import arviz
 
 LAGS = 30
 MOST_DRAWS_TRACED = 5000
@@ -19,12 +20,9 @@ MOST_DRAWS_TRACED = 5000
 _MOST_VECTOR_POINTS = 50_000
 
 
-def trace(fit: Fitted, pars: object) -> Plot:
+def trace(fit: Bayesian, pars: object) -> Plot:
     """Each chain's draws in order, with a tick under each divergence."""
-    return draw_trace(choose_parameters(fit, pars, PANELS, worst_mixed=True), fit.posterior)
-
-
-def draw_trace(shown: Shown, posterior: Posterior) -> Plot:
+    shown, posterior = choose_parameters(fit, pars, PANELS, worst_mixed=True), fit.posterior
     plot, grid = canvas.panels("Trace", shown.labels)
     length = shown.draws.shape[1]
     diverging = posterior.stats.get("diverging", np.zeros(posterior.shape)).astype(bool)
@@ -43,12 +41,9 @@ def draw_trace(shown: Shown, posterior: Posterior) -> Plot:
     return plot
 
 
-def autocorrelation(fit: Fitted, pars: object, prob: float) -> Plot:
+def autocorrelation(fit: Bayesian, pars: object, prob: float) -> Plot:
     """Each chain's autocorrelation by lag, over the band of independent draws."""
-    return draw_autocorrelation(choose_parameters(fit, pars, PANELS, worst_mixed=True), prob)
-
-
-def draw_autocorrelation(shown: Shown, prob: float) -> Plot:
+    shown = choose_parameters(fit, pars, PANELS, worst_mixed=True)
     plot, grid = canvas.panels("Autocorrelation by lag", shown.labels)
     length = shown.draws.shape[1]
     visuals = {"lines": {"width": 1}, "credible_interval": False, "ref_line": False}

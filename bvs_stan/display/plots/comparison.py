@@ -26,9 +26,10 @@ def plot_comparison(compared: Compared) -> Plot:
     keys = [key for key, criterion in CRITERIA.items() if criterion.column in table]
     shown = table.index[: ROWS[0]]
     names = canvas.shortened(shown, 28)
-    height = (canvas.row_height(names) + 0.12) * len(names) + 0.4
-    plot = canvas.new_plot("Differences from the best model", height, max(8, 2 + 1.7 * len(keys)))
-    grid = canvas.add_axes(plot, columns=len(keys))
+    height, width = canvas.rows_height(names) + 0.12 * len(names) + 0.4, max(8, 2 + 1.7 * len(keys))
+    plot, grid = canvas.new_plot(
+        "Differences from the best model", height, 1, len(keys), width=width
+    )
     for axes, key in zip(grid, keys, strict=True):
         _draw(axes, compared, key, shown)
         canvas.name_rows(axes, names if axes is grid[0] else [""] * len(names))

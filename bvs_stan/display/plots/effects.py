@@ -85,21 +85,16 @@ def ratios(fit: Fitted, pars: object, prob: float, per: Per) -> Plot:
             "No slope here has a ratio: each is a curve's, or is seldom in. Try 'effects'."
         )
     steps = table.get("per", [""] * len(table))
-    names = canvas.row_names(
-        [f"{k}, {s}" if s else k for k, s in zip(table.index, steps, strict=True)]
-    )
+    labels = [f"{k}, {s}" if s else k for k, s in zip(table.index, steps, strict=True)]
     title = f"{ratio.capitalize()} ratios: medians and {percent(prob)} intervals"
-    plot = canvas.new_plot(title, canvas.row_height(names) * len(names) + 0.2)
-    (axes,) = canvas.add_axes(plot)
+    plot, axes = canvas.labelled_rows(title, labels)
     rows, ends = np.arange(len(table)), table.iloc[:, :3].clip(1e-12, 1e12).to_numpy().T
     axes.hlines(rows, *ends[1:], color=MAIN, linewidth=1.2, label="interval")
     axes.plot(ends[0], rows, "s", color=MAIN, ms=4.5, label="median")
     axes.axvline(1, **REFERENCE)
     _ratio_axis(axes)
-    canvas.name_rows(axes, names)
     for row, cells in enumerate(rounded(table).itertuples(index=False)):
-        where = axes.get_yaxis_transform()
-        axes.text(1.01, row, "{} ({} to {})".format(*cells), transform=where, va="center", size=8)
+        canvas.beside_row(axes, row, "{} ({} to {})".format(*cells))
     canvas.add_notes(
         plot,
         "A level is compared with its factor's reference, and a number rises by 1 unless marked.",
@@ -150,20 +145,14 @@ def _draw_curve(axes: Axes, curve: Curve, prob: float, characters: int) -> None:
 
 
 def _name_levels(axes: Axes, levels: list[str], characters: int) -> None:
-    upright = (max(map(len, levels)) + 1) * len(levels) <= characters
-    names = levels if upright else canvas.shortened(levels, 18, lines=1)
-    size, angle = min(8.0, 4.5 * characters / len(levels)), 40 if len(levels) <= 8 else 90
-    slant: dict[str, Any] = (
-        {}
-        if upright
-        else {
-            "rotation": angle,
-            "va": "center" if angle == 90 else "top",
-            "ha": "right",
-            "rotation_mode": "anchor",
-        }
-    )
-    axes.set_xticks(range(len(names)), canvas.shortened(names, 96), size=size, **LITERAL, **slant)
+    style: dict[str, Any] = {"size": min(8.0, 4.5 * characters / len(levels)), **LITERAL}
+    if (max(map(len, levels)) + 1) * len(levels) <= characters:
+        names = canvas.shortened(levels, _AXIS_CHARACTERS)
+    else:
+        names = canvas.shortened(levels, 18, lines=1)
+        angle, anchor = (40, "top") if len(levels) <= 8 else (90, "center")
+        style |= {"rotation": angle, "rotation_mode": "anchor", "ha": "right", "va": anchor}
+    axes.set_xticks(range(len(names)), names, **style)
     axes.set_xlim(-0.5, len(names) - 0.5)
 
 

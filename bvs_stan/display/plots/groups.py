@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import MAIN, REFERENCE, Plot
-from bvs_stan.display.plots.subsets import PANELS, choose
+from bvs_stan.display.plots.subsets import PANELS, choose, places_by_name
 from bvs_stan.display.rounding import percent
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.group_effects import group_effects
@@ -18,12 +18,8 @@ def effects(fit: Fitted, pars: object, prob: float) -> Plot:
     """A panel for each varying coefficient, with its levels' effects in order of size."""
     tables = list(group_effects(fit, prob).groupby(["factor", "term"], sort=False))
     titles = [f"{term} | {factor}" for (factor, term), _ in tables]
-    names: dict[str, list[int]] = {}
-    for place, (key, _) in enumerate(tables):
-        for name in {*key, titles[place]}:
-            names.setdefault(name, []).append(place)
-    first = -np.arange(len(tables), dtype=float), "the first"
-    places, note = choose(len(tables), "group terms", pars, names, PANELS, lambda: first)
+    names = places_by_name((*key, title) for (key, _), title in zip(tables, titles, strict=True))
+    places, note = choose(pars, names, "group terms", PANELS, np.zeros(len(tables)), "the first")
     tallest = min(max(len(tables[place][1]) for place in places), MOST_NAMED_LEVELS)
     title = f"Group effects: means and {percent(prob)} intervals"
     plot, grid = canvas.panels(title, [titles[place] for place in places], 0.8 + 0.14 * tallest)

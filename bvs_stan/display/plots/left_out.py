@@ -1,19 +1,21 @@
 """Plots of predictions for rows that the fit has not seen, and of how far they can be trusted."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from scipy import stats
 
-from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.checks.performance import performance
 from bvs_stan.checks.scores import Classification, Regression
-from bvs_stan.criteria.loo import Loo, loo, pareto_k_of
+from bvs_stan.criteria.loo import pareto_k_of
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import highest_trusted_k
+from bvs_stan.criteria.user_program import Bayesian, loo
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, REFERENCE, Plot
 from bvs_stan.display.plots.residuals import Bins, binned, incomplete_note
-from bvs_stan.display.plots.subsets import random_rows, rows_note, with_rows
+from bvs_stan.display.plots.subsets import random_rows
 from bvs_stan.display.rounding import percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import NewRows
@@ -25,35 +27,25 @@ CALIBRATION_BINS = 10
 
 # Of a bin's standard error.
 _RESOLVED = 0.1
-_SQUARE = 3.8, 5.0
 
 
-def pareto_k(fit: Fitted) -> Plot:
+def pareto_k(fit: Bayesian) -> Plot:
     """Each row's Pareto k, against the value above which LOO is unreliable."""
     result = loo(fit)
-    rows = np.union1d(result.unreliable[:MOST_ROWS_SMOOTHED], random_rows(fit, MOST_ROWS_SMOOTHED))
-    return draw_pareto_k(result, rows, pareto_k_of(fit, rows), fit.model.design.positions[rows])
-
-
-def draw_pareto_k(result: Loo, rows: IntArray, k: FloatArray, x: IntArray) -> Plot:
-    """The `k` of these rows, at their positions `x`."""
+    if isinstance(fit, Fitted):
+        sample = random_rows(fit, MOST_ROWS_SMOOTHED)
+        rows = np.union1d(result.unreliable[:MOST_ROWS_SMOOTHED], sample)
+        x, k = fit.model.design.positions[rows], pareto_k_of(fit, rows)
+    else:
+        rows = np.arange(len(result.pointwise))
+        x, k = rows + 1, result.pareto_k.to_numpy()
     unreliable, total = result.unreliable, len(result.pointwise)
-    labels, limit = result.pointwise.index[rows], highest_trusted_k(result.fit.posterior.size)
+    labels, limit = result.pointwise.index[rows], highest_trusted_k(fit.posterior.size)
     high, infinite = np.isin(rows, unreliable), np.isinf(k)
     y = np.where(infinite, k[~infinite].max(initial=1) + 0.2, k)
-    plot = canvas.new_plot("Pareto k of leave-one-out", 2.6)
-    (axes,) = canvas.add_axes(plot)
-    axes.plot(
-        x[~high],
-        y[~high],
-        "o",
-        color=MAIN,
-        ms=3,
-        mew=0,
-        alpha=0.6,
-        rasterized=True,
-        label="reliable",
-    )
+    plot, (axes,) = canvas.new_plot("Pareto k of leave-one-out", 2.6)
+    dots: dict[str, Any] = {"color": MAIN, "ms": 3, "mew": 0, "alpha": 0.6, "rasterized": True}
+    axes.plot(x[~high], y[~high], "o", label="reliable", **dots)
     axes.plot(x[high], y[high], "D", color=ACCENT, ms=4, label="unreliable")
     axes.axhline(limit, **REFERENCE)
     for row in np.flatnonzero(high)[np.argsort(-k[high], kind="stable")[:MOST_ROWS_NAMED]]:
@@ -121,8 +113,11 @@ def scores(
 @criterion
 def left_out_scores(fit: Fitted) -> tuple[Classification | Regression, str]:
     """Those of the fitted rows, or of a sample of very many."""
-    rows = random_rows(fit, MOST_ROWS_SCORED)
-    return performance(with_rows(fit, rows)), rows_note(fit, rows)
+    rows, total = random_rows(fit, MOST_ROWS_SCORED), fit.model.observations.n
+    if len(rows) == total:
+        return performance(fit), ""
+    sample = Fitted(fit.model.take(rows), fit.settings, fit.posterior)
+    return performance(sample), f"From a random {len(rows):,} of the {total:,} rows."
 
 
 def _classification(fit: Fitted, new: NewRows | None, unseen: str) -> tuple[Classification, str]:
@@ -148,7 +143,6 @@ def _pooled_where_alike(bins: Bins) -> Bins:
 
 
 def _unit_square(title: str) -> tuple[Plot, Axes]:
-    plot = canvas.new_plot(title, *_SQUARE)
-    (axes,) = canvas.add_axes(plot)
+    plot, (axes,) = canvas.new_plot(title, 3.8, width=5.0)
     axes.plot([0, 1], [0, 1], **REFERENCE)
     return plot, axes

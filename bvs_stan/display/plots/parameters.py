@@ -4,10 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.criteria.user_program import Bayesian
 from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, REFERENCE, Plot, probability_text
 from bvs_stan.display.plots.marginals import GRID_POINTS, Marginal, prior_marginals
-from bvs_stan.display.plots.subsets import PANELS, ROWS, Shown, choose_parameters
+from bvs_stan.display.plots.subsets import PANELS, ROWS, choose_parameters
 from bvs_stan.display.rounding import percent
 from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.posterior import Fitted
@@ -21,25 +22,20 @@ WIDEST_WINDOW = 8.0
 _ZEROS = "A stem shows the draws of exactly zero. It is as tall as the curve if they are half."
 
 
-def intervals(fit: Fitted, pars: object, prob: float) -> Plot:
+def intervals(fit: Bayesian, pars: object, prob: float) -> Plot:
     """Medians and central intervals in raw units, on as many axes as there are scales."""
     shown = choose_parameters(fit, pars, ROWS)
-    return draw_intervals(shown, prob, _source(fit), inclusion_by_parameter(fit)[shown.places])
-
-
-def draw_intervals(
-    shown: Shown, prob: float, source: str = "Posterior", pip: FloatArray | None = None
-) -> Plot:
-    """`pip` has each parameter's inclusion probability, or NaN, after a selection."""
-    pip = np.full(len(shown.labels), np.nan) if pip is None else pip
     inner_prob = min(0.5, prob)
     outer, inner = (interval_ends(shown.pooled.T, one, "central") for one in (prob, inner_prob))
     median = np.median(shown.pooled, axis=1)
     groups = [np.arange(len(outer))] if canvas.on_one_axes() else _by_scale(outer, shown.terms)
-    names = canvas.row_names(shown.labels)
-    height = canvas.row_height(names) * len(names) + 0.35 * len(groups)
-    plot = canvas.new_plot(f"{source} medians and {percent(prob)} intervals", height)
-    grid = canvas.add_axes(plot, len(groups), height_ratios=[len(group) for group in groups])
+    names, pip = canvas.row_names(shown.labels), shown.pip
+    plot, grid = canvas.new_plot(
+        f"{shown.source} medians and {percent(prob)} intervals",
+        canvas.rows_height(names) + 0.35 * len(groups),
+        len(groups),
+        height_ratios=[len(group) for group in groups],
+    )
     for axes, group in zip(grid, groups, strict=True):
         rows = np.arange(len(group))
         axes.hlines(rows, *outer[group].T, color=MAIN, linewidth=1.2, label="outer")
@@ -50,8 +46,7 @@ def draw_intervals(
         if np.ptp(outer[group]) >= np.abs(outer[group]).max() / 50:
             axes.axvline(0, **REFERENCE)
         for row in rows[~np.isnan(pip[group])]:
-            where, share = axes.get_yaxis_transform(), probability_text(pip[group][row])
-            axes.text(1.01, row, share, transform=where, va="center", size=8)
+            canvas.beside_row(axes, row, probability_text(pip[group][row]))
     canvas.add_notes(
         plot,
         f"Central intervals; the thick ones hold {percent(inner_prob)}.",
@@ -62,20 +57,12 @@ def draw_intervals(
     return plot
 
 
-def densities(fit: Fitted, pars: object, prob: float) -> Plot:
+def densities(fit: Bayesian, pars: object, prob: float) -> Plot:
     """Each parameter's density, shaded over its central interval."""
     shown = choose_parameters(fit, pars, PANELS)
-    return draw_densities(shown, prob, _source(fit), inclusion_by_parameter(fit)[shown.places])
-
-
-def draw_densities(
-    shown: Shown, prob: float, source: str = "Posterior", pip: FloatArray | None = None
-) -> Plot:
-    """`pip` has each parameter's inclusion probability, or NaN, after a selection."""
-    pip = np.full(len(shown.labels), np.nan) if pip is None else pip
-    plot, grid = canvas.panels(f"{source} densities", shown.labels)
+    plot, grid = canvas.panels(f"{shown.source} densities", shown.labels)
     ends = interval_ends(shown.pooled.T, prob, "central")
-    for axes, draws, interval, share in zip(grid, shown.pooled, ends, pip, strict=True):
+    for axes, draws, interval, share in zip(grid, shown.pooled, ends, shown.pip, strict=True):
         _draw(axes, Marginal.of(draws), None, interval)
         if not np.isnan(share):
             _caption(axes, f"inclusion {probability_text(share)}")
@@ -95,7 +82,7 @@ def prior_posterior(fit: Fitted, pars: object, prob: float) -> Plot:
     priors, ends = prior_marginals(fit, shown.places), interval_ends(pooled.T, prob, "central")
     for j in shown.logged:
         priors[j] = _in_logarithms(priors[j])
-    before, after = (inclusion_by_parameter(fit, prior)[shown.places] for prior in (True, False))
+    before, after = inclusion_by_parameter(fit, prior=True)[shown.places], shown.pip
     for j, axes in enumerate(grid):
         _draw(axes, Marginal.of(pooled[j]), priors[j], ends[j])
         if np.isnan(after[j]):
@@ -124,15 +111,9 @@ def _in_logarithms(prior: Marginal | None) -> Marginal:
     )
 
 
-def _source(fit: Fitted) -> str:
-    return "Prior" if fit.model.prior_only else "Posterior"
-
-
-def _by_scale(ends: FloatArray, terms: IntArray | None) -> list[IntArray]:
+def _by_scale(ends: FloatArray, terms: IntArray) -> list[IntArray]:
     """The parameters in groups of like size, the largest first. A term is never parted."""
-    size = np.abs(ends).max(axis=1)
-    if terms is not None:
-        size = np.where(terms[:, None] == terms, size, 0).max(axis=1)
+    size = np.where(terms[:, None] == terms, np.abs(ends).max(axis=1), 0).max(axis=1)
     groups, left = [], size > 0
     while left.any():
         groups.append(left & (size >= size[left].max() / SHARED_SCALE))

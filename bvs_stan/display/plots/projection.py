@@ -14,9 +14,11 @@ def plot_projection(found: Validated) -> Plot:
     """The two panels share their axis of sizes."""
     path, shares = found.path, found.shares.head(MOST_TERMS_SHOWN)
     names = canvas.row_names(shares.index)
-    heights = [_PATH_HEIGHT] + ([canvas.row_height(names) * len(names) + 0.2] if names else [])
-    plot = canvas.new_plot("How well submodels of each size predict", sum(heights))
-    grid = canvas.add_axes(plot, len(heights), sharex=True, height_ratios=heights)
+    heights = [_PATH_HEIGHT] + ([canvas.rows_height(names) + 0.2] if names else [])
+    title = "How well submodels of each size predict"
+    plot, grid = canvas.new_plot(
+        title, sum(heights), len(heights), sharex=True, height_ratios=heights
+    )
     top, difference, error = grid[0], path["elpd_diff"], path["se_diff"]
     top.vlines(path.index, difference - error, difference + error, color=MAIN, label="error")
     top.plot(path.index, difference, "o-", color=MAIN, ms=4, linewidth=0.8, label="difference")

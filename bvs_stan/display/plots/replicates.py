@@ -107,8 +107,7 @@ def rootogram(fit: Fitted, prob: float) -> Plot:
 
 def plot_statistic(check: StatisticCheck) -> Plot:
     """The simulated values of a statistic, and the observed one."""
-    plot = canvas.new_plot(canvas.shortened([check.title], 80)[0], 2.6)
-    (axes,) = canvas.add_axes(plot)
+    plot, (axes,) = canvas.new_plot(canvas.shortened([check.title], 80)[0], 2.6)
     values = check.simulated.to_numpy()
     low, high = np.quantile(values, [0.1, 0.9])
     reach = 4 * (high - low) or np.inf
@@ -130,8 +129,8 @@ def plot_statistic(check: StatisticCheck) -> Plot:
 
 
 def _canvas(fit: Fitted, kind: str) -> tuple[Plot, Axes]:
-    plot = canvas.new_plot(f"{'Prior' if fit.model.prior_only else 'Posterior'} {kind}", 2.8)
-    (axes,) = canvas.add_axes(plot)
+    source = "Prior" if fit.model.prior_only else "Posterior"
+    plot, (axes,) = canvas.new_plot(f"{source} {kind}", 2.8)
     named = fit.model.design.response.name if fit.model.observations.has_response else "Response"
     axes.set_xlabel(canvas.shortened([named], 80)[0])
     return plot, axes
@@ -158,14 +157,15 @@ def _bins(
     family, simulated = fit.model.family, responses.simulated
     tail = 0 if family.has_events else 0.005
     low, high = responses.range_with(np.quantile(simulated, [tail, 1 - tail], method="nearest"))
-    if high - low < MOST_BARS:
+    wide = high - low >= MOST_BARS
+    if not wide:
         starts = np.arange(low, high + 1)
     elif family.has_events:
         starts = np.arange(low, high + 1, np.ceil((high - low + 1) / MOST_BARS))
     else:
         starts = np.unique(np.round(np.geomspace(low + 1, high + 1, MOST_BARS, False))) - 1
-    places = low * (high - low < MOST_BARS) + np.arange(len(starts), dtype=np.float64)
-    labels, wide = [f"{start:.5g}" for start in starts], high - low >= MOST_BARS
+    places = np.arange(len(starts), dtype=float) if wide else starts.astype(float)
+    labels = [f"{start:.5g}" for start in starts]
     if wide:
         axes.set_xlabel(f"{axes.get_xlabel()}, in bins that are labelled by their first count")
     elif getattr(family, "event", None) is not None and responses.observed is not None:

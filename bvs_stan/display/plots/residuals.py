@@ -92,8 +92,7 @@ def _of_values(fit: Fitted, seen: Predicted) -> Plot:
     residual = scores if family.discrete else y - fitted
     score_name = "Residual" if family.linear else "Quantile residual"
     name = score_name if family.discrete else "Residual"
-    plot = canvas.new_plot("Residuals", 2.3)
-    scatter, histogram, normal = canvas.add_axes(plot, columns=3)
+    plot, (scatter, histogram, normal) = canvas.new_plot("Residuals", 2.3, columns=3)
     rows = random_rows(fit, MOST_POINTS, len(y))
     _points(scatter, fitted[rows], residual[rows], seen.weights[rows])
     if len(rows) < len(residual):
@@ -129,9 +128,8 @@ def _quantile_residuals(fit: Fitted, y: FloatArray, fitted: FloatArray) -> Float
     eta = LINKS[family.link].function(fitted)
     place = family.cdf(y, eta, aux)
     if family.discrete:
-        place -= fit.settings.rng("residuals").random(len(y)) * (
-            place - family.cdf(y - 1, eta, aux)
-        )
+        own = place - family.cdf(y - 1, eta, aux)
+        place -= own * fit.settings.rng("residuals").random(len(y))
     return np.clip(ndtri(place), -LARGEST_SCORE, LARGEST_SCORE)
 
 
@@ -162,8 +160,7 @@ def _of_events(seen: Predicted, prob: float) -> Plot:
     bins = binned(fitted, events, trials, min(MOST_BINS, int(np.sqrt(trials.sum()))), fitted)
     residual, band = bins.observed - bins.predicted, ndtri((1 + prob) / 2) * bins.se
     outside = np.abs(residual) > band
-    plot = canvas.new_plot("Binned residuals", 2.8)
-    (axes,) = canvas.add_axes(plot)
+    plot, (axes,) = canvas.new_plot("Binned residuals", 2.8)
     axes.vlines(bins.predicted, -band, band, color=MUTED, alpha=0.35, linewidth=5, label="band")
     axes.plot(bins.predicted, residual, "o", color=MAIN, ms=5, label="bins")
     axes.plot(bins.predicted[outside], residual[outside], "D", color=ACCENT, ms=5.5)

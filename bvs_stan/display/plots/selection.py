@@ -19,21 +19,16 @@ def inclusion(fit: Fitted, pars: object) -> Plot:
     """Each term's inclusion probability, with its error and its prior."""
     places, note = choose_terms(fit, pars)
     table = selection.inclusion(fit.model, fit.posterior).iloc[places]
-    names, rows, pip = canvas.row_names(table.index), np.arange(len(table)), table["pip"].to_numpy()
-    plot = canvas.new_plot("Inclusion probabilities", canvas.row_height(names) * len(names) + 0.2)
-    (axes,) = canvas.add_axes(plot)
-    axes.barh(
-        rows, pip, 0.7, color=[MAIN if one > 0.5 + 1e-9 else MUTED for one in pip], label="pip"
-    )
-    error = 2 * table["mcse"].to_numpy()
+    rows, pip, error = np.arange(len(table)), table["pip"].to_numpy(), 2 * table["mcse"].to_numpy()
+    plot, axes = canvas.labelled_rows("Inclusion probabilities", table.index)
+    axes.barh(rows, pip, 0.7, color=np.where(pip > 0.5 + 1e-9, MAIN, MUTED), label="pip")
     axes.hlines(rows, *np.clip([pip - error, pip + error], 0, 1), color="black", linewidth=1)
     axes.plot(
         table["prior"], rows, "D", color=ACCENT, ms=4.5, mec="white", label="prior", clip_on=False
     )
     axes.axvline(0.5, **REFERENCE)
     for row, one in enumerate(pip):
-        axes.text(1.015, row, canvas.probability_text(one), va="center", size=8)
-    canvas.name_rows(axes, names)
+        canvas.beside_row(axes, row, canvas.probability_text(one))
     axes.set(xlim=(0, 1), xlabel="Probability that the term is in the model")
     key = "Diamonds: the prior probability. Black lines, where visible: two Monte Carlo errors."
     canvas.add_notes(plot, key, note)
@@ -48,9 +43,10 @@ def top_models(fit: Fitted) -> Plot:
         weights.update(dict.fromkeys(members, probability))
     terms = [term for term, _ in weights.most_common(ROWS[0])]
     names = canvas.row_names(terms or ["(no terms)"])
-    height = canvas.row_height(names) * len(names)
-    plot = canvas.new_plot("The most probable models", height + 1.5)
-    bars, grid = canvas.add_axes(plot, 2, sharex=True, height_ratios=[1.3, height])
+    title, height = "The most probable models", canvas.rows_height(names)
+    plot, (bars, grid) = canvas.new_plot(
+        title, height + 1.5, 2, sharex=True, height_ratios=[1.3, height]
+    )
     drawn = bars.bar(table.index, table["probability"], 0.8, color=MAIN, label="probability")
     bars.bar_label(drawn, fmt="{:.2g}", fontsize=8)
     bars.set_ylabel("Probability")
@@ -85,10 +81,10 @@ def plot_sensitivity(result: prior_sensitivity.Sensitivity, most: int = ROWS[0])
     flips, highest = result.flips, result.table.max(axis=1)
     kept = result.table.index.isin(highest.nlargest(most).index)
     table = result.table[kept].sort_values(result.table.columns[0], ascending=False, kind="stable")
-    names, priors = canvas.row_names(table.index), list(table.columns)
-    height = canvas.row_height(names) * len(names) + 0.4
-    plot = canvas.new_plot("Inclusion probabilities under other priors", height)
-    (axes,) = canvas.add_axes(plot)
+    priors = list(table.columns)
+    plot, axes = canvas.labelled_rows(
+        "Inclusion probabilities under other priors", table.index, 0.4
+    )
     cells = np.arange(len(priors) + 1) - 0.5, np.arange(len(table) + 1) - 0.5
     axes.pcolormesh(*cells, table.to_numpy(), cmap="Blues", vmin=0, vmax=1)
     for (row, column), pip in np.ndenumerate(table.to_numpy()):
@@ -96,7 +92,6 @@ def plot_sensitivity(result: prior_sensitivity.Sensitivity, most: int = ROWS[0])
         axes.text(column, row, share, ha="center", va="center", size=8, color=colour)
         if priors[column] in flips.get(table.index[row], ()):
             axes.bar(column, 0.9, 0.96, row - 0.45, fill=False, edgecolor=ACCENT, linewidth=2)
-    canvas.name_rows(axes, names)
     axes.set_xticks(range(len(priors)), canvas.shortened(priors, 12), **LITERAL)
     axes.set_xlim(-0.5, len(priors) - 0.5)
     canvas.add_notes(

@@ -1,18 +1,21 @@
 """Which parameters, terms, rows and draws a plot shows, and the note that says so."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bvs_stan.arguments import one_or_several
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.criteria.user_program import Bayesian
 from bvs_stan.display.salience import leading_parameters
+from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.errors import OptionError
 from bvs_stan.formula.names import find_name
 from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.long_tails import long_tailed
 from bvs_stan.selection.results import terms_and_selection
+from bvs_stan.user_programs import ProgramDraws
 
 # How many rows or panels a figure has by default, and at most when the user names them.
 ROWS, PANELS = (30, 250), (12, 60)
@@ -24,14 +27,16 @@ _MOST_VALUES, _FEWEST_DRAWS = 40_000_000, 200
 class Shown:
     """Parameters: their places among all, their labels, and draws by chain, draw and parameter.
 
-    Those of one term have the same number in `terms`.
+    Those of one term have the same number in `terms`. `pip` is NaN but after a selection.
     """
 
     places: IntArray
     labels: list[str]
     draws: FloatArray
     note: str
-    terms: IntArray | None = None
+    terms: IntArray
+    pip: FloatArray
+    source: str = "Posterior"
     # Which of them are shown as logarithms to base 10, for their long tails.
     logged: tuple[int, ...] = ()
 
@@ -42,16 +47,18 @@ class Shown:
 
 
 def choose_parameters(
-    fit: Fitted, pars: object, limits: tuple[int, int], worst_mixed: bool = False
+    fit: Bayesian, pars: object, limits: tuple[int, int], worst_mixed: bool = False
 ) -> Shown:
     """The parameters that `pars` names or, of too many, those of most interest."""
+    if isinstance(fit, ProgramDraws):
+        return _choose_variables(fit, pars, limits)
     labels, draws = fit.posterior.labels, fit.posterior.parameters()
     first = int(fit.model.design.intercept)
     names = {term.name: [first + j for j in term.columns] for term in fit.model.design.terms}
     names |= {label: [place] for place, label in enumerate(labels)}
 
     if pars is not None or (worst_mixed and not fit.model.selects):
-        places, note = choose_by_ess(fit.posterior, pars, names, limits)
+        places, note = _choose_by_ess(fit.posterior, pars, names, limits)
     else:
         places = leading_parameters(fit, limits[0])[0][: limits[0]]
         note = (
@@ -65,19 +72,26 @@ def choose_parameters(
     draws, logged = draws[..., places], tuple(j for j, name in enumerate(chosen) if name in long)
     for j in logged:
         chosen[j], draws[..., j] = f"log10 of {chosen[j]}", np.log10(draws[..., j])
-    return Shown(places, chosen, draws, note, terms[places], logged)
+    pip, source = inclusion_by_parameter(fit), "Prior" if fit.model.prior_only else "Posterior"
+    return Shown(places, chosen, draws, note, terms[places], pip[places], source, logged)
 
 
-def choose_by_ess(
+def _choose_variables(fit: ProgramDraws, pars: object, limits: tuple[int, int]) -> Shown:
+    """A program's parameters, unless `pars` names any of its variables or of their elements."""
+    posterior = fit.posterior if pars is None else fit.reported
+    names = places_by_name((label.partition("[")[0], label) for label in posterior.labels)
+    places, note = _choose_by_ess(posterior, pars, names, limits)
+    labels, pip = np.array(posterior.labels)[places].tolist(), np.full(len(places), np.nan)
+    return Shown(places, labels, posterior.theta[..., places], note, places, pip)
+
+
+def _choose_by_ess(
     posterior: Posterior, pars: object, names: Mapping[str, list[int]], limits: tuple[int, int]
 ) -> tuple[IntArray, str]:
-    """`choose` among parameters, of which the worst mixed are of most interest."""
-
-    def interest() -> tuple[FloatArray, str]:
-        ess = posterior.convergence["ess_bulk"].fillna(0).to_numpy()
-        return -ess, "those with the lowest effective sample size"
-
-    return choose(len(posterior.labels), "parameters", pars, names, limits, interest)
+    # The diagnostics of a wide selection are slow, and nothing else here needs them.
+    ess = posterior.convergence["ess_bulk"].fillna(0).to_numpy() if pars is None else np.zeros(0)
+    rule = "those with the lowest effective sample size"
+    return choose(pars, names, "parameters", limits, -ess, rule)
 
 
 def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
@@ -87,47 +101,41 @@ def choose_terms(fit: Fitted, pars: object) -> tuple[IntArray, str]:
     names = {label: [owner] for label, owner in zip(design.columns, owners, strict=True)}
     names |= {term.name: [owners[j] for j in term.columns] for term in design.terms}
     pip = selection.pip
-    places, note = choose(len(pip), "terms", pars, names, ROWS, lambda: (pip, "the likeliest"))
+    places, note = choose(pars, names, "terms", ROWS, pip, "the likeliest")
     return places[np.argsort(-pip[places], kind="stable")] if pars is None else places, note
 
 
 def choose(
-    total: int,
-    noun: str,
     pars: object,
     names: Mapping[str, list[int]],
+    noun: str,
     limits: tuple[int, int],
-    interest: Callable[[], tuple[FloatArray, str]],
+    interest: FloatArray,
+    rule: str,
 ) -> tuple[IntArray, str]:
-    """The places that `pars` names or, of too many, those that `interest` scores highest."""
-    by_default, most = limits
+    """The places that `pars` names or else those of most `interest`, which `rule` puts in words."""
+    (by_default, most), total = limits, len(interest)
     if pars is not None:
         places = _named(pars, names, noun)
         note = f"Showing the first {most} of the {len(places):,} {noun} asked for."
         return places[:most], note * (len(places) > most)
-    if total <= by_default:
-        return np.arange(total), ""
-    score, rule = interest()
     note = f"Showing {by_default} of {total:,} {noun}: {rule}. Name others with pars=."
-    return np.sort(np.argsort(-score, kind="stable")[:by_default]), note
+    return np.sort(np.argsort(-interest, kind="stable")[:by_default]), note * (total > by_default)
+
+
+def places_by_name(spellings: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    """From the names that each place answers to, the places that each name stands for."""
+    names: dict[str, list[int]] = {}
+    for place, own in enumerate(spellings):
+        for name in own:
+            names.setdefault(name, []).append(place)
+    return names
 
 
 def random_rows(fit: Fitted, most: int, rows: int | None = None) -> IntArray:
     """Every row's position or, of too many, a sample's. The fit's seed fixes it."""
     rows = rows or fit.model.observations.n
     return np.sort(fit.settings.rng("plot rows").choice(rows, min(rows, most), replace=False))
-
-
-def with_rows(fit: Fitted, rows: IntArray) -> Fitted:
-    """The same posterior beside these rows alone, for whatever is worked out row by row."""
-    if len(rows) == fit.model.observations.n:
-        return fit
-    return Fitted(fit.model.take(rows), fit.settings, fit.posterior)
-
-
-def rows_note(fit: Fitted, rows: IntArray) -> str:
-    total = fit.model.observations.n
-    return f"From a random {len(rows):,} of the {total:,} rows." * (len(rows) < total)
 
 
 def with_draws(fit: Fitted) -> Fitted:
