@@ -1,10 +1,7 @@
-"""Polynomial and spline bases, as R makes them.
-
-formulaic evaluates formula text with builtins, drops incomplete rows and codes an unseen level as
-the reference. So it is never shown a user's text or frame: only float arrays.
-"""
+"""Polynomial and spline bases, as R makes them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +21,11 @@ def learn_polynomial(x: FloatArray, degree: int, repeats: FloatArray) -> list[fl
 
 def polynomial(x: FloatArray, degree: int, learnt: Sequence[float]) -> FloatArray:
     """The learnt polynomials at `x`, one a column."""
-    from formulaic.transforms import poly
-
-    return np.asarray(poly(x, degree, _state={"alpha": learnt[:degree], "norms2": learnt[degree:]}))
+    alphas, norms = learnt[:degree], learnt[degree:]
+    columns = [np.zeros_like(x), np.ones_like(x)]
+    for k in range(degree):
+        columns.append((x - alphas[k]) * columns[-1] - norms[k] / norms[k - 1] * columns[-2])
+    return np.column_stack(columns[2:]) / np.sqrt(norms[1:])
 
 
 def quantiles(x: FloatArray, probs: FloatArray, repeats: FloatArray) -> FloatArray:
@@ -40,27 +39,20 @@ def quantiles(x: FloatArray, probs: FloatArray, repeats: FloatArray) -> FloatArr
 
 def spline(x: FloatArray, degree: int, knots: Sequence[float]) -> FloatArray:
     """B-splines without the first, extended past the outer two `knots` as R extends them."""
-    from formulaic.transforms import basis_spline
-
-    basis = basis_spline(
-        x,
-        knots=knots[1:-1],
-        degree=degree,
-        lower_bound=knots[0],
-        upper_bound=knots[-1],
-        extrapolation="extend",
-        _state={},
-    )
-    return np.column_stack(list(basis.values()))
+    return _splines(degree, knots)(x)
 
 
 def natural_spline(x: FloatArray, knots: Sequence[float]) -> FloatArray:
     """Cubic splines that are zero at the first of the `knots`, and straight past the outer two."""
-    from scipy.interpolate import BSpline
-
-    ends = [knots[0], knots[-1]]
-    splines = BSpline(np.pad(knots, 3, mode="edge"), np.eye(len(knots) + 2)[:, 1:], 3)
+    splines, ends = _splines(3, knots), [knots[0], knots[-1]]
     # The last columns of Q span the mixtures that have no curvature at either end.
     straight = np.linalg.qr(splines(ends, nu=2).T, mode="complete")[0][:, 2:]
     inside = np.clip(x, ends[0], ends[1])
     return (splines(inside) + (x - inside)[:, None] * splines(inside, nu=1)) @ straight
+
+
+def _splines(degree: int, knots: Sequence[float]) -> Any:
+    from scipy.interpolate import BSpline
+
+    all_but_first = np.eye(len(knots) + degree - 1)[:, 1:]
+    return BSpline(np.pad(knots, degree, mode="edge"), all_but_first, degree)
