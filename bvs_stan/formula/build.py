@@ -14,7 +14,7 @@ from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import Expression, column_expression
 from bvs_stan.formula.grouping import Grouping, GroupTerm, check_group_size, learn_grouping
 from bvs_stan.formula.limits import check_size
-from bvs_stan.formula.missing import Dropped, blanks_as_missing, find_gaps, rows_to_keep
+from bvs_stan.formula.missing import Dropped, Gaps, blanks_as_missing, find_gaps, rows_to_keep
 from bvs_stan.formula.missing_codes import check_no_codes
 from bvs_stan.formula.parsing import Formula, parse_formula
 from bvs_stan.formula.rows import summed
@@ -24,6 +24,7 @@ from bvs_stan.formula.transforms import Columns, width
 from bvs_stan.formula.variables import (
     Repeats,
     Variable,
+    known_rows,
     learn_number,
     learn_response,
     learn_variable,
@@ -73,7 +74,9 @@ def build_designs(
         check_size(len(positions), max(len(one.terms), sum(width(v.root) for v in one.variables)))
     common = frame.take(np.flatnonzero(keep)) if gaps else frame.copy()
     columns = dict(common.items())
-    _check_identifiers(parsed, frame if gaps else columns)
+    for one in parsed:
+        for name in one.implied:
+            check_not_identifier((frame if gaps else columns)[name], alone=len(one.variables) == 1)
     check_no_codes((e for f in parsed for e in (f.response, *f.predictors, *f.offsets)), columns)
     lost = frame.loc[~keep] if gaps else None
     del frame  # it may be a copy, which should not outlive the making of `common`
@@ -83,16 +86,13 @@ def build_designs(
 
     def design(formula: str, one: Formula) -> Design:
         kept = common if len(parsed) == 1 else common.loc[:, common.columns.isin(one.columns)]
-        to_fill = (
-            find_gaps(kept.loc[:, kept.columns.isin(one.needs)]) if missing == "indicator" else {}
-        )
-        coding, values = _learn(one, columns, to_fill, repeats)
-        response = response_values(coding.response, columns)
+        filled = tuple(find_gaps(kept, one.needs)[1]) if missing == "indicator" else ()
+        coding, values = _learn(one, columns, filled, repeats)
         return Design(
             formula=formula,
             coding=coding,
             x=coding.matrix(values, kept.index),
-            response=response,
+            response=response_values(coding.response, columns),
             trials=summed([coding.trials], columns),
             offset=summed(coding.offsets, columns),
             weights=counts,
@@ -100,9 +100,7 @@ def build_designs(
             missing=missing,
             data=kept,
             positions=positions,
-            dropped=Dropped(0, {}, response.iloc[:0])
-            if lost is None
-            else _dropped(lost, gaps, coding),
+            dropped=_dropped(lost, gaps, coding) if gaps else Dropped(),
         )
 
     return [design(*pair) for pair in zip(formulas, parsed, strict=True)]
@@ -116,66 +114,60 @@ def _used(frame: pd.DataFrame, formulas: list[Formula], wanted: BoolArray) -> pd
     return blanks_as_missing(frame if wanted.all() else frame.take(np.flatnonzero(wanted)), used)
 
 
-def _check_identifiers(formulas: list[Formula], every_row: Columns | pd.DataFrame) -> None:
-    for formula in formulas:
-        for name in formula.implied:
-            check_not_identifier(every_row[name], alone=len(formula.variables) == 1)
-
-
-def _dropped(lost: pd.DataFrame, gaps: dict[str, BoolArray], coding: Coding) -> Dropped:
+def _dropped(lost: pd.DataFrame, gaps: Gaps, coding: Coding) -> Dropped:
     # By position, since the user's index may repeat labels.
     index, lost = lost.index, lost.reset_index(drop=True)
-    known = dict(lost.dropna(subset=list(coding.response.expression.needs)).items())
-    counts = {name: int(gap.sum()) for name, gap in gaps.items()}
+    known = known_rows(coding.response.expression, lost)[1]
     response = response_values(coding.response, known, strict=False)
-    answered = dict(lost.loc[response.index].items())
+    answered = lost.loc[response.index]
+    counts = {name: int(gap.sum()) for name, gap in gaps.items()}
     trials = summed([coding.trials], answered)
     weights = None if coding.weights is None else checked_weights(answered[coding.weights])
     return Dropped(len(lost), counts, response.set_axis(index[response.index]), trials, weights)
 
 
 def _learn(
-    formula: Formula,
-    columns: Columns,
-    gaps: dict[str, BoolArray],
-    repeats: Repeats,
-    mark_gaps: bool = True,
+    formula: Formula, columns: Columns, filled: tuple[str, ...], repeats: Repeats, mark: bool = True
 ) -> tuple[Coding, list[np.ndarray]]:
-    """The coding that suits these rows, and the values of its variables in them."""
+    """The coding that suits these rows, and the values of its variables in them.
+
+    With `mark`, each `filled` column that is read as a number gets an indicator of its gaps.
+    """
     response = learn_response(formula.response, columns, repeats)
-    learnt = [learn_variable(one, columns, gaps, repeats) for one in formula.variables]
-    numeric = (v.expression for v, _ in learnt if v.levels is None and mark_gaps)
-    marked = dict.fromkeys(name for one in numeric for name in one.needs if name in gaps)
+    learnt = [learn_variable(one, columns, repeats) for one in formula.variables]
+    numeric = (v.expression for v, _ in learnt if v.levels is None and mark)
+    marked = dict.fromkeys(name for one in numeric for name in one.needs if name in filled)
     terms = [*formula.terms, *((len(learnt) + k,) for k in range(len(marked)))]
     terms.sort(key=len)
     for name in marked:
-        learnt.append((Variable(column_expression(name), indicator=True), gaps[name][:, None]))
+        indicator = Variable(column_expression(name), indicator=True)
+        learnt.append((indicator, indicator.values(columns)))
     variables = tuple(variable for variable, _ in learnt)
     rows = len(columns[formula.response.columns[0]])
-    cells = term_cells(terms, variables, formula.intercept, rows)
+    cells, owners = term_cells(terms, variables, formula.intercept, rows)
     coding = Coding(
         response=response,
         variables=variables,
-        cells=tuple(cell for own in cells for cell in own),
-        owners=tuple(term for term, own in zip(terms, cells, strict=True) for _ in own),
+        cells=cells,
+        owners=owners,
         intercept=formula.intercept,
         trials=None if formula.trials is None else learn_number(formula.trials, columns, repeats),
         offsets=tuple(learn_number(offset, columns, repeats) for offset in formula.offsets),
         weights=formula.weights,
-        filled=tuple(gaps),
-        groups=_learn_groups(formula, columns, gaps, repeats),
+        filled=filled,
+        groups=_learn_groups(formula, columns, filled, repeats),
     )
     coding.check_names()
     return coding, [values for _, values in learnt]
 
 
 def _learn_groups(
-    formula: Formula, columns: Columns, gaps: dict[str, BoolArray], repeats: Repeats
+    formula: Formula, columns: Columns, filled: tuple[str, ...], repeats: Repeats
 ) -> tuple[Grouping, ...]:
     """The group terms, gathered by factor. a:b and b:a are one factor."""
     factors: dict[frozenset[str], tuple[tuple[Expression, ...], list[GroupTerm]]] = {}
     for by, own, correlated in formula.groups:
-        term = GroupTerm(_learn(own, columns, gaps, repeats, mark_gaps=False)[0], correlated)
+        term = GroupTerm(_learn(own, columns, filled, repeats, mark=False)[0], correlated)
         factors.setdefault(frozenset(one.columns[0] for one in by), (by, []))[1].append(term)
     groupings = [learn_grouping(by, terms, columns) for by, terms in factors.values()]
     check_group_size(groupings)

@@ -16,9 +16,8 @@ import numpy as np
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
 from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import Node
-from bvs_stan.formula.missing import find_gaps, without_gaps
 from bvs_stan.formula.transforms import Evaluation
-from bvs_stan.formula.variables import Variable
+from bvs_stan.formula.variables import Variable, known_rows
 
 # In median absolute deviations: five SDs of a normal variable.
 FENCE = 7.5
@@ -97,15 +96,14 @@ class Clipped:
         }
 
     def _derive(self, variable: Variable) -> tuple[FloatArray, "_Atoms"]:
-        columns, gaps = self._inputs(variable)
-        present = without_gaps(gaps.values(), len(self.frequency))
-        known = {name: column[present] for name, column in columns.items()} if gaps else columns
+        present, known = known_rows(variable.expression, self.design.data)
+        rows = slice(None) if present is None else present
         atoms = _Atoms(variable.expression, known, list(variable.state), False, False)
-        atoms.frequency = self.frequency[present]
-        values = np.empty((len(present), variable.size))
+        atoms.frequency = self.frequency[rows]
+        values = np.empty((len(self.frequency), variable.size))
         with np.errstate(all="ignore"):
-            values[present] = atoms.finite(variable.expression.root).reshape(-1, variable.size)
-        if gaps:
+            values[rows] = atoms.finite(variable.expression.root).reshape(-1, variable.size)
+        if present is not None:
             values[~present], atoms.found = variable.fill, {}
         return values, atoms
 
@@ -114,8 +112,7 @@ class Clipped:
             return x[:, self._plain[i], None]
         if i in self._derived:
             return self._derived[i][0]
-        variable = self.design.coding.variables[i]
-        return variable.values(*self._inputs(variable))
+        return self.design.coding.variables[i].values(self.design.data)
 
     @cached_property
     def _coded(self) -> dict[int, IntArray]:
@@ -126,11 +123,6 @@ class Clipped:
             if i in coded:
                 coded[i][abs(part)] = abs(part) + 1
         return coded
-
-    def _inputs(self, variable: Variable) -> tuple[dict[str, Any], dict[str, BoolArray]]:
-        data, names = self.design.data, list(variable.expression.columns)
-        gaps = find_gaps(data[list(variable.expression.needs)]) if self.design.coding.filled else {}
-        return {name: data[name] for name in names}, gaps
 
 
 def clip(values: FloatArray, frequency: FloatArray) -> FloatArray:

@@ -142,9 +142,10 @@ class Coding:
             owners=tuple(tuple(number[i] for i in self.owners[j]) for j in columns),
         )
 
-    def describe(self, columns: Sequence[int]) -> str:
-        """The right side of the model of these columns. Part of a term is given by column."""
-        kept, pieces = set(columns), [] if self.intercept else ["0"]
+    def describe(self, columns: Sequence[int] | None = None) -> str:
+        """The right side of the model of these columns, or all. Part of a term goes by column."""
+        kept = set(range(len(self.cells)) if columns is None else columns)
+        pieces = [] if self.intercept else ["0"]
         for term in self.terms:
             usual = all(part >= 0 for j in term.columns for _, part in self.cells[j])
             if usual and kept.issuperset(term.columns):

@@ -47,11 +47,6 @@ def submodel_coding(coding: Coding, terms: Collection[int]) -> Coding:
             intercept |= not shared
     products.sort(key=len)
     absent = {c for c, owner in owners.items() if owner is not None and owner not in terms}
-    cells = term_cells(products, variables, intercept, 0, absent)
-    recoded = replace(
-        coding,
-        cells=tuple(cell for own in cells for cell in own),
-        owners=tuple(product for product, own in zip(products, cells, strict=True) for _ in own),
-        intercept=intercept,
-    )
-    return recoded.keep(range(len(recoded.cells)))
+    cells, of_cells = term_cells(products, variables, intercept, 0, absent)
+    recoded = replace(coding, cells=cells, owners=of_cells, intercept=intercept)
+    return recoded.keep(range(len(cells)))

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence, Set
-from itertools import chain, combinations, product
-from typing import TypeAlias
+from itertools import combinations, product
+from typing import TypeAlias, TypeVar
 
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.variables import Variable
 
+T = TypeVar("T")
 # A column of the matrix: a product of (variable, which of its levels or columns). Part -k of a
 # factor is level k less the first level: such contrasts sum to zero.
 Cell: TypeAlias = tuple[tuple[int, int], ...]
@@ -23,8 +24,12 @@ def components_of(product: Collection[int], variables: Sequence[Variable]) -> li
     """All that a product spans: its numbers, times the contrasts of each subset of its factors."""
     factors = [i for i in product if variables[i].levels is not None]
     numeric = frozenset(product).difference(factors)
-    subsets = (combinations(factors, size) for size in range(len(factors) + 1))
-    return [numeric.union(subset) for subset in chain.from_iterable(subsets)]
+    return [numeric.union(subset) for subset in subsets(factors)]
+
+
+def subsets(items: Collection[T]) -> list[tuple[T, ...]]:
+    """From the empty one to the whole, smallest first."""
+    return [part for size in range(len(items) + 1) for part in combinations(items, size)]
 
 
 def term_cells(
@@ -33,23 +38,22 @@ def term_cells(
     intercept: bool,
     rows: int,
     absent: Set[Component] = frozenset(),
-) -> list[list[Cell]]:
-    """The columns of each term under treatment contrasts, given lower orders first.
+) -> tuple[tuple[Cell, ...], tuple[tuple[int, ...], ...]]:
+    """The columns under treatment contrasts, and each one's term, given lower orders first.
 
     The `absent` components get no columns. Those above them take contrasts that sum to zero,
     since with treatment contrasts the model would depend on the reference levels.
     """
     spanned = {*absent, *[CONSTANT] * intercept}
-    blocks, total = [], 0
+    cells: list[Cell] = []
+    owners: list[tuple[int, ...]] = []
     for term in terms:
-        blocks.append(_blocks(term, variables, spanned, absent))
-        for block in blocks[-1]:
-            total += math.prod(variables[i].size - abs(coded) for i, coded in block.items())
-        check_size(rows, total)
-    return [
-        [cell for block in own for cell in _cells(term, block, variables)]
-        for term, own in zip(terms, blocks, strict=True)
-    ]
+        blocks = _blocks(term, variables, spanned, absent)
+        widths = (math.prod(variables[i].size - abs(one[i]) for i in one) for one in blocks)
+        check_size(rows, len(cells) + sum(widths))
+        cells += [cell for block in blocks for cell in _cells(term, block, variables)]
+        owners += [term] * (len(cells) - len(owners))
+    return tuple(cells), tuple(owners)
 
 
 def _blocks(

@@ -140,10 +140,9 @@ class Counterfactuals:
 
     def _coded(self, coding: Coding, data: dict[str, pd.Series]) -> Part:
         index = next(iter(data.values())).index
-        gaps = {name: column.isna().to_numpy() for name, column in data.items() if column.hasnans}
 
         def matrix(own: Coding) -> FloatArray:
-            values = [v.values(data, gaps) for v in own.variables]
+            values = [v.values(data) for v in own.variables]
             for variable, codes in zip(own.variables, values, strict=True):
                 computed = not variable.expression.is_relabelling
                 if variable.levels is not None and computed and (codes < 0).any():

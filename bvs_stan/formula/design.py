@@ -1,6 +1,5 @@
 """A model matrix, with the rows that it came from and the coding that made it."""
 
-import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +15,6 @@ from bvs_stan.errors import DataWarning, StorageError, warn
 from bvs_stan.formula.coding import Coding, Term
 from bvs_stan.formula.columns import as_cases, as_frame
 from bvs_stan.formula.components import submodel_coding
-from bvs_stan.formula.extrapolation import warn_if_far_out
 from bvs_stan.formula.group_labels import as_fitted
 from bvs_stan.formula.grouping import GroupRows
 from bvs_stan.formula.missing import POLICIES, Dropped, blank_labels, blanks_as_missing
@@ -105,6 +103,12 @@ class Design:
         return " + ".join(offset.label for offset in self.coding.offsets) or None
 
     @cached_property
+    def frequency(self) -> FloatArray:
+        """How many single observations each row stands for: its trials times its weight."""
+        trials = np.ones(len(self.x)) if self.trials is None else self.trials
+        return trials if self.weights is None else trials * self.weights
+
+    @cached_property
     def groups(self) -> tuple[GroupRows, ...]:
         """Each grouping factor's part of the rows; none without group terms."""
         return group_rows(self.coding, self.data)
@@ -138,13 +142,13 @@ class Design:
     def keep_terms(self, terms: Collection[int]) -> "Design":
         """The submodel of these terms and of what terms share, however this one is coded."""
         coding = submodel_coding(self.coding, terms)
-        x = code_rows(coding, self.data, allow_unseen=False, with_response=False)[0].x
-        return self._recoded(coding, x, coding.describe(range(len(coding.cells))))
+        x = coding.matrix([v.values(self.data) for v in coding.variables], self.data.index)
+        return self._recoded(coding, x, coding.describe())
 
     def without_groups(self) -> "Design":
         """The submodel with no group terms."""
         coding = replace(self.coding, groups=())
-        return self._recoded(coding, self.x, coding.describe(range(len(coding.cells))))
+        return self._recoded(coding, self.x, coding.describe())
 
     def _recoded(self, coding: Coding, x: FloatArray, right: str) -> "Design":
         formula = f"{left_of(self.formula)} ~ {right}"
@@ -194,10 +198,9 @@ class Design:
             )
         # With their responses, rows are being scored, and the score shows what extrapolating cost.
         if not with_response:
-            warn_if_far_out(rows, self.columns, *self._ranges)
-            if in_use is not None:
-                for doubt in self._support.doubts(frame, rows, in_use):
-                    warn(doubt, DataWarning)
+            thin = () if in_use is None else self._support.doubts(frame, rows, in_use)
+            for doubt in (*self._support.far_out(rows), *thin):
+                warn(doubt, DataWarning)
         return rows
 
     def read(self, new: object, with_response: bool = False) -> pd.DataFrame:
@@ -211,14 +214,7 @@ class Design:
 
     @cached_property
     def _support(self) -> Support:
-        counts = (one for one in (self.trials, self.weights) if one is not None)
-        return Support(
-            self.coding, self.x, self.data, math.prod(counts, start=np.ones(len(self.x)))
-        )
-
-    @cached_property
-    def _ranges(self) -> tuple[FloatArray, FloatArray]:
-        return self.x.min(axis=0), self.x.max(axis=0)
+        return Support(self.coding, self.x, self.data, self.frequency)
 
     @cached_property
     def _fitted_with_blanks(self) -> set[str]:
@@ -281,6 +277,5 @@ def _restore(recipe: dict[str, Any], data: pd.DataFrame, positions: np.ndarray) 
         dropped=Dropped(
             typed(recipe["dropped"]["count"], int),
             {name: typed(count, int) for name, count in counts.items()},
-            rows.response.iloc[:0],
         ),
     )

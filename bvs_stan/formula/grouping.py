@@ -102,11 +102,11 @@ class Grouping:
 
     def describe(self) -> str:
         """Its terms as a formula would give them."""
-        factor, pieces = ":".join(one.source for one in self.by), []
-        for columns, correlated in self.terms:
-            bar = "|" if correlated else "||"
-            pieces.append(f"({columns.describe(range(len(columns.cells)))} {bar} {factor})")
-        return " + ".join(pieces)
+        factor = ":".join(one.source for one in self.by)
+        return " + ".join(
+            f"({columns.describe()} {'|' if correlated else '||'} {factor})"
+            for columns, correlated in self.terms
+        )
 
     def rows(self, columns: Columns, matrices: Sequence[FloatArray]) -> GroupRows:
         """These rows of data, given the matrix of each term."""

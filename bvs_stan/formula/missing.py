@@ -1,7 +1,9 @@
 """Which rows lack a value, and whether they may be dropped."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,15 +14,18 @@ from bvs_stan.errors import DataError, DataWarning, warn
 
 POLICIES = ("drop", "indicator")
 _MOST_LOST = 0.1
+_MOST_NAMED = 10
+
+Gaps: TypeAlias = dict[str, BoolArray]
 
 
 @dataclass(frozen=True, eq=False)
 class Dropped:
     """How many rows were dropped, how many lacked each column, and what they held."""
 
-    count: int
-    by_column: dict[str, int]
-    response: pd.Series
+    count: int = 0
+    by_column: dict[str, int] = field(default_factory=dict)
+    response: pd.Series | None = None
     trials: np.ndarray | None = None
     weights: np.ndarray | None = None
 
@@ -30,43 +35,36 @@ def blank_labels(column: pd.Series) -> list[str]:
     if column.dtype.kind in "biufcmM":
         return []
     try:
-        values = column.unique()
+        values = column.dtype.categories if column.dtype.name == "category" else column.unique()
     except (TypeError, NotImplementedError):  # Lists, which are refused when they are coded.
         return []
-    return [value for value in values if isinstance(value, str) and not value.strip()]
+    blanks = (value for value in values.tolist() if isinstance(value, str) and not value.strip())
+    return [blank for blank in blanks if column.isin([blank]).any()]
 
 
-def blanks_as_missing(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+def blanks_as_missing(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
     """The frame with blank text missing in these columns, as it is in a file."""
-    frame, kinds = frame.copy(deep=False), dict(frame.dtypes.items())
-    for name in names:
-        if kinds[name].kind not in "biuf" and (blanks := blank_labels(frame[name])):
+    for name, dtype in frame.dtypes.items():
+        if name in names and dtype.kind not in "biuf" and (blanks := blank_labels(frame[name])):
+            frame = frame.copy(deep=False)
             frame[name] = frame[name].mask(frame[name].isin(blanks))
     return frame
 
 
-def find_gaps(frame: pd.DataFrame) -> dict[str, BoolArray]:
-    """The missing rows of each column that has any."""
+def find_gaps(frame: pd.DataFrame, names: Collection[str]) -> tuple[BoolArray, Gaps]:
+    """The rows that have all these columns, and the missing rows of each that has any."""
     absent = frame.isna().to_numpy(dtype=bool)
-    return {frame.columns[j]: absent[:, j] for j in np.flatnonzero(absent.any(axis=0))}
-
-
-def without_gaps(gaps: Collection[BoolArray], rows: int) -> BoolArray:
-    """The rows that none of the masks marks."""
-    complete = np.ones(rows, dtype=bool)
-    for gap in gaps:
-        complete &= ~gap
-    return complete
+    places = [j for j in np.flatnonzero(absent.any(axis=0)) if frame.columns[j] in names]
+    return ~absent[:, places].any(axis=1), {frame.columns[j]: absent[:, j] for j in places}
 
 
 def rows_to_keep(
     frame: pd.DataFrame, needed: Collection[str], missing: str | None, weights: FloatArray | None
-) -> tuple[BoolArray, dict[str, BoolArray]]:
+) -> tuple[BoolArray, Gaps]:
     """The rows that have the needed columns, and the gaps of the others, with a warning."""
     if missing is not None:
         one_of("missing", missing, POLICIES)
-    gaps = {name: gap for name, gap in find_gaps(frame).items() if name in needed}
-    keep = without_gaps(gaps.values(), len(frame))
+    keep, gaps = find_gaps(frame, needed)
     if count := len(frame) - int(keep.sum()):
         loss = f"{count} of {len(frame)} rows"
         if count == len(frame):
@@ -85,8 +83,9 @@ def rows_to_keep(
     return keep, gaps
 
 
-def describe_gaps(gaps: dict[str, BoolArray], most: int = 10) -> str:
+def describe_gaps(gaps: Gaps) -> str:
     """The count in each column, largest first."""
-    counts = sorted(((int(gap.sum()), name) for name, gap in gaps.items()), key=lambda c: -c[0])
-    more = f", and others in {len(counts) - most} more columns" if len(counts) > most else ""
-    return ", ".join(f"{count} in {name!r}" for count, name in counts[:most]) + more
+    counts = Counter({name: int(gap.sum()) for name, gap in gaps.items()}).most_common(_MOST_NAMED)
+    more = len(gaps) - len(counts)
+    named = ", ".join(f"{count} in {name!r}" for name, count in counts)
+    return f"{named}, and others in {more} more columns" if more else named

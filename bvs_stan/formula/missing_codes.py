@@ -31,7 +31,7 @@ def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
     for name in dict.fromkeys(n for root in roots for n in _measured(root) if n not in meant):
         if (column := columns[name]).attrs.get(SIMULATED):
             return
-        if column.dtype.kind in "iuf" and (code := find_code(column)) is not None:
+        if column.dtype.kind in "iuf" and (code := _find_code(column)) is not None:
             others = column[~column.isin(_CODES)]
             raise DataError(
                 f"The column {name!r} has {code:.10g} in {(column == code).sum()} rows, far from "
@@ -43,9 +43,9 @@ def check_no_codes(expressions: Iterable[Expression], columns: Columns) -> None:
             )
 
 
-def find_code(column: pd.Series) -> float | None:
+def _find_code(column: pd.Series) -> float | None:
     """The first such code in a column of numbers."""
-    values = column.to_numpy(dtype=float, na_value=np.nan)
+    values = column.to_numpy(dtype=float)
     if not len(values) or _CODES.isdisjoint([np.fmin.reduce(values), np.fmax.reduce(values)]):
         return None
     coded = np.isin(values, list(_CODES))

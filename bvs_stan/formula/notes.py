@@ -49,7 +49,7 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
             f"Levels that differ only by case, spaces or a full stop were kept apart: "
             f"{'; '.join(map(listing, alike[:5]))}. If they mean the same, spell them alike."
         )
-    if coding.filled and (gaps := find_gaps(data)):
+    if coding.filled and (gaps := find_gaps(data, data.columns)[1]):
         notes.append(
             f"Missing values were filled ({describe_gaps(gaps)}): numbers with their mean, "
             "factors with a level of their own."
@@ -107,10 +107,7 @@ def _empty_cells(coding: Coding, data: pd.DataFrame) -> Iterator[str]:
         for owner in coding.products
         if len(owner) > 1 and all(coding.variables[i].levels for i in owner)
     ]
-    if not crossed:
-        return
-    columns, gaps = dict(data.items()), find_gaps(data)
-    codes = {v: v.values(columns, gaps) for v in {v for factors in crossed for v in factors}}
+    codes = {v: v.values(data) for v in {v for factors in crossed for v in factors}}
     for factors in crossed:
         sizes = [factor.size for factor in factors]
         seen = np.zeros(sizes, dtype=bool)

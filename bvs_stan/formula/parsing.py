@@ -141,7 +141,7 @@ def parse_option(
     if text in names:
         return column_expression(text)
     try:
-        expression = parse_expression(tokenize(text))
+        expression = parse_expression(_unambiguous(tokenize(text)))
         _check_known([expression], names)
     except FormulaError as error:
         raise OptionError(f"{option}={text!r} cannot be used. {error}") from None
@@ -177,7 +177,7 @@ def sides(text: object) -> tuple[list[Token], list[Token]]:
             f"The formula must be text such as 'y ~ x', not a {type(text).__name__}. "
             "It comes first, and the data second."
         )
-    tokens = tokenize(text)
+    tokens = _unambiguous(tokenize(text))
     tildes = [i for i, token in enumerate(tokens) if token.source == "~"]
     if len(tildes) != 1 or tildes[0] in (0, len(tokens) - 1):
         raise FormulaError(
@@ -185,6 +185,27 @@ def sides(text: object) -> tuple[list[Token], list[Token]]:
             "'y ~ 1' has no predictor, and 'y ~ .' has every other column."
         )
     return tokens[: tildes[0]], tokens[tildes[0] + 1 :]
+
+
+def _unambiguous(tokens: list[Token]) -> list[Token]:
+    """Refuse `a * b %in% c(1)`: R would test b alone, and Python's grammar the product.
+
+    A saved formula does not pass through here, so it keeps the meaning that it was fitted with.
+    """
+    in_arithmetic = [False]  # at each depth of parentheses
+    for token in tokens:
+        if token.source == "(":
+            in_arithmetic.append(False)
+        elif token.source == ")":
+            in_arithmetic.pop()
+        elif token.source == "%in%" and in_arithmetic[-1]:
+            raise FormulaError(
+                "Arithmetic before %in% needs parentheses, to say what is tested: "
+                "a * (b %in% c(1, 2)), as R would read it, or (a * b) %in% c(1, 2)."
+            )
+        elif token.kind == "sign" and token.source not in ("^", "**"):
+            in_arithmetic[-1] = token.source in ("+", "-", "*", "/")
+    return tokens
 
 
 def _skeleton(tokens: Sequence[Token]) -> tuple[list[Atom], list[Symbol]]:

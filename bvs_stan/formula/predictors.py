@@ -12,7 +12,6 @@ from bvs_stan.arrays import IntArray
 from bvs_stan.formula.columns import is_numeric, levels, numbers_or_nan
 from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import Node
-from bvs_stan.formula.missing import find_gaps
 from bvs_stan.formula.transforms import is_logical
 from bvs_stan.formula.variables import MISSING_LEVEL, Variable
 
@@ -76,10 +75,9 @@ class Predictor:
         return [label for label, root in roots if _jumps_with(root, self.name)]
 
     def _classes_of(self, variables: list[Variable]) -> dict[str, int]:
-        columns, gaps = {self.name: self.values}, find_gaps(self.values.to_frame())
-        codes = [v.values(columns, gaps).ravel().astype(np.int64) for v in variables]
+        codes = [v.values({self.name: self.values}).ravel().astype(np.int64) for v in variables]
         joint = np.ravel_multi_index(codes, [one.max() + 1 for one in codes])
-        joint[gaps.get(self.name, [])] = -1
+        joint[self.values.isna().to_numpy()] = -1
         rows = [row for code, row in _first_rows(joint).items() if code >= 0]
         pairs = list(zip(variables, codes, strict=True))
         return {", ".join(_class_name(v, one[row]) for v, one in pairs): row for row in rows}

@@ -13,10 +13,10 @@ from bvs_stan.errors import DataError
 from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.grouping import GroupRows
 from bvs_stan.formula.limits import check_size
-from bvs_stan.formula.missing import describe_gaps, find_gaps, without_gaps
+from bvs_stan.formula.missing import describe_gaps, find_gaps
 from bvs_stan.formula.subset import checked_weights
 from bvs_stan.formula.transforms import Columns
-from bvs_stan.formula.variables import Variable, response_values
+from bvs_stan.formula.variables import Variable, known_rows, response_values
 
 # A frame, a dict of columns, or one case as a dict of single values or a row of a frame.
 NewRows: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, Any]
@@ -60,24 +60,22 @@ def code_rows(
     numeric = sum(variable.size for variable in coding.variables if variable.levels is None)
     check_size(len(frame), max(len(coding.cells), numeric))
     frame = frame[names]
-    columns, gaps = dict(frame.items()), find_gaps(frame)
     # The outcome of a row that is to be predicted may be unknown, and with cbind() its trials too.
     own_trials = counted and (with_response or not _reads_response(coding.trials, coding.response))
     expressions = coding.expressions(response=with_response, trials=own_trials)
     needed = {name for one in expressions for name in one.needs} - set(coding.filled)
-    unfilled = {name: gap for name, gap in gaps.items() if name in needed}
-    complete = without_gaps(unfilled.values(), len(frame))
-    reasons = [f"missing values ({describe_gaps(unfilled)})"] if unfilled else []
-    values = [variable.values(columns, gaps) for variable in coding.variables]
+    complete, gaps = find_gaps(frame, needed)
+    reasons = [f"missing values ({describe_gaps(gaps)})"] if gaps else []
+    values = [variable.values(frame) for variable in coding.variables]
     checked = {v: own for v, own in zip(coding.variables, values, strict=True) if v not in idle}
-    for variable, codes in (checked | {v: v.values(columns, gaps) for v in coding.varying}).items():
-        if variable.levels is not None and (unseen := _unseen(variable, codes, gaps)).any():
-            reasons.append(_unseen_reason(variable, columns, unseen, allow_unseen))
+    for variable, codes in (checked | {v: v.values(frame) for v in coding.varying}).items():
+        if variable.levels is not None and (unseen := _unseen(variable, codes, frame)).any():
+            reasons.append(_unseen_reason(variable, frame, unseen, allow_unseen))
             complete &= ~unseen
     rows = Rows(
         x=coding.matrix(values, frame.index, complete),
-        offset=summed(coding.offsets, columns),
-        trials=summed([coding.trials] * counted, columns),
+        offset=summed(coding.offsets, frame),
+        trials=summed([coding.trials] * counted, frame),
         response=_response(coding.response, frame) if with_response else None,
         complete=complete,
         index=frame.index,
@@ -91,36 +89,26 @@ def group_rows(
     coding: Coding, frame: pd.DataFrame, complete: BoolArray | None = None
 ) -> tuple[GroupRows, ...]:
     """Each grouping factor's part of the rows."""
-    if not coding.groups:
-        return ()
-    columns, gaps = dict(frame.items()), find_gaps(frame)
 
     def matrix(term: Coding) -> FloatArray:
-        return term.matrix([v.values(columns, gaps) for v in term.variables], frame.index, complete)
+        return term.matrix([v.values(frame) for v in term.variables], frame.index, complete)
 
-    return tuple(one.rows(columns, [matrix(t.columns) for t in one.terms]) for one in coding.groups)
+    return tuple(one.rows(frame, [matrix(t.columns) for t in one.terms]) for one in coding.groups)
 
 
 def summed(variables: Sequence[Variable | None], columns: Columns) -> FloatArray | None:
-    """A read-only sum of the offsets, or copy of the trials; NaN where a value is missing."""
-    parts = []
-    for variable in filter(None, variables):
-        gaps = {name: columns[name].isna().to_numpy() for name in variable.expression.needs}
-        parts.append(variable.values(columns, {n: gap for n, gap in gaps.items() if gap.any()}))
-    if not parts:
-        return None
-    total = np.hstack(parts).sum(axis=1, dtype=np.float64)
-    total.flags.writeable = False
-    return total
+    """The sum of the offsets, or a copy of the trials; NaN where a value is missing."""
+    parts = [variable.values(columns) for variable in filter(None, variables)]
+    return np.hstack(parts).sum(axis=1, dtype=np.float64) if parts else None
 
 
 def _reads_response(trials: Variable | None, response: Variable) -> bool:
     return bool(trials and {*trials.expression.columns} & {*response.expression.columns})
 
 
-def _unseen(variable: Variable, codes: np.ndarray, gaps: dict[str, BoolArray]) -> BoolArray:
-    own = [gaps[name] for name in variable.expression.needs if name in gaps]
-    return (codes < 0) & without_gaps(own, len(codes))
+def _unseen(variable: Variable, codes: np.ndarray, columns: Columns) -> BoolArray:
+    present = known_rows(variable.expression, columns)[0]
+    return codes < 0 if present is None else (codes < 0) & present
 
 
 def _unseen_reason(variable: Variable, columns: Columns, rows: BoolArray, allowed: bool) -> str:
@@ -134,8 +122,9 @@ def _unseen_reason(variable: Variable, columns: Columns, rows: BoolArray, allowe
 
 
 def _response(response: Variable, frame: pd.DataFrame) -> pd.Series:
+    present, known = known_rows(response.expression, frame)
+    values = response_values(response, known)
+    if present is None:
+        return values
     # By position, since the user's index may repeat labels.
-    own = frame[list(response.expression.columns)].reset_index(drop=True)
-    present = own[list(response.expression.needs)].notna().all(axis=1).to_numpy()
-    values = response_values(response, dict(frame.loc[present, own.columns].items()))
-    return values.set_axis(own.index[present]).reindex(own.index).set_axis(frame.index)
+    return values.set_axis(np.flatnonzero(present)).reindex(range(len(frame))).set_axis(frame.index)

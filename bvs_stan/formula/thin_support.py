@@ -10,7 +10,6 @@ import pandas as pd
 from bvs_stan.arguments import listing, rows_named
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
 from bvs_stan.formula.coding import Coding
-from bvs_stan.formula.missing import find_gaps
 from bvs_stan.formula.rows import Rows
 
 # Beyond this many multiplications, aliased levels are not looked for.
@@ -18,6 +17,7 @@ MOST_WORK = 2e10
 # The share of draws from which a prediction is said to rest on a column.
 _OFTEN = 0.1
 _NULL, _OFF = 1e-10, 1e-4
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,23 @@ class Support:
     data: pd.DataFrame
     frequency: FloatArray
 
+    def far_out(self, rows: Rows) -> Iterator[str]:
+        """A sentence on any rows that are beyond the fitted range by more than its width."""
+        low, high = self._ranges
+        far = (rows.x < 2 * low - high) | (rows.x > 2 * high - low)
+        ranges = [
+            f"{self.coding.labels[j]} is {rows.x[far[:, j].argmax(), j]:.6g}, and was fitted from "
+            f"{low[j]:.6g} to {high[j]:.6g}"
+            for j in np.flatnonzero(far.any(axis=0))[:_MOST_NAMED]
+        ]
+        if ranges:
+            index = rows.index[far.any(axis=1)]
+            yield (
+                f"{len(index)} of the {len(rows.index)} new rows ({rows_named(index)}) lie far "
+                f"outside the fitted range: {'; '.join(ranges)}. Such a prediction rests on the "
+                "model's form, not on the data. Check the units."
+            )
+
     def doubts(self, frame: pd.DataFrame, rows: Rows, in_use: FloatArray) -> Iterator[str]:
         """A sentence for each kind of thin support. `in_use` is each column's share of draws."""
         used = in_use >= _OFTEN
@@ -37,7 +54,7 @@ class Support:
         for i, rare in self._lone_levels.items():
             if any(used[j] for j, owner in enumerate(self.coding.owners) if i in owner):
                 variable = self.coding.variables[i]
-                codes = self._codes(i, frame)
+                codes = variable.values(frame)
                 found = np.isin(codes, rare) & rows.complete
                 levels += map(variable.part_label, np.unique(codes[found]))
                 lone |= found
@@ -59,9 +76,9 @@ class Support:
                 f"tell apart (aliased: {labels}). Such a prediction rests on the prior."
             )
 
-    def _codes(self, variable: int, frame: pd.DataFrame) -> IntArray:
-        own = frame[list(self.coding.variables[variable].expression.columns)]
-        return self.coding.variables[variable].values(dict(own.items()), find_gaps(own))
+    @cached_property
+    def _ranges(self) -> tuple[FloatArray, FloatArray]:
+        return self.x.min(axis=0), self.x.max(axis=0)
 
     @cached_property
     def _lone_levels(self) -> dict[int, IntArray]:
@@ -70,7 +87,7 @@ class Support:
         counts, found = np.maximum(self.frequency, 1), {}
         for i, variable in enumerate(self.coding.variables):
             if variable.levels is not None:
-                found[i] = np.flatnonzero(np.bincount(self._codes(i, self.data), counts) == 1)
+                found[i] = np.flatnonzero(np.bincount(variable.values(self.data), counts) == 1)
         return {i: rare for i, rare in found.items() if len(rare)}
 
     @cached_property

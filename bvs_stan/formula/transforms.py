@@ -16,7 +16,7 @@ from bvs_stan.formula.columns import check_finite, level_label, levels, numbers,
 from bvs_stan.formula.expressions import Expression, Node
 from bvs_stan.formula.functions import ARITHMETIC, BASES, CONNECTIVES, LOGICAL, SPLINE_DEGREE
 
-Columns: TypeAlias = Mapping[str, pd.Series]
+Columns: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame
 # One list of numbers for each transform that learns, in the order of evaluation.
 State: TypeAlias = tuple[tuple[float, ...], ...]
 

@@ -15,7 +15,6 @@ from bvs_stan.formula.expressions import Expression, Node
 from bvs_stan.formula.functions import FACTORS
 from bvs_stan.formula.intervals import OUTSIDE, interval_labels
 from bvs_stan.formula.limits import check_size
-from bvs_stan.formula.missing import without_gaps
 from bvs_stan.formula.suspects import check_text
 from bvs_stan.formula.transforms import Columns, State, evaluate, is_logical, width
 
@@ -50,14 +49,11 @@ class Variable:
             return f"{self.label}[{self.levels[part]}]"
         return f"{self.label}[{part + 1}]" if self.size > 1 else self.label
 
-    def values(self, columns: Columns, gaps: dict[str, BoolArray]) -> np.ndarray:
-        """Level numbers, -1 if unknown; or numbers, rows by `size`, NaN if unknown.
-
-        `gaps` marks the missing rows of each column that has any.
-        """
+    def values(self, columns: Columns) -> np.ndarray:
+        """Level numbers, -1 if unknown; or numbers, rows by `size`, NaN if unknown."""
         if self.indicator:
             return columns[self.expression.label].isna().to_numpy()[:, None]
-        present, known = _present(self.expression, columns, gaps)
+        present, known = known_rows(self.expression, columns)
         if self.levels is None:
             values = evaluate(self.expression, known, self.state)[0].reshape(-1, self.size)
             return _spread(values, present, self.fill or np.nan)
@@ -71,10 +67,10 @@ class Variable:
 
 
 def learn_variable(
-    expression: Expression, columns: Columns, gaps: dict[str, BoolArray], repeats: Repeats = None
+    expression: Expression, columns: Columns, repeats: Repeats
 ) -> tuple[Variable, np.ndarray]:
     """A predictor and its values. It learns from the rows that have it, and fills the others."""
-    present, known = _present(expression, columns, gaps)
+    present, known = known_rows(expression, columns)
     if present is not None and not present.any():
         raise DataError(f"{expression.label} is missing in every row. Leave it out of the formula.")
     repeats = repeats if repeats is None or present is None else repeats[present]
@@ -86,7 +82,7 @@ def learn_variable(
     return Variable(expression, state=state, fill=fill), _spread(values, present, fill)
 
 
-def learn_response(expression: Expression, columns: Columns, repeats: Repeats = None) -> Variable:
+def learn_response(expression: Expression, columns: Columns, repeats: Repeats) -> Variable:
     """The response, which is checked and left uncoded."""
     if expression.root.op in FACTORS:
         column, state = _factor_column(expression, columns, None, repeats)
@@ -100,7 +96,7 @@ def learn_response(expression: Expression, columns: Columns, repeats: Repeats = 
     return learn_number(expression, columns, repeats)
 
 
-def learn_number(expression: Expression, columns: Columns, repeats: Repeats = None) -> Variable:
+def learn_number(expression: Expression, columns: Columns, repeats: Repeats) -> Variable:
     """One number for each row, such as an offset."""
     return Variable(expression, state=evaluate(expression, columns, None, repeats=repeats)[1])
 
@@ -124,6 +120,16 @@ def response_values(response: Variable, columns: Columns, *, strict: bool = True
     values = evaluate(expression, columns, response.state, strict=strict)[0]
     series = pd.Series(values, index=first.index, name=expression.label)[np.isfinite(values)]
     return series.astype(bool) if is_logical(expression.root) else series
+
+
+def known_rows(expression: Expression, columns: Columns) -> tuple[BoolArray | None, Columns]:
+    """The rows that have all that the expression needs (None if all do), and its columns there."""
+    own = {name: columns[name] for name in expression.columns}
+    gaps = [np.asarray(own[name].array.isna()) for name in expression.needs]
+    if not any(gap.any() for gap in gaps):
+        return None, own
+    present = ~np.any(gaps, axis=0)
+    return present, {name: column[present] for name, column in own.items()}
 
 
 def _is_text(expression: Expression, columns: Columns) -> bool:
@@ -156,17 +162,6 @@ def _level_numbers(
     """Each row's place in `order`, or -1, given the codes and labels of the rows present."""
     found = positions_in(order, [*labels, MISSING_LEVEL])
     return _spread(found[codes], present, found[-1])
-
-
-def _present(
-    expression: Expression, columns: Columns, gaps: dict[str, BoolArray]
-) -> tuple[BoolArray | None, Columns]:
-    """The rows that have all that the expression needs (None if all do), and those rows."""
-    absent = [gaps[name] for name in expression.needs if name in gaps]
-    if not absent:
-        return None, columns
-    present = without_gaps(absent, len(absent[0]))
-    return present, {name: columns[name][present] for name in expression.columns}
 
 
 def _spread(values: np.ndarray, present: BoolArray | None, fill: object) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from bvs_stan.arguments import number
 from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import OptionError
-from bvs_stan.formula.missing import find_gaps
 from bvs_stan.formula.names import by_known_name
 from bvs_stan.model.observations import Observations
 
@@ -28,9 +27,8 @@ def steps_by_name(per: Per, numbers: Collection[str]) -> dict[str, float | str]:
 def column_steps(observations: Observations, per: Per) -> tuple[FloatArray, list[str]]:
     """The rise in each column of the matrix, and that in words, when its numbers rise by `per`."""
     design, rises = observations.design, {}
-    columns, gaps = dict(design.data.items()), find_gaps(design.data)
     single = (v for v in design.coding.variables if v.levels is None and v.size == 1)
-    numbers = {v.label: v.values(columns, gaps).ravel().astype(float) for v in single}
+    numbers = {v.label: v.values(design.data).ravel().astype(float) for v in single}
     numbers = {label: values for label, values in numbers.items() if len(np.unique(values)) > 2}
     for label, step in steps_by_name(per, numbers).items():
         size = step_size(step, numbers[label], observations.frequency)

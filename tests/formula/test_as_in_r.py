@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from one_design import build_design
 
 import bvs_stan as bvs
-from bvs_stan.errors import DataError, DataWarning, OptionError
+from bvs_stan.errors import DataError, DataWarning, FormulaError, OptionError
 
 SPACED = pd.DataFrame({"x": [1, 2, 4, 7, 11, 16, 22, 29, 37, 46], "y": np.arange(10.0)})
 # From R: t(predict(splines::ns(...), c(-3, 9, 60))), with x as above.
@@ -186,3 +186,29 @@ def test_all_of_it_is_saved(counts, left, tmp_path):
     assert str(loaded) == str(fit)
     assert_allclose(loaded.predict(new), fit.fitted()[::-1])
     assert bvs.loo(loaded).elpd == bvs.loo(fit).elpd
+
+
+def test_arithmetic_before_in_must_say_what_is_tested():
+    with pytest.raises(FormulaError, match="needs parentheses"):
+        build_design("y ~ I(2 * floor(x) %in% c(2, 4))", SPACED)
+    with pytest.raises(OptionError, match="needs parentheses"):
+        build_design("y ~ x", SPACED, subset="x - 1 %in% c(1, 3)")
+    design = build_design("y ~ I(2 * (x %in% c(2, 4))) + I((2 * x) %in% c(2, 4))", SPACED)
+    assert_array_equal(design.x[:4].T, [[0, 2, 2, 0], [1, 1, 0, 0]])
+    assert build_design("y ~ I(x - 1 > 0 & x^2 %in% c(1, 4))", SPACED).x.sum() == 1
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3, 5])
+@pytest.mark.parametrize("knots", [[], [9], [4, 11, 30]])
+def test_splines_and_polynomials_agree_with_formulaic_inside_and_beyond_the_data(degree, knots):
+    from formulaic.transforms import basis_spline, poly
+
+    x, new = SPACED.x.to_numpy(float), np.array([-3, 1, 4, 9, 10.5, 46, 60])
+    given = f", knots=c({', '.join(map(str, knots))})" * bool(knots)
+    design = build_design(f"y ~ bs(x, degree={degree}{given}) + poly(x, {degree})", SPACED)
+    bounds = {"lower_bound": 1, "upper_bound": 46, "extrapolation": "extend"}
+    splines = basis_spline(new, knots=knots, degree=degree, **bounds, _state={})
+    poly(x, degree, _state=(state := {}))
+    expected = np.column_stack([*splines.values(), poly(new, degree, _state=state)])
+    ours = design.encode({"x": new, "y": new}, with_response=True).x
+    assert_allclose(ours, expected, rtol=1e-10, atol=1e-12)
