@@ -1,7 +1,6 @@
 """What a call of `stan_glm` or `select` asks for: a model, and the settings to fit it with."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,7 +15,7 @@ from bvs_stan.model.observations import Observations, observe
 from bvs_stan.model.priors import resolve_priors
 from bvs_stan.model.priors.selection.slabs import Selecting, Slab
 from bvs_stan.model.priors.selection.terms import Inclusion
-from bvs_stan.model.priors.selection.written import SpikeAndSlab, as_slab, candidates
+from bvs_stan.model.priors.selection.written import as_slab, candidates
 from bvs_stan.programs import check_stan_size
 
 DATA_OPTIONS = ("family", "link", "event", "trials", "offset", "weights", "subset", "missing")
@@ -42,21 +41,16 @@ class Call(NamedTuple):
 
 def glm_call(formula: str, data: pd.DataFrame, **options: Any) -> Call:
     """From the arguments of `stan_glm`."""
-    data_options, prior_options, settings = split_options(options)
+    data_options, priors, settings = split_options(options)
     frame = snapshot(data)
 
     def build(formula: str, frame: pd.DataFrame) -> Model:
-        observations = observe(formula, frame, **data_options)
-        # Before the default priors are worked out, which takes a copy of the data.
-        if not (options.get("prior_only") or isinstance(options.get("prior"), SpikeAndSlab)):
-            check_stan_size(observations)
-        return build_model(observations, **prior_options)
+        return build_model(observe(formula, frame, **data_options), **priors)
 
-    options = data_options | prior_options
     model = model_of(formula, frame, options, build)
     if settings.target_mcse and not model.selects:
         raise OptionError("target_mcse is the error of inclusion, so it belongs to select or ssvs.")
-    return Call(model, settings, options, frame)
+    return Call(model, settings, data_options | priors, frame)
 
 
 def select_call(
@@ -70,27 +64,24 @@ def select_call(
     **options: Any,
 ) -> Call:
     """From the arguments of `select`."""
-    data_options, priors, settings = split_options(options)
-    if priors.pop("prior", None) is not None:
+    if options.pop("prior", None) is not None:
         raise OptionError("select takes slab= and inclusion= in place of prior=.")
     prior = Selecting(as_slab(slab), candidates(inclusion, by, always, heredity))
-    if prior.slab.has_intercept and priors.get("prior_intercept") is not None:
+    if prior.slab.has_intercept and options.get("prior_intercept") is not None:
         raise PriorError(f"{slab!r} sets the intercept's prior itself: leave out prior_intercept.")
-    frame = snapshot(data)
-
-    def build(formula: str, frame: pd.DataFrame) -> Model:
-        model = build_model(observe(formula, frame, **data_options), prior=prior, **priors)
-        whole = prior.slab.complete(model.observations, model.priors, bool(priors.get("prior_aux")))
-        return replace(model, priors=whole)
-
-    options = data_options | priors | vars(prior.candidates) | {"slab": slab}
-    return Call(model_of(formula, frame, options, build), settings, options, frame)
+    call = glm_call(formula, data, prior=prior, **options)
+    as_written = {"prior": None, **vars(prior.candidates), "slab": slab}
+    return call._replace(options=(call.options or {}) | as_written)
 
 
 def build_model(observations: Observations, prior_only: bool = False, **priors: Any) -> Model:
     """The model of these observations under the user's priors."""
+    # Before the default priors are worked out, which takes a copy of the data.
+    by_stan = observations.groups or getattr(priors.get("prior"), "needs_stan", True)
+    if not flag("prior_only", prior_only) and by_stan:
+        check_stan_size(observations)
     with one_blas_thread():
-        return Model(*resolve_priors(observations, **priors), flag("prior_only", prior_only))
+        return Model(*resolve_priors(observations, **priors), bool(prior_only))
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], Settings]:

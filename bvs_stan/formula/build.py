@@ -44,20 +44,7 @@ def build_designs(
 ) -> list[Design]:
     """The design of each formula, on the rows that all of them can use.
 
-    Parameters
-    ----------
-    formulas : sequence of str
-        Such as ``"y ~ log(x) + a * b"``.
-    data : DataFrame or dict of columns
-    trials, offset : str, optional
-        The name of a column, or an expression such as ``"log(days)"``.
-    weights : str, optional
-        The name of a column. Rows of weight zero are left out.
-    subset : str, optional
-        A test, such as ``"earn > 0"``. Only the rows that pass it are used.
-    missing : {None, "drop", "indicator"}
-        By default incomplete rows are dropped with a warning, unless they are over 10% of all.
-        "drop" drops any number. "indicator" fills the predictors and marks where it did.
+    The options are those of `stan_glm`.
     """
     frame = as_frame(data)
     if frame.empty:

@@ -27,43 +27,20 @@ from bvs_stan.formula.tokens import left_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
-    """A formula applied to data.
-
-    Attributes
-    ----------
-    formula : str
-        As typed.
-    x : ndarray
-        Rows by columns, without the intercept, uncentred, column-major and read-only.
-    response : Series
-        The evaluated left side, not coded, on the user's index.
-    trials, offset : ndarray or None
-    weights : ndarray or None
-        What each row's log likelihood is multiplied by.
-    subset : str or None
-        The test that chose the rows.
-    missing : str or None
-        The policy for missing values.
-    data : DataFrame
-        A copy of the used columns of the kept rows.
-    positions : ndarray
-        Where the kept rows were in the user's frame.
-    dropped : Dropped
-        The rows lost to missing values.
-    """
+    """A formula, as typed, applied to data."""
 
     formula: str
     coding: Coding
-    x: FloatArray
-    response: pd.Series
+    x: FloatArray  # without the intercept, uncentred, column-major and read-only
+    response: pd.Series  # the evaluated left side, not coded, on the user's index
     trials: FloatArray | None
     offset: FloatArray | None
-    missing: str | None
-    data: pd.DataFrame
-    positions: IntArray
+    missing: str | None  # the policy for missing values
+    data: pd.DataFrame  # a copy of the used columns of the kept rows
+    positions: IntArray  # where the kept rows were in the user's frame
     dropped: Dropped
-    weights: FloatArray | None = None
-    subset: str | None = None
+    weights: FloatArray | None = None  # what each row's log likelihood is multiplied by
+    subset: str | None = None  # the test that chose the rows
 
     def __post_init__(self) -> None:
         for array in (self.x, self.trials, self.offset, self.weights, self.positions):

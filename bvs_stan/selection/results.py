@@ -13,7 +13,8 @@ from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.formula.names import find_name
 from bvs_stan.model import Model
 from bvs_stan.model.priors.selection.resolved import ExactZero
-from bvs_stan.model.priors.selection.terms import Terms, term_places
+from bvs_stan.model.priors.selection.terms import Terms
+from bvs_stan.model.priors.values import term_places
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.selection import INCLUDED, RESOLVING_ERRORS
 from bvs_stan.selection.batch_means import BatchMeans

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import bvs_stan as bvs
-from bvs_stan.errors import BvsError, OptionError
+from bvs_stan.errors import BvsError, LimitError, OptionError
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +87,16 @@ def test_a_plot_has_the_level_of_the_print(fit):
     drawn = {tuple(end[:, 0]) for axes in figure.axes for end in axes.collections[0].get_segments()}
     assert "95% intervals" in figure.get_suptitle()
     assert np.allclose(sorted(drawn), sorted(fit.summary()[["2.5%", "97.5%"]].to_numpy().tolist()))
+
+
+def test_data_too_large_for_stan_is_refused_before_any_prior_is_resolved(data, monkeypatch):
+    monkeypatch.setattr("bvs_stan.programs.shared_data.MOST_STAN_VALUES", 100)
+    unresolvable = bvs.normal([1, 2, 3])
+    with pytest.raises(LimitError, match="Stan can be given"):
+        bvs.stan_glm("y ~ x", data, prior=unresolvable)
+    with pytest.raises(LimitError, match="Stan can be given"):
+        bvs.compare("y ~ x", "y ~ 1", data=data, prior=unresolvable)
+    with pytest.raises(LimitError, match="Stan can be given"):
+        bvs.select("y ~ x + (1 | g)", data.assign(g=data.index % 8), always="no such term")
+    assert bvs.select("y ~ x", data, seed=1).median_model()
+    assert bvs.stan_glm("y ~ x", data, prior=bvs.ssvs(), seed=1).median_model()

@@ -78,7 +78,7 @@ class Observations:
     @classmethod
     def of(cls, design: Design, family: Family) -> Self:
         y = family.encode(design.response, design.trials)
-        mean, sd = column_moments(design.x, _frequency(design))
+        mean, sd = column_moments(design.x, design.frequency)
         return cls(design, family, y, mean * design.intercept, np.where(sd > 0, sd, 1.0))
 
     @property
@@ -121,10 +121,10 @@ class Observations:
         """How many rows each stands for: its weight if all are whole, and else just itself."""
         return np.ones(self.n) if self.pseudo else self.weights
 
-    @cached_property
+    @property
     def frequency(self) -> FloatArray:
         """How many single observations each row stands for: its trials times its weight."""
-        return _frequency(self.design)
+        return self.design.frequency
 
     @cached_property
     def count(self) -> float:
@@ -186,11 +186,18 @@ class Observations:
         return unit if self.design.intercept else max(unit, abs(origin))
 
     @cached_property
+    def plain_variation(self) -> Variation:
+        """How the predictors vary as they are, wild values and all."""
+        data = self.reduced  # which is centred already
+        x = data.x[:, int(self.design.intercept) :]
+        return Variation(x, data.weights, np.zeros(x.shape[1]), max(self.count - 1, 1))
+
+    @cached_property
     def variation(self) -> Variation:
-        """How the predictors vary, as default priors measure it."""
+        """How they vary, as default priors measure it."""
         if self.family.linear:
-            return Variation.plain(self.reduced, self.design.intercept, self.count)
-        return Variation.robust(self.design, self.frequency, self.family.discrete)
+            return self.plain_variation
+        return Variation.robust(self.design, self.family.discrete)
 
     @property
     def default_origin(self) -> float:
@@ -251,8 +258,3 @@ class Observations:
         return replace(
             self, design=design, centre=self.centre[columns], spread=self.spread[columns]
         )
-
-
-def _frequency(design: Design) -> FloatArray:
-    trials = np.ones(len(design.x)) if design.trials is None else design.trials
-    return trials if design.weights is None else trials * design.weights

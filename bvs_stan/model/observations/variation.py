@@ -9,7 +9,7 @@ that a level with no events gets an absurd interval; it counts as if it were not
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, combinations
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -24,7 +24,7 @@ from bvs_stan.arrays import (
 )
 from bvs_stan.formula import Design
 from bvs_stan.formula.clipping import RARE, Clipped, rare_rows
-from bvs_stan.model.families import Reduced
+from bvs_stan.formula.contrasts import subsets
 from bvs_stan.model.observations.joint_outliers import tamed_frequency
 
 
@@ -44,14 +44,9 @@ class Variation:
     rarest: float = 0.0
 
     @classmethod
-    def plain(cls, data: Reduced, intercept: bool, count: float) -> Self:
-        """That of the columns as they are. The reduced data is centred already."""
-        x = data.x[:, int(intercept) :]
-        return cls(x, data.weights, np.zeros(x.shape[1]), max(count - 1, 1))
-
-    @classmethod
-    def robust(cls, design: Design, frequency: FloatArray, discrete: bool) -> Self:
+    def robust(cls, design: Design, discrete: bool) -> Self:
         """That of the design's clipped copy. Only a `discrete` response can lack events."""
+        frequency = design.frequency
         copy = Clipped(design, frequency)
         centre = column_moments(copy.x, frequency)[0] * design.intercept
         return cls(copy.x, frequency, centre, max(frequency.sum() - 1, 1), copy, RARE * discrete)
@@ -129,12 +124,7 @@ class Variation:
             self._levels.update({i: self.copy.levels(i) for i in owner if i not in self._levels})
             if len(found := [own for i in owner if (own := self._levels[i])]) == len(owner):
                 crossed[frozenset(dict(found))] = dict(found).values()
-        coarser = {
-            frozenset(part)
-            for sources in crossed
-            for size in range(1, len(sources))
-            for part in combinations(sources, size)
-        }
+        coarser = {frozenset(part) for sources in crossed for part in subsets(sources)[:-1]}
         for sources, (codes, *others) in crossed.items():
             if sources not in coarser:
                 for other in others:

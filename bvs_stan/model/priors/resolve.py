@@ -11,6 +11,7 @@ from bvs_stan.model.priors.fixed import DEFAULT_SCALE, Distribution
 from bvs_stan.model.priors.groups import resolve_group_priors
 from bvs_stan.model.priors.positive import auxiliary_prior
 from bvs_stan.model.priors.resolved import CoefficientPrior, Independent, Prior, Priors
+from bvs_stan.model.priors.selection.slabs import Selecting
 from bvs_stan.model.priors.values import positive
 
 
@@ -54,7 +55,10 @@ def resolve_priors(
     groups = resolve_group_priors(observations, prior_sd, prior_cor)
     if prior_intercept is None:
         observations = observations.centred_at(centre)
-    return observations, Priors(intercept, slopes, auxiliary, groups)
+    priors = Priors(intercept, slopes, auxiliary, groups)
+    if isinstance(prior, Selecting):
+        priors = prior.slab.complete(observations, priors, prior_aux is not None)
+    return observations, priors
 
 
 def _intercept(observations: Observations, prior: Prior | None, by_default: bool) -> Independent:

@@ -15,6 +15,9 @@ from bvs_stan.model.observations import Observations
 class Prior:
     """A prior as the user wrote it, which knows nothing of the data yet."""
 
+    # Whether a model with it on the slopes is subject to the limit on Stan's data.
+    needs_stan: ClassVar[bool] = True
+
     @property
     def default_scales(self) -> bool:
         """Whether the user has left its scales to the default, which wild values do not sway."""

@@ -31,7 +31,7 @@ def checked_values(name: str, values: object, above: float = -math.inf) -> Value
 
 
 def by_column(name: str, values: Values, design: Design, default: float | FloatArray) -> FloatArray:
-    """One value for each column of the design. A column's own entry beats its term's."""
+    """One value for each column of the design."""
     size = len(design.columns)
     if not isinstance(values, Mapping):
         if isinstance(values, Sequence) and len(values) != size:
@@ -40,10 +40,23 @@ def by_column(name: str, values: Values, design: Design, default: float | FloatA
                 f"{list(design.columns)}."
             )
         return np.full(size, values, float)
-    places = {label: [j] for j, label in enumerate(design.columns)}
-    places |= {term.name: list(term.columns) for term in design.terms}
     spread = np.full(size, default)
-    given = by_known_name(f"The prior's {name}", values, places, PriorError)
-    for key in sorted(given, key=lambda key: -len(places[key])):
-        spread[places[key]] = given[key]
+    assign_by_name(f"The prior's {name}", values, term_places(design, design.columns), spread)
     return spread
+
+
+def term_places(design: Design, names: Sequence[str]) -> dict[str, list[int]]:
+    """The places among `names` that a user's name stands for. A term's stands for its columns."""
+    places = {name: [place] for place, name in enumerate(names)}
+    for term in design.terms:
+        places.setdefault(term.name, list(term.columns))
+    return places
+
+
+def assign_by_name(
+    option: str, values: Mapping[str, float], places: dict[str, list[int]], array: FloatArray
+) -> None:
+    """Put each value in the places that its key names. A column's own entry beats its term's."""
+    given = by_known_name(option, values, places, PriorError)
+    for name in sorted(given, key=lambda name: -len(places[name])):
+        array[places[name]] = given[name]

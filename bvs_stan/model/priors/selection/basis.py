@@ -13,7 +13,6 @@ from bvs_stan.formula.contrasts import CONSTANT
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.variation import Variation
 from bvs_stan.model.priors.selection.models import ModelPrior
-from bvs_stan.model.priors.selection.scales import as_observed
 from bvs_stan.model.priors.selection.spans import Mixture, Span, candidate_spans
 
 RANK_TOLERANCE = 1e-10
@@ -79,7 +78,7 @@ def whitened(observations: Observations, prior: ModelPrior, default: bool = Fals
     A standard normal prior on them is free of units, origins and reference levels. The `default`
     slab's variances allow for wild values and rare levels; a written slab's are as observed.
     """
-    spread = observations.variation if default else as_observed(observations)
+    spread = observations.variation if default else observations.plain_variation
     shared, terms = candidate_spans(observations.design, prior)
     blocks = [_whitened(span, spread) for span in shared + terms]
     if shared and shared[0].constant:

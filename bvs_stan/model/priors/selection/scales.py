@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from bvs_stan.model.observations import Observations
-from bvs_stan.model.observations.variation import Variation
 
 FEWEST_RESIDUAL_DF = 10
 MOST_FORWARD_STEPS = 200
@@ -44,11 +43,6 @@ def null_predictor(observations: Observations) -> float:
 def standard_error(observations: Observations) -> float:
     """That of a coefficient per SD, were its column unrelated to the others."""
     return noise_sd(observations) / math.sqrt(observations.count)
-
-
-def as_observed(observations: Observations) -> Variation:
-    """How the columns vary as they are, wild values and all."""
-    return Variation.plain(observations.reduced, observations.design.intercept, observations.count)
 
 
 def _noise_after_forward_selection(observations: Observations) -> float:

@@ -15,7 +15,7 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.resolved import Independent, Prior, Priors
 from bvs_stan.model.priors.selection.basis import scaled, slab_measure, slab_unit, whitened
 from bvs_stan.model.priors.selection.resolved import ExactZero
-from bvs_stan.model.priors.selection.scales import as_observed, null_noise_sd, null_predictor
+from bvs_stan.model.priors.selection.scales import null_noise_sd, null_predictor
 from bvs_stan.model.priors.selection.terms import Candidates
 
 DEFAULT_SLAB = 1.0
@@ -72,7 +72,7 @@ class Chipman(Slab):
 
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
         terms, rows = candidates.resolve(observations), observations.count
-        spread = replace(as_observed(observations), degrees=rows)
+        spread = replace(observations.plain_variation, degrees=rows)
         if not self.center:
             spread = spread.about_zero(observations.centre)
         return ExactZero(
@@ -128,6 +128,8 @@ class Selecting(Prior):
 
     slab: Slab
     candidates: Candidates
+
+    needs_stan = False
 
     @property
     def default_scales(self) -> bool:

@@ -7,16 +7,16 @@ make the submodel depend on the order of the terms, or on the reference levels.
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations, product
+from itertools import product
 from typing import TypeAlias
 
 from bvs_stan.formula import Design, Term
 from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.components import component_owners, shared_components
-from bvs_stan.formula.contrasts import CONSTANT, Component, components_of
+from bvs_stan.formula.contrasts import CONSTANT, Component, components_of, subsets
 from bvs_stan.formula.powers import lower_products, multiplied, powers_of
 from bvs_stan.model.priors.selection.models import ModelPrior
 
@@ -128,7 +128,7 @@ class _Components:
     def mixture(self, monomial: _Monomial, centred: list[int]) -> Mixture:
         """The monomial, with 1 / levels taken from the indicator of each centred factor."""
         weights: Mixture = defaultdict(float)
-        for dropped in _subsets(centred):
+        for dropped in subsets(centred):
             weight = math.prod(-1 / self.coding.variables[i].size for i in dropped)
             # The constant has no columns where there is an intercept, which takes it up.
             for j in self.columns.get(_without(monomial, dropped), ()):
@@ -144,14 +144,9 @@ class _Components:
         for block, cell in zip(blocks, coding.cells, strict=True):
             whole[block].update(i for i, k in cell if not k and coding.variables[i].levels)
         for j, (block, cell) in enumerate(zip(blocks, coding.cells, strict=True)):
-            for dropped in _subsets(whole[block]):
+            for dropped in subsets(whole[block]):
                 found[_without(cell, dropped)].append(j)
         return found
-
-
-def _subsets(items: Collection[int]) -> Iterator[tuple[int, ...]]:
-    for size in range(len(items) + 1):
-        yield from combinations(items, size)
 
 
 def _without(parts: Collection[tuple[int, int]], variables: Collection[int]) -> _Monomial:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bvs_stan.arrays import IntArray
-from bvs_stan.errors import FormulaError, PriorError
-from bvs_stan.formula import Design
-from bvs_stan.formula.names import by_known_name, find_name
+from bvs_stan.errors import FormulaError
+from bvs_stan.formula.names import find_name
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors.selection.models import ModelPrior
-from bvs_stan.model.priors.selection.scales import as_observed
 from bvs_stan.model.priors.selection.spans import column_terms
+from bvs_stan.model.priors.values import assign_by_name, term_places
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,13 +62,11 @@ class Candidates:
             len(terms), self.inclusion if isinstance(self.inclusion, float) else np.nan
         )
         if isinstance(self.inclusion, Mapping):
-            given = by_known_name("inclusion", self.inclusion, places, PriorError)
-            for name in sorted(given, key=lambda name: -len(places[name])):
-                chance[places[name]] = given[name]
+            assign_by_name("inclusion", self.inclusion, places, chance)
         for name in self.always:
             for term in places[find_name("always", name, places)]:
                 chance[[term, *parents[term]]] = 1
-        varies = as_observed(observations).sizes > 0
+        varies = observations.plain_variation.sizes > 0
         inert = np.array([not varies[list(term.columns)].any() for term in terms])
         free, common = int(((chance != 1) & ~inert).sum()), self.inclusion
         if not isinstance(common, Beta):
@@ -79,12 +76,3 @@ class Candidates:
         chance[inert & np.isnan(chance)] = common.a / (common.a + common.b)
         prior = ModelPrior(tuple(t.name for t in terms), parents, chance, common.a, float(common.b))
         return Terms(tuple(term.columns for term in terms), prior)
-
-
-def term_places(design: Design, names: list[str]) -> dict[str, list[int]]:
-    """The indicators that a user's name stands for. A factor's stands for all of its columns."""
-    places = {name: [place] for place, name in enumerate(names)}
-    for term in design.terms:
-        if term.name not in places:
-            places[term.name] = list(term.columns)
-    return places

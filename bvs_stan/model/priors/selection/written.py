@@ -128,6 +128,8 @@ class SpikeAndSlab(Prior):
     candidates: Candidates
     autoscale: bool
 
+    needs_stan = False
+
     @property
     def default_scales(self) -> bool:
         return self.autoscale and self.spike is None and self.slab is None
