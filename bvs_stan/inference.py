@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -23,47 +23,52 @@ from bvs_stan.sampling.nuts import nuts
 # 2 GB of doubles.
 MOST_DRAWN_VALUES = 250_000_000
 
-# A method that returns None has found that it does not suit the model.
-Method = Callable[[Model, Settings], Posterior | None]
+
+class Method(NamedTuple):
+    """A way to a posterior. If `run` returns None, it has found that it does not suit the model.
+
+    `with_nuts_options` says whether it may run when an option is given that belongs to NUTS.
+    """
+
+    run: Callable[[Model, Settings], Posterior | None]
+    with_nuts_options: bool = False
 
 
-def on_program(sampler: Callable[[Target, Settings], Posterior | None]) -> Method:
+def on_program(
+    sampler: Callable[[Target, Settings], Posterior | None], with_nuts_options: bool = False
+) -> Method:
     """The method that runs this sampler on the model's Stan program."""
-    return lambda model, settings: sampler(target_of(model), settings)
+    return Method(lambda model, settings: sampler(target_of(model), settings), with_nuts_options)
 
 
-NUTS = on_program(nuts)
+NUTS = on_program(nuts, with_nuts_options=True)
+QUICKEST = [on_program(independence_if_it_fits), on_program(hamiltonian_if_it_fits), NUTS]
 ANY_PROGRAM = {
     "nuts": [NUTS],
     "independence": [on_program(independence)],
     "hmc": [on_program(hamiltonian)],
     "metropolis": [on_program(metropolis)],
 }
-SELECTING: dict[str, list[Method]] = {
-    "auto": [selection.enumerate_or_search],
-    "gibbs": [selection.enumerate_or_search],  # which then always searches
-    "nuts": [selection.ssvs_by_nuts],
+# A search ignores the options of NUTS, also when it has nothing to select.
+SEARCH = Method(selection.enumerate_or_search, with_nuts_options=True)
+SEARCH_OF_ONE_MODEL = Method(selection.gibbs, with_nuts_options=True)
+SELECTING = {
+    "auto": [SEARCH],
+    "gibbs": [SEARCH],  # which then never enumerates
+    "nuts": [Method(selection.ssvs_by_nuts, with_nuts_options=True)],
 }
 
 # By the model's kind and the user's `algorithm`: the methods to try, in order.
 METHODS: dict[str, dict[str, list[Method]]] = {
-    "glm": {
-        "auto": [on_program(independence_if_it_fits), on_program(hamiltonian_if_it_fits), NUTS],
-        "gibbs": [selection.gibbs],
-        **ANY_PROGRAM,
-    },
-    "lasso": {
-        "auto": [on_program(independence_if_it_fits), NUTS],
-        "gibbs": [selection.gibbs],
-        **ANY_PROGRAM,
-    },
+    "glm": {"auto": QUICKEST, "gibbs": [SEARCH_OF_ONE_MODEL], **ANY_PROGRAM},
+    "lasso": {"auto": QUICKEST, "gibbs": [SEARCH_OF_ONE_MODEL], **ANY_PROGRAM},
     "horseshoe": {
-        "auto": [horseshoe_gibbs_if_it_fits, NUTS],
-        "gibbs": [horseshoe_gibbs],
+        "auto": [Method(horseshoe_gibbs_if_it_fits), NUTS],
+        "gibbs": [Method(horseshoe_gibbs)],
         **ANY_PROGRAM,
     },
     "groups": {"auto": [NUTS], "nuts": [NUTS]},
-    "groups_select": {"auto": [selection.with_group_terms]},
+    "groups_select": {"auto": [Method(selection.with_group_terms, with_nuts_options=True)]},
     "ssvs": SELECTING,
     "select": SELECTING,
 }
@@ -73,7 +78,7 @@ def infer(model: Model, settings: Settings) -> Posterior:
     """Check the model, and sample its posterior."""
     check(model, settings)
     with one_blas_thread():
-        attempts = (method(model, settings) for method in methods_for(model, settings))
+        attempts = (method.run(model, settings) for method in methods_for(model, settings))
         return next(posterior for posterior in attempts if posterior is not None)
 
 
@@ -83,15 +88,14 @@ def methods_for(model: Model, settings: Settings) -> list[Method]:
     if algorithm not in row:
         reason = "move between models" if model.selects else "sample this model"
         raise OptionError(f"algorithm={algorithm!r} cannot {reason}. Leave algorithm out.")
-    if model.selects or not (options := settings.options_of_nuts):
-        return row[algorithm]
-    # Gibbs under fixed priors is the search with nothing to select, which ignores these options.
-    if algorithm not in ("auto", "nuts") and row[algorithm] != [selection.gibbs]:
+    options = settings.options_of_nuts
+    methods = [method for method in row[algorithm] if method.with_nuts_options or not options]
+    if not methods:
         raise OptionError(
             f"algorithm={algorithm!r} does not run on Stan's sampler, and {options[0]} "
             "belongs to algorithm='nuts'."
         )
-    return row["nuts" if algorithm == "auto" else algorithm]
+    return methods
 
 
 def check(model: Model, settings: Settings) -> None:

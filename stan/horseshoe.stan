@@ -26,10 +26,10 @@ transformed data {
   int K = has_intercept + P;
 }
 parameters {
-  vector[K + S + A] z;
+  vector[(1 + tilted) * (K + S + A)] z;
 }
 transformed parameters {
-  vector[A] aux = auxiliaries_jacobian(tail(z, A), aux_mode, aux_root, aux_lower);
+  vector[A] aux = auxiliaries_jacobian(segment(z, K + S + 1, A), aux_mode, aux_root, aux_lower);
   real noise = has_sigma ? aux[1] : 1;
   vector[P] local_scale;
   real tau; // the global scale
@@ -57,6 +57,9 @@ model {
   // The likelihood.
   target += regression_kernel(family, theta, aux, X, offsets, y, y_int, weights, summaries);
   target += log_constant;
+  if (tilted) {
+    target += tilt(z, theta, append_row([tau, slab]', local_scale), aux);
+  }
 }
 generated quantities {
   vector[P] beta = unsheared(tail(theta, P), shear_lower, shear_upper, shear_shares);

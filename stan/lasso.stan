@@ -31,11 +31,11 @@ transformed data {
   int K = has_intercept + P;
 }
 parameters {
-  vector[K + S + A] z;
+  vector[(1 + tilted) * (K + S + A)] z;
 }
 transformed parameters {
   real lambda = positive_jacobian(log_scales_jacobian(segment(z, K + 1, S), scale_settings))[1];
-  vector[A] aux = auxiliaries_jacobian(tail(z, A),
+  vector[A] aux = auxiliaries_jacobian(segment(z, K + S + 1, A),
                                        aux_centre(lambda, has_sigma, aux_mode, pilot_penalty,
                                                   information, response, least_rss),
                                        aux_root, aux_lower);
@@ -63,6 +63,9 @@ model {
   // The likelihood.
   target += regression_kernel(family, theta, aux, X, offsets, y, y_int, weights, summaries);
   target += log_constant;
+  if (tilted) {
+    target += tilt(z, theta, [lambda]', aux);
+  }
 }
 generated quantities {
   vector[P] beta = unsheared(tail(theta, P), shear_lower, shear_upper, shear_shares);

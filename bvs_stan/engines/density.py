@@ -68,12 +68,22 @@ class Density:
 
     def log_density_gradient(self, point: ArrayLike) -> tuple[float, FloatArray]:
         """The log density and its gradient at one point; -inf and NaN where Stan rejects it."""
-        row = self._rows(np.asarray(point)[np.newaxis])[0]
-        try:
-            value, gradient = self.model.log_density_gradient(row)
-        except RuntimeError:
-            value = math.nan
-        return (-np.inf, np.full(len(row), np.nan)) if math.isnan(value) else (value, gradient)
+        values, gradients = self.log_density_gradients(np.asarray(point)[np.newaxis])
+        return float(values[0]), gradients[0]
+
+    def log_density_gradients(self, points: ArrayLike) -> tuple[FloatArray, FloatArray]:
+        """The same at each row of `points`."""
+        rows = self._rows(points)
+        values, gradients = np.empty(len(rows)), np.empty_like(rows)
+        for place, (row, out) in enumerate(zip(as_ctypes(rows), as_ctypes(gradients), strict=True)):
+            try:
+                value = self.model.log_density_gradient(row, out=out)[0]
+            except RuntimeError:
+                value = math.nan
+            if math.isnan(value):
+                value, gradients[place] = -math.inf, math.nan
+            values[place] = value
+        return values, gradients
 
     def constrain(self, points: ArrayLike, variables: Sequence[str]) -> dict[str, FloatArray]:
         """Parameters, transformed parameters or generated quantities, as (point, *shape)."""

@@ -32,6 +32,10 @@ class HorseshoeTarget(ShrinkageTarget):
         assert isinstance(self.model.priors.slopes, Horseshoe)
         return self.model.priors.slopes
 
+    @property
+    def suits_fixed_paths(self) -> bool:
+        return False
+
     @cached_property
     def dense(self) -> bool:
         """Whether the slopes follow their scales jointly, and not one by one."""
@@ -74,6 +78,9 @@ class HorseshoeTarget(ShrinkageTarget):
             "score": score,
             "pinned": self._pinned,
         }
+
+    def named_scales(self, scales: FloatArray) -> Blocks:
+        return {"tau": scales[:, 0], "slab": scales[:, 1], "local_scale": scales[:, 2:]}
 
     def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:
         tau, slab, local = (scales[name] for name in self.extras)

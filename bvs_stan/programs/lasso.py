@@ -38,6 +38,11 @@ class LassoTarget(ShrinkageTarget):
         return informed and few and len(self.modes) == 1 and not self.model.separated
 
     @property
+    def suits_fixed_paths(self) -> bool:
+        """Classes that part wholly leave the slopes' size to the penalty's long tail."""
+        return super().suits_fixed_paths and not self._saturating_penalty
+
+    @property
     def large_slope(self) -> float:
         noise = self.model.observations.prior_scale[1]
         return noise * math.sqrt(self.prior.rate / self.prior.shape)
@@ -65,6 +70,9 @@ class LassoTarget(ShrinkageTarget):
             "most_slowing": _MOST_SLOWING,
             "rounding_penalty": self._rounding_penalty,
         }
+
+    def named_scales(self, scales: FloatArray) -> Blocks:
+        return {"lambda": scales[:, 0]}
 
     def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:
         directions, information, response = self._spectrum

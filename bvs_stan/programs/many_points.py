@@ -66,6 +66,14 @@ class ManyPoints:
             total += scores.astype(GRADIENT_TYPE, copy=False) @ x.T
         return total
 
+    def gradients_in_theta(self, theta: FloatArray) -> FloatArray:
+        """The same, of the coefficients themselves."""
+        return self.gradients((theta - self.at.mode) @ self._inverse.T) @ self._inverse
+
+    @cached_property
+    def _inverse(self) -> FloatArray:
+        return np.linalg.inv(self.at.basis.vectors)
+
     @cached_property
     def _rows(self) -> tuple[FloatArray, ...]:
         """The responses, the weights, and eta at the mode. Only a logit's score cannot overflow."""

@@ -22,6 +22,7 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.programs.modes import ROWS_DISAGREE, leading_modes
 from bvs_stan.programs.pilot import Pilot, Quadratic
 from bvs_stan.programs.shared_data import common_data
+from bvs_stan.programs.split_density import SplitDensity
 from bvs_stan.programs.target import Target, once_per_model
 
 # The hyperbola that gives a scale's log turns from one slope to the other over this much of z.
@@ -120,8 +121,27 @@ class ShrinkageTarget(Target):
             "intercept_tilt": self.quadratic.intercept_tilt,
             "S": len(settings),
             "scale_settings": settings,
+            "tilted": 0,
             **self.own_data(),
         }
+
+    @property
+    def suits_fixed_paths(self) -> bool:
+        return self._split.has_gradients and len(self.modes) == 1
+
+    def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
+        return self._split.log_densities(z, cores)
+
+    def gradients(self, z: FloatArray) -> FloatArray:
+        return self._split.gradients(z) if self._split.has_gradients else super().gradients(z)
+
+    def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
+        _, theta, scales, aux = self._split.parameters(z)
+        return {"theta": theta, "aux": aux, **self.named_scales(scales)}
+
+    @cached_property
+    def _split(self) -> SplitDensity:
+        return SplitDensity(self, self.pilot.modes[0])
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         size = len(self.pilot.theta) + self.data["S"] + self.data["A"]
@@ -186,6 +206,10 @@ class ShrinkageTarget(Target):
     @abstractmethod
     def own_data(self) -> dict[str, Any]:
         """The part of the data block that the other program lacks."""
+
+    @abstractmethod
+    def named_scales(self, scales: FloatArray) -> Blocks:
+        """The `extras`, from the columns in which the program's `tilt` has them."""
 
     @abstractmethod
     def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:

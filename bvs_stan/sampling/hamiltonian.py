@@ -40,6 +40,8 @@ STEP_FACTORS = (0.6, 1.4)
 _WINDOWS = (0.15, 0.35, 0.7, 1)
 _FEWEST_WINDOW_DRAWS, _PRIOR_DRAWS = 40, 10
 _MOST_STEPS, _MOST_WARMUP_STEPS = 256, 32
+# A step is an angle, and must stay well short of half a turn.
+_LONGEST_STEP = 1.2
 # Stan's threshold for the error in energy.
 _DIVERGENCE = 1000.0
 
@@ -48,9 +50,8 @@ def hamiltonian(target: Target, settings: Settings) -> Posterior:
     """Sample. Options that the user left open are tightened until the diagnostics pass."""
     if not target.suits_fixed_paths:
         raise OptionError(
-            "algorithm='hmc' is for a binomial or Poisson model under fixed priors, whose "
-            "posterior has one mode and no heavy tail, and whose columns are not many times its "
-            "rows. Use algorithm='nuts'."
+            "algorithm='hmc' is for a binomial or Poisson model whose posterior has one mode and "
+            "no heavy tail, and whose columns are not many times its rows. Use algorithm='nuts'."
         )
     run = planned_run(settings, WARMUP, ADAPT_DELTA)
     return until_sound(partial(_sample, target, settings), replace(run, metric="dense"), settings)
@@ -112,13 +113,15 @@ class _Kernel:
     def _leapfrog(
         self, state: _State, momentum: FloatArray, step: FloatArray, count: int
     ) -> tuple[_State, FloatArray]:
-        z, kick = state.z, step * self._force(state.gradient)
+        """With these in place of the step, a standard normal's path is followed with no error."""
+        drift, push = np.sin(step), 2 * np.tan(step / 2)
+        z, kick = state.z, push * self._force(state.gradient)
         momentum = momentum - kick / 2
         for _ in range(count):
             momentum += kick
-            z = z + step * (momentum @ self.root.T)
+            z = z + drift * (momentum @ self.root.T)
             gradient = self.target.gradients(z)
-            kick = step * self._force(gradient)
+            kick = push * self._force(gradient)
         return _State(z, self.target.log_densities(z), gradient), momentum + kick / 2
 
     def _force(self, gradient: FloatArray) -> FloatArray:
@@ -169,7 +172,7 @@ def _warm_up(
             state, record = kernel.move(state, rng)
             rate = record["acceptance_rate"].mean()
             step_size = tuned_step(kernel.step_size, rate, run.adapt_delta, iteration)
-            kernel = replace(kernel, step_size=step_size)
+            kernel = replace(kernel, step_size=min(step_size, _LONGEST_STEP))
             window.append(state)
             sizes.append(kernel.step_size)
             tick()
