@@ -9,7 +9,7 @@ import pandas as pd
 from bvs_stan.api.calls import DATA_OPTIONS
 from bvs_stan.api.frames import captioned
 from bvs_stan.arguments import flag, number, refusing_other_options, whole_number
-from bvs_stan.checks.counts import overdispersion_of, taken_for_measurements
+from bvs_stan.checks.counts import overdispersion, taken_for_measurements
 from bvs_stan.comparison.candidates import Candidate
 from bvs_stan.comparison.likelihood_ratio import LikelihoodRatio, likelihood_ratio
 from bvs_stan.display.estimate_text import estimate_page
@@ -100,7 +100,7 @@ def _with_notes(estimate: Estimate, family: str | None) -> Estimate:
     """Warn of whatever the reader of the numbers must know, and keep the notes for the print."""
     observations = estimate.observations
     notes = [*observations.design.notes, *[FRACTIONAL_WEIGHTS] * observations.pseudo]
-    notes += overdispersion_of(observations, estimate.theta)
+    notes += overdispersion(estimate)
     for note in (*notes, *estimate.problems):
         warn(note, DataWarning)
     return replace(estimate, notes=(*notes, *taken_for_measurements(observations, family)))

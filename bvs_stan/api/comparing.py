@@ -13,7 +13,6 @@ from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.shared_prior import group_priors_for, prior_for
 from bvs_stan.comparison.table import (
     Compared,
-    Effort,
     checked_criteria,
     checked_prior_probs,
     compare_models,
@@ -78,7 +77,7 @@ def compare(
     """
     entries = _named(models, others)
     chosen = checked_criteria(criteria)
-    effort = Effort(whole_number("k", k, least=2), flag("refit", refit))
+    effort = {"kfold": {"k": whole_number("k", k, least=2)}, "loo": {"refit": flag("refit", refit)}}
     probabilities = checked_prior_probs(prior_probs, list(entries))
     compared = compare_models(_fitted(entries, data, options), chosen, probabilities, effort)
     return Comparison(**vars(compared))

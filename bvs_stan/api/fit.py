@@ -21,8 +21,7 @@ from bvs_stan.checks.performance import performance
 from bvs_stan.checks.r_squared import bayes_r2, loo_r2
 from bvs_stan.display import plots, tables
 from bvs_stan.display.effects_text import effects_page
-from bvs_stan.display.fit_brief import brief_page
-from bvs_stan.display.fit_text import fit_page
+from bvs_stan.display.fit_text import brief_page, fit_page
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.errors import DataWarning, OptionError, PriorWarning, SamplingWarning, warn
 from bvs_stan.formula import NewRows
@@ -77,7 +76,7 @@ class Fit(Fitted):
 
     def draws(self) -> pd.DataFrame:
         """Draws by parameters, the chains one after another."""
-        return tables.draws(self)
+        return tables.draws(self.posterior)
 
     def coef(self) -> pd.Series:
         """The coefficients' medians."""

@@ -12,7 +12,7 @@ from bvs_stan.api.frames import Summary, summary_of
 from bvs_stan.arguments import refuse_unknown, refusing_other_options
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display import plots, tables
-from bvs_stan.display.program_text import program_page, program_summary
+from bvs_stan.display.program_text import program_page
 from bvs_stan.display.rounding import PROB
 from bvs_stan.errors import SamplingWarning, warn
 from bvs_stan.model import Settings
@@ -39,11 +39,13 @@ class ProgramFit(ProgramDraws):
 
     def summary(self, probs: tuple[float, ...] = tables.SUMMARY_PROBS) -> Summary:
         """The mean, SD, quantiles and diagnostics of every variable but the log likelihood."""
-        return summary_of(program_summary(self, probs), partial(program_page, self))
+        return summary_of(
+            tables.posterior_summary(self.reported, probs), partial(program_page, self)
+        )
 
     def draws(self) -> pd.DataFrame:
         """Draws by those variables, the chains one after another."""
-        return tables.posterior_draws(self.reported)
+        return tables.draws(self.reported)
 
     @property
     def problems(self) -> list[str]:

@@ -29,6 +29,7 @@ from bvs_stan.model.priors.default import OnPredictions
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.selection import EVEN_ODDS
 
 FALSE_ALARMS = 1e-4
 # A conflict matters if the data would move some coefficient by this many standard errors.
@@ -112,7 +113,7 @@ def _included(fit: Fitted) -> IntArray:
     slopes, selection = fit.model.priors.slopes, fit.posterior.selection
     inside = np.ones(len(fit.model.observations.labels), bool)
     if isinstance(slopes, ExactZero) and selection is not None:
-        inside[int(fit.model.design.intercept) :] = selection.pip[slopes.terms.owners] > 0.5
+        inside[int(fit.model.design.intercept) :] = selection.pip[slopes.terms.owners] > EVEN_ODDS
     return np.flatnonzero(inside)
 
 

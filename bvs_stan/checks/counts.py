@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.estimates import Estimate
 from bvs_stan.model.blocks import Blocks, mean_draw
 from bvs_stan.model.families.poisson import Poisson
 from bvs_stan.model.observations import Observations
@@ -25,26 +25,24 @@ HARMLESS_RATIO = 1.2
 _LOWEST_SCORE = 2.0
 
 
-def overdispersion(fit: Fitted) -> list[str]:
-    """The note, if a Poisson fit's counts vary far more than it allows."""
-    model = fit.model
-    if model.prior_only or fit.posterior.problems or not isinstance(model.family, Poisson):
+def overdispersion(result: object) -> list[str]:
+    """The note, if this is a Poisson fit or estimate whose counts vary far more than it allows."""
+    if isinstance(result, Estimate) and isinstance(result.observations.family, Poisson):
+        spent = int(np.count_nonzero(result.theta))
+        return _overdispersion_at(result.observations, {"theta": result.theta[None]}, spent)
+    if not (isinstance(result, Fitted) and isinstance(result.model.family, Poisson)):
+        return []
+    model, posterior = result.model, result.posterior
+    if model.prior_only or posterior.problems:
         return []
     # A prior that shrinks or selects spends far fewer degrees of freedom than it has columns.
     spent = len(model.observations.labels) if model.structure == "glm" else 0
-    return _overdispersion_at(model.observations, mean_draw(fit.posterior.pooled), spent)
-
-
-def overdispersion_of(observations: Observations, theta: FloatArray) -> list[str]:
-    """The same for a point estimate."""
-    return _overdispersion_at(observations, {"theta": theta[None]}, int(np.count_nonzero(theta)))
+    return _overdispersion_at(model.observations, mean_draw(posterior.pooled), spent)
 
 
 def _overdispersion_at(observations: Observations, point: Blocks, spent: int) -> list[str]:
     """At one value of the parameters, which took `spent` degrees of freedom to fit."""
     family, y, size = observations.family, observations.y, observations.copies.sum()
-    if not isinstance(family, Poisson):
-        return []
     eta = all_etas(cases_of(observations), point)[:, 0]
     mean = np.maximum(family.mean(eta), 1e-100)
     weights = observations.weights * size / observations.weights.sum()

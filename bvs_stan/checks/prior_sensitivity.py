@@ -16,7 +16,7 @@ from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.model.priors.selection.terms import Beta
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.selection import Selection
+from bvs_stan.posterior.selection import EVEN_ODDS, Selection
 from bvs_stan.selection.results import terms_and_selection
 
 AS_FITTED = "as fitted"
@@ -44,7 +44,7 @@ class Sensitivity:
     @property
     def flips(self) -> dict[str, list[str]]:
         """The terms that cross 0.5, each with the priors under which it does."""
-        inside = self.table > 0.5 + 1e-9
+        inside = self.table > EVEN_ODDS
         crossed = inside.ne(inside[AS_FITTED], axis=0)
         crossed = crossed[crossed.any(axis=1)]
         return {term: list(row.index[row]) for term, row in crossed.iterrows()}
@@ -56,7 +56,8 @@ class Sensitivity:
         if len(table) < len(self.table):
             lines.append(f"({len(self.table) - len(table)} less likely terms are in .table)")
         for term, priors in self.flips.items():
-            fitted, other = ("in", "out") if self.table.at[term, AS_FITTED] > 0.5 else ("out", "in")
+            inside = self.table.at[term, AS_FITTED] > EVEN_ODDS
+            fitted, other = ("in", "out") if inside else ("out", "in")
             lines.append(f"{term} flips: {fitted} as fitted, {other} under {listing(priors, 10)}.")
         if not self.flips:
             lines.append("No conclusion flips: every term stays on its side of 0.5.")

@@ -1,7 +1,7 @@
 """What can be compared: a Bayesian fit, a point estimate, or a user's own program."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 
@@ -39,11 +39,11 @@ def size_of(model: Contender) -> float:
     return auxiliaries + float(np.count_nonzero(model.coefficients))
 
 
-def numbered(names: Iterable[str]) -> list[str]:
-    """The names, with each repeat numbered from 2."""
-    seen: Counter[str] = Counter()
-    distinct = []
+def numbered(names: Sequence[str]) -> list[str]:
+    """The names, with each repeat given the first number from 2 that makes it unlike any other."""
+    distinct: list[str] = []
     for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        offers = (f"{name} ({number})" for number in count(2))
+        unused = (offer for offer in offers if offer not in (*names, *distinct))
+        distinct.append(next(unused) if name in distinct else name)
     return distinct

@@ -1,9 +1,7 @@
 """What makes every criterion of a model doubtful."""
 
 from bvs_stan.checks.conflict import prior_conflict
-from bvs_stan.checks.counts import overdispersion, overdispersion_of
 from bvs_stan.comparison.candidates import Contender
-from bvs_stan.estimates import Estimate
 from bvs_stan.posterior import Fitted
 from bvs_stan.user_programs import ProgramDraws
 
@@ -11,17 +9,6 @@ POST_SELECTION = (
     "This is a post-selection refit: the same data chose its terms, so its intervals are too "
     "narrow, and its LOO, DIC and evidence too good. kfold repeats the selection in each fold."
 )
-OVERDISPERSED = (
-    "The counts are overdispersed, so among Poisson models every criterion favours needless terms. "
-    "Use family='negative_binomial'."
-)
-
-
-def is_overdispersed(result: object) -> bool:
-    """Whether it is a Poisson fit or estimate whose counts vary far more than that allows."""
-    if isinstance(result, Estimate):
-        return bool(overdispersion_of(result.observations, result.theta))
-    return isinstance(result, Fitted) and bool(overdispersion(result))
 
 
 def cautions_of(result: Contender) -> list[str]:

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import IntArray
 from bvs_stan.comparison.same_data import align
-from bvs_stan.errors import ComparisonError
+from bvs_stan.errors import ComparisonError, printable
 from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.model.observations import Observations
 
@@ -28,7 +28,7 @@ class LikelihoodRatio:
     def __repr__(self) -> str:
         p_value = f"= {self.p_value:.3g}" if self.p_value > 1e-300 else "< 1e-300"
         verdict = "rejected" if self.p_value < 0.05 else "not rejected"
-        return (
+        return printable(
             f"Likelihood-ratio test\nsmall: {self.small}\nlarge: {self.large}\n"
             f"chi-squared {self.statistic:.2f} on {self.df} df, p {p_value}: the small model is "
             f"{verdict} at the 5% level."

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 
 from scipy.special import expit
 
@@ -32,8 +33,7 @@ def from_log(log_value: float) -> str:
     """A positive number of any size, printed from its logarithm."""
     if abs(log_value) < 9:
         return f"{math.exp(log_value):.4g}"
-    exponent = math.floor(log_value / math.log(10) + 1e-3)
-    return f"{math.exp(log_value - exponent * math.log(10)):.1f}e{exponent:+d}"
+    return f"{Decimal(log_value).exp(Context(Emin=MIN_EMIN, Emax=MAX_EMAX)):.1e}"
 
 
 @dataclass(frozen=True, repr=False)

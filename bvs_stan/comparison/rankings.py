@@ -65,13 +65,9 @@ Results = Mapping[str, Any]
 
 def by_loo(results: Results, field: Field) -> Ranking:
     table, verdict, pointwise = _by_elpd(results, field)
-    table = table.rename(columns={"elpd": "elpd_loo"}).assign(
-        p_loo=[result.p_loo for result in results.values()],
-        weight=stacking_weights(pointwise.to_numpy(), field.alignment.copies)
-        if len(results) > 1
-        else np.nan,
-    )
-    return table, verdict
+    weight = stacking_weights(pointwise, field.alignment.copies) if verdict else np.nan
+    p_loo = [result.p_loo for result in results.values()]
+    return table.rename(columns={"elpd": "elpd_loo"}).assign(p_loo=p_loo, weight=weight), verdict
 
 
 def by_kfold(results: Results, field: Field) -> Ranking:
@@ -123,7 +119,7 @@ def _attributes(results: Results, **columns: str) -> pd.DataFrame:
 
 def _by_elpd(
     results: Mapping[str, Elpd], field: Field
-) -> tuple[pd.DataFrame, Verdict | None, pd.DataFrame]:
+) -> tuple[pd.DataFrame, Verdict | None, FloatArray]:
     rows = field.alignment
     totals = {
         name: result.pointwise.to_numpy()[rows.order[name]] + rows.log_jacobian[name]
@@ -150,7 +146,7 @@ def _by_elpd(
         return f"ELPD higher by {gap:.1f}, SE {se:.1f}: {words}"
 
     tied = by_chance | (-table["elpd_diff"] <= 2 * table["se_diff"])
-    return table, _verdict(table["elpd"], tied, field, lead), pd.DataFrame(totals)
+    return table, _verdict(table["elpd"], tied, field, lead), np.transpose([*totals.values()])
 
 
 def _by_deviance(table: pd.DataFrame, field: Field, mcse: pd.Series | float = 0.0) -> Ranking:

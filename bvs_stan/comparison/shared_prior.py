@@ -38,10 +38,8 @@ def group_priors_for(
     design: Design, options: Mapping[str, Any], compared: Iterable[Design]
 ) -> dict[str, Any]:
     """`prior_sd` and `prior_cor`, without what only the other designs have a parameter for."""
-    own, others = (
-        Covariances(design.coding.groups),
-        [Covariances(d.coding.groups) for d in compared],
-    )
+    own = Covariances(design.coding.groups)
+    others = [Covariances(other.coding.groups) for other in compared]
     foreign = {label for other in others for label in other.sd_labels} - {*own.sd_labels}
     prior_sd, prior_cor = options.get("prior_sd"), options.get("prior_cor")
     if isinstance(prior_sd, Mapping):

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing, number, one_of, one_or_several
+from bvs_stan.checks.counts import overdispersion
 from bvs_stan.comparison import rankings
 from bvs_stan.comparison.candidates import Contender, size_of
-from bvs_stan.comparison.cautions import OVERDISPERSED, cautions_of, is_overdispersed
+from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.rankings import Field, Ranking, Results, Verdict
 from bvs_stan.criteria.dic import dic
@@ -23,52 +24,38 @@ from bvs_stan.posterior import Fitted
 
 
 @dataclass(frozen=True)
-class Effort:
-    """The number of folds of k-fold, and whether LOO refits for its unreliable rows."""
-
-    k: int
-    refit: bool
-
-
-@dataclass(frozen=True)
 class Criterion:
-    """`measure` takes a candidate of this `kind`, and the effort to spend on it.
+    """`measure` takes a candidate of this `kind`, and `rank` gives the criterion's columns.
 
-    `rank` gives the criterion's columns. The first is `column`, and `sign` makes higher better.
+    The first of those is `column`, and `sign` makes higher better. `title` is for sentences, and
+    `heading` for tables and plots.
     """
 
     title: str
+    heading: str
     kind: type | UnionType
-    measure: Callable[[Any, Effort], Any]
+    measure: Callable[..., Any]
     rank: Callable[[Results, Field], Ranking]
     column: str
     sign: int
 
 
 CRITERIA = {
-    "loo": Criterion(
-        "LOO", Bayesian, lambda fit, effort: loo(fit, effort.refit), rankings.by_loo, "elpd_loo", 1
-    ),
+    "loo": Criterion("LOO", "ELPD, by LOO", Bayesian, loo, rankings.by_loo, "elpd_loo", 1),
     "kfold": Criterion(
-        "k-fold",
-        Fitted,
-        lambda fit, effort: kfold(fit, effort.k),
-        rankings.by_kfold,
-        "elpd_kfold",
-        1,
+        "k-fold", "ELPD, by k-fold", Fitted, kfold, rankings.by_kfold, "elpd_kfold", 1
     ),
-    "dic": Criterion("DIC", Fitted, lambda fit, _: dic(fit), rankings.by_dic, "dic", -1),
+    "dic": Criterion("DIC", "DIC", Fitted, dic, rankings.by_dic, "dic", -1),
     "evidence": Criterion(
-        "the evidence",
-        Bayesian,
-        lambda fit, _: bridge_sampler(fit),
-        rankings.by_evidence,
-        "log_ml",
-        1,
+        "the evidence", "Log evidence", Bayesian, bridge_sampler, rankings.by_evidence, "log_ml", 1
     ),
-    "aic": Criterion("AIC", MaximumLikelihood, lambda fit, _: fit, rankings.by_aic, "aic", -1),
-    "bic": Criterion("BIC", MaximumLikelihood, lambda fit, _: fit, rankings.by_bic, "bic", -1),
+    "aic": Criterion("AIC", "AIC", MaximumLikelihood, lambda fit: fit, rankings.by_aic, "aic", -1),
+    "bic": Criterion("BIC", "BIC", MaximumLikelihood, lambda fit: fit, rankings.by_bic, "bic", -1),
 }
+OVERDISPERSED = (
+    "The counts are overdispersed, so among Poisson models every criterion favours needless terms. "
+    "Use family='negative_binomial'."
+)
 _SORTED_BY = ("loo", "kfold", "evidence", "dic", "aic", "bic")
 
 
@@ -103,18 +90,18 @@ def compare_models(
     models: Mapping[str, Contender],
     criteria: list[str] | None,
     prior_probs: pd.Series,
-    effort: Effort,
+    options: Mapping[str, dict[str, Any]],
 ) -> Compared:
-    """Apply the criteria, or by default all that suit these models but k-fold."""
+    """Apply the criteria, each with any `options`; by default all that suit these but k-fold."""
     alignment = align_all(models)
     sizes = pd.Series({name: size_of(model) for name, model in models.items()})
     field, criteria = Field(sizes, alignment, prior_probs), criteria or _suited(models.values())
     doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
-    doubts += [(name, OVERDISPERSED) for name, model in models.items() if is_overdispersed(model)]
+    doubts += [(name, OVERDISPERSED) for name, model in models.items() if overdispersion(model)]
     gaps: list[tuple[str, str]] = []
     columns, verdicts = [], {}
     for key in criteria:
-        results, reasons = _measure(CRITERIA[key], models, effort)
+        results, reasons = _measure(CRITERIA[key], models, options.get(key, {}))
         doubts += [(name, doubt) for name, one in results.items() for doubt in one.problems]
         gaps += reasons.items()
         part, verdict = CRITERIA[key].rank(results, field)
@@ -166,7 +153,7 @@ def _suited(models: Collection[Contender]) -> list[str]:
 
 
 def _measure(
-    criterion: Criterion, models: Mapping[str, Contender], effort: Effort
+    criterion: Criterion, models: Mapping[str, Contender], options: dict[str, Any]
 ) -> tuple[Results, dict[str, str]]:
     """Each model's result, or else the reason why it has none."""
     results, reasons = {}, {}
@@ -175,7 +162,7 @@ def _measure(
             reasons[name] = _wrong_kind(criterion, model)
             continue
         try:
-            results[name] = criterion.measure(model, effort)
+            results[name] = criterion.measure(model, **options)
         except UnavailableError as reason:
             reasons[name] = str(reason)
     return results, reasons

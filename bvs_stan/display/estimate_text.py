@@ -29,13 +29,8 @@ def _likelihood_page(estimate: MaximumLikelihood) -> Page:
         f"Log likelihood {estimate.log_likelihood:.2f}, AIC {estimate.aic:.2f}, BIC "
         f"{estimate.bic:.2f}. The intervals are Wald's, at 95%."
     ]
-    if estimate.observations.family.linear:
-        remarks.append(
-            f"Residual SD {estimate.sigma:.4g}; z is referred to Student's t on "
-            f"{estimate.df_residual:.10g} degrees of freedom."
-        )
-    else:
-        remarks += _auxiliaries(estimate, estimate.auxiliary_se)
+    df = f"; z is referred to Student's t on {estimate.df_residual:.10g} degrees of freedom"
+    remarks += _auxiliaries(estimate, estimate.auxiliary_se, df)
     return _page(estimate, {"method": "maximum likelihood"}, table, remarks)
 
 
@@ -53,14 +48,13 @@ def _lasso_page(estimate: EbLasso) -> Page:
         f"{len(estimate.selected)} of {len(estimate.observations.design.columns)} columns are in. "
         "The estimates are a posterior mode after selection, and have no intervals."
     ]
-    if estimate.observations.family.linear:
-        remarks.append(f"Residual SD {estimate.sigma:.4g}.")
-    else:
-        remarks += _auxiliaries(estimate, {})
+    remarks += _auxiliaries(estimate, {})
     return _page(estimate, {"method": method, "prior": prior}, table, remarks)
 
 
-def _auxiliaries(estimate: Estimate, errors: dict[str, float]) -> list[str]:
+def _auxiliaries(estimate: Estimate, errors: dict[str, float], of_sd: str = "") -> list[str]:
+    if estimate.observations.family.linear:
+        return [f"Residual SD {estimate.sigma:.4g}{of_sd}."]
     return [
         f"{name} is {value:.4g}" + (f" (SE {errors[name]:.2g})." if name in errors else ".")
         for name, value in estimate.auxiliary.items()

@@ -11,9 +11,10 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import IntArray
 from bvs_stan.checks.counts import count_notes
 from bvs_stan.comparison.cautions import cautions_of
+from bvs_stan.display import tables
 from bvs_stan.display.page import MOST_ROWS, Page
 from bvs_stan.display.rounding import number_text, rounded
-from bvs_stan.display.tables import likeliest_first
+from bvs_stan.display.salience import leading_parameters
 from bvs_stan.formula.notes import reference_levels
 from bvs_stan.model import Model, Settings, model_notes
 from bvs_stan.model.groups import Covariances
@@ -36,16 +37,26 @@ _SAMPLERS = {
 }
 
 
+def brief_page(fit: Fitted) -> Page:
+    """What a fit prints: the data, the terms that matter, and then how they were estimated."""
+    places, folded = leading_parameters(fit)
+    facts = data_facts(fit.model.observations, shown=places - fit.model.design.intercept)
+    averaged = "Averaged over models; pip is the probability of inclusion. " * fit.model.selects
+    footnote = averaged + f"{folded} See summary()." * bool(folded)
+    details = prior_facts(fit.model) | sampler_facts(fit)
+    return Page(facts, [tables.brief(fit, places)], fit_remarks(fit), footnote.strip(), details)
+
+
 def fit_page(fit: Fitted, summary: pd.DataFrame) -> Page:
     """What its summary prints. Of many terms, the likeliest come first."""
-    tables = [summary]
+    parts = [summary]
     if fit.model.selects:
         inclusion = selection.inclusion(fit.model, fit.posterior)
         if len(summary) > MOST_ROWS:
             inclusion = inclusion.sort_values("pip", ascending=False, kind="stable")
-            summary = likeliest_first(fit, summary)
-        tables = [rounded(inclusion, decimals=4), summary]
-    return Page(fit_facts(fit), tables, fit_remarks(fit))
+            summary = tables.likeliest_first(fit, summary)
+        parts = [rounded(inclusion, decimals=4), summary]
+    return Page(fit_facts(fit), parts, fit_remarks(fit))
 
 
 def data_facts(observations: Observations, shown: IntArray | None = None) -> dict[str, str]:

@@ -6,13 +6,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display.fit_text import converged_remark, run_facts
 from bvs_stan.display.page import Page
-from bvs_stan.display.tables import SUMMARY_PROBS, posterior_summary
 from bvs_stan.user_programs import ProgramDraws
-
-
-def program_summary(fit: ProgramDraws, probs: tuple[float, ...] = SUMMARY_PROBS) -> pd.DataFrame:
-    """The moments, quantiles and diagnostics of every variable but the log likelihood."""
-    return posterior_summary(fit.reported, probs)
 
 
 def program_page(fit: ProgramDraws, summary: pd.DataFrame) -> Page:

@@ -1,13 +1,11 @@
 """A projection in words."""
 
-import pandas as pd
-
 from bvs_stan.arguments import listing
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.display.fit_text import data_facts, slope_prior
 from bvs_stan.display.page import Page
 from bvs_stan.display.rounding import rounded
-from bvs_stan.projection.validated import SMALL_LOSS, Validated
+from bvs_stan.projection.validated import SMALL_LOSS, Validated, first_small_loss
 
 # A term that fewer folds than this chose could as well have been another.
 STABLE_SHARE = 0.8
@@ -17,7 +15,7 @@ MOST_NAMED = 20
 def projection_page(found: Validated) -> Page:
     """What a projection prints."""
     facts = data_facts(found.reference.model.observations) | search_facts(found)
-    return Page(facts, [path_text(found)], projection_remarks(found))
+    return Page(facts, [rounded(found.path, decimals=2)], projection_remarks(found))
 
 
 def search_facts(found: Validated) -> dict[str, str]:
@@ -27,11 +25,6 @@ def search_facts(found: Validated) -> dict[str, str]:
         "validation": f"{found.method}; the search is repeated in every fold",
         "seed": str(found.seed),
     }
-
-
-def path_text(found: Validated) -> pd.DataFrame:
-    """The path, rounded."""
-    return rounded(found.path, decimals=2)
 
 
 def projection_remarks(found: Validated) -> list[str]:
@@ -52,13 +45,8 @@ def _suggestion(found: Validated) -> list[str]:
         "is the smallest whose elpd_diff is at most one se_diff below zero."
     ]
     if (loss := -found.path.at[len(terms), "elpd_diff"]) > SMALL_LOSS:
-        close = found.path.index[found.path["elpd_diff"] >= -SMALL_LOSS]
-        remarks.append(
-            f"Its estimated loss of {loss:.0f} is not small, only uncertain."
-            + "".join(
-                f" Size {size} is the first to lose under {SMALL_LOSS}." for size in close[:1]
-            )
-        )
+        uncertain = f"Its estimated loss of {loss:.0f} is not small, only uncertain."
+        remarks.append(uncertain + first_small_loss(found.path))
     if len(unstable := shares.index[shares < STABLE_SHARE]):
         remarks.append(
             f"At that size, under {STABLE_SHARE:.0%} of the folds chose "

@@ -6,21 +6,21 @@ from functools import partial
 from importlib import metadata, resources
 
 import jinja2
+import pandas as pd
 
 from bvs_stan import __version__
 from bvs_stan.arguments import listing
+from bvs_stan.checks.performance import performance
 from bvs_stan.comparison.candidates import Contender
-from bvs_stan.comparison.table import Compared
+from bvs_stan.comparison.table import CRITERIA, Compared
 from bvs_stan.display import comparison_text, fit_text, projection_text, report_findings
 from bvs_stan.display.estimate_text import estimate_page
 from bvs_stan.display.page import facts_html, table_html
-from bvs_stan.display.plots import plot_comparison
-from bvs_stan.display.plots.comparison import HEADINGS
-from bvs_stan.display.plots.projection import plot_projection
-from bvs_stan.display.program_text import program_page, program_summary
-from bvs_stan.display.report_effects import scores_by_model
+from bvs_stan.display.plots import plot_comparison, plot_projection
+from bvs_stan.display.program_text import program_page
 from bvs_stan.display.report_fit import data_facts, fit_sections
 from bvs_stan.display.report_parts import Section, picture, pictures
+from bvs_stan.display.tables import SUMMARY_PROBS, posterior_summary
 from bvs_stan.errors import printable
 from bvs_stan.formula import NewRows
 from bvs_stan.posterior import Fitted
@@ -37,17 +37,24 @@ def render(
     result: Fitted | Compared | Validated, new: NewRows | None = None, unseen: str = "error"
 ) -> str:
     """The page. It has no script, and refers to no other file."""
+    rivals: Mapping[str, Contender] = {}
     if isinstance(result, Compared):
         title, subject = "Model comparison", f"{len(result.models)} models"
-        sections = _comparison_sections(result)
+        sections, rivals = _comparison_sections(result), result.models
     elif isinstance(result, Validated):
         title, subject = "Projection", result.reference.model.design.formula
-        sections = _projection_sections(result)
+        # Without an intercept, no terms make no model.
+        exists = result.size or (result.size == 0 and result.reference.model.design.intercept)
+        submodel = projected(result, None) if exists else None
+        sections = _projection_sections(result, submodel if result.size else None)
+        rivals = {"the full fit": result.reference} | (
+            {"the submodel": submodel} if submodel else {}
+        )
     else:
         title = "Variable selection" if result.model.selects else "Bayesian regression"
         subject, sections = result.model.design.formula, fit_sections(result, new, unseen)
-    if new is not None and not isinstance(result, Fitted):
-        sections.insert(1, _on_new_rows(result, new, unseen))
+    if new is not None and rivals:
+        sections.insert(1, _on_new_rows(rivals, new, unseen))
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_as_text
     )
@@ -61,8 +68,8 @@ def render(
     )
 
 
-def _projection_sections(found: Validated) -> list[Section]:
-    reference, path = found.reference, projection_text.path_text(found)
+def _projection_sections(found: Validated, submodel: Fitted | None) -> list[Section]:
+    reference, (path,) = found.reference, projection_text.projection_page(found).tables
     sections = [
         Section("Verdict", remarks=projection_text.projection_remarks(found)),
         Section("Data", data_facts(reference)),
@@ -74,15 +81,14 @@ def _projection_sections(found: Validated) -> list[Section]:
         ),
         _candidate("the full fit", reference, plotted=False),
     ]
-    if found.size:
-        sections.insert(-1, _candidate("the suggested submodel", projected(found, None), True))
+    if submodel:
+        sections.insert(-1, _candidate("the suggested submodel", submodel, plotted=True))
     return sections
 
 
 def _comparison_sections(compared: Compared) -> list[Section]:
-    parts = {
-        HEADINGS[key]: table for key, table in comparison_text.criterion_tables(compared).items()
-    }
+    tables = comparison_text.criterion_tables(compared)
+    parts = {CRITERIA[key].heading: table for key, table in tables.items()}
     drawn = picture("comparison", partial(plot_comparison, compared))
     return [
         Section("Verdict", remarks=comparison_text.comparison_remarks(compared)),
@@ -98,9 +104,8 @@ def _comparison_sections(compared: Compared) -> list[Section]:
 def _candidate(name: str, model: Contender, plotted: bool) -> Section:
     title = f"Model: {name}"
     if isinstance(model, ProgramDraws):
-        page = program_page(model, program_summary(model))
-        parts = {"Posterior summary": page.tables[0]}
-        return Section(title, dict(page.facts), page.remarks, parts)
+        page = program_page(model, posterior_summary(model.reported, SUMMARY_PROBS))
+        return Section(title, page.facts, page.remarks, {"Posterior summary": page.tables[0]})
     data = data_facts(model)
     if not isinstance(model, Fitted):
         page = estimate_page(model)
@@ -113,17 +118,17 @@ def _candidate(name: str, model: Contender, plotted: bool) -> Section:
     return Section(title, facts, remarks, parts | shown, drawn, folded | whole)
 
 
-def _on_new_rows(result: Compared | Validated, new: NewRows, unseen: str) -> Section:
-    models: Mapping[str, object]
-    if isinstance(result, Compared):
-        models = result.models
-    else:
-        models = {"the full fit": result.reference, "the submodel": projected(result, None)}
-    fits = {name: one for name, one in models.items() if isinstance(one, Fitted)}
-    others = [name for name in models if name not in fits]
+def _on_new_rows(models: Mapping[str, Contender], new: NewRows, unseen: str) -> Section:
+    rows, others = {}, []
+    for name, model in models.items():
+        if isinstance(model, Fitted):
+            scored = performance(model, new, unseen=unseen)
+            rows[name] = {"rows": str(len(scored.predictions))} | scored.scores()
+        else:
+            others.append(name)
     note = [f"Only Bayesian regressions are scored, and so not {listing(others)}."] * bool(others)
-    scores = {"Scores on the new rows": scores_by_model(fits, new, unseen)} if fits else {}
-    return Section("Performance", remarks=note, tables=scores)
+    scores = {"Scores on the new rows": pd.DataFrame.from_dict(rows, "index").fillna("-")}
+    return Section("Performance", remarks=note, tables=scores if rows else {})
 
 
 def _as_text(value: object) -> object:

@@ -1,17 +1,11 @@
-"""What a report says of the variables, and of how well they predict."""
+"""What a report says of the variables."""
 
-from collections.abc import Mapping
-
-import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing
-from bvs_stan.checks.performance import performance
-from bvs_stan.checks.scores import Classification, Regression
 from bvs_stan.display.effects_text import expected_response
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.display.salience import MOST_ROWS, Salience, folded_note, leading_predictors
-from bvs_stan.formula import NewRows
 from bvs_stan.formula.predictors import predictors_of
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.effects import average_effects
@@ -59,23 +53,3 @@ def variables_verdict(fit: Fitted, effects: pd.DataFrame) -> list[str]:
         return sentences
     rule = f"zero lies outside the {percent(PROB)} region of their coefficients"
     return [*sentences, f"Variables for which {rule}: {len(clear)} of {len(every):,}."]
-
-
-def performance_tables(scored: Classification | Regression) -> dict[str, pd.DataFrame]:
-    """What a decision would come to, by caption."""
-    if not isinstance(scored, Classification):
-        return {}
-    named = scored.confusion.add_prefix("predicted ").add_prefix("observed ", axis=0)
-    return {
-        "Predicting the event from each of several probabilities": scored.thresholds_text(),
-        f"Predicting it from a probability of {scored.threshold:g}": named,
-    }
-
-
-def scores_by_model(fits: Mapping[str, Fitted], new: NewRows, unseen: str) -> pd.DataFrame:
-    """Each model's scores on the new rows."""
-    scored = {name: performance(fit, new, unseen=unseen) for name, fit in fits.items()}
-    rows = {
-        name: {"rows": str(len(one.predictions))} | one.scores() for name, one in scored.items()
-    }
-    return pd.DataFrame.from_dict(rows, "index").replace(np.nan, "-")

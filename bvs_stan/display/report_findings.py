@@ -11,15 +11,14 @@ from bvs_stan import selection
 from bvs_stan.arguments import listing
 from bvs_stan.checks.prior_sensitivity import AS_FITTED, usual_sensitivity
 from bvs_stan.comparison.cautions import cautions_of
-from bvs_stan.criteria.dic import dic
+from bvs_stan.criteria.dic import Dic, dic
 from bvs_stan.criteria.evidence import bridge_sampler
-from bvs_stan.criteria.loo import loo
+from bvs_stan.criteria.loo import Loo, loo
 from bvs_stan.display import tables
 from bvs_stan.display.report_effects import variables_verdict
 from bvs_stan.display.rounding import PROB, percent, rounded
 from bvs_stan.display.salience import LEAST_INCLUSION, MOST_ROWS, leading_parameters
 from bvs_stan.errors import DataWarning, UnavailableError
-from bvs_stan.model.observations import Observations
 from bvs_stan.posterior import Fitted
 
 MOST_NAMED = 20
@@ -54,13 +53,6 @@ def _as_terms(fit: Fitted, names: Collection[str]) -> list[str]:
     design = fit.model.design
     owners = {design.columns[j]: term.name for term in design.terms for j in term.columns}
     return list(dict.fromkeys(owners.get(name, name) for name in names))
-
-
-def missing_facts(observations: Observations) -> dict[str, str]:
-    """How many rows were dropped, and how many lacked each column."""
-    dropped = observations.design.dropped
-    counts = ", ".join(f"{name} ({count:,})" for name, count in dropped.by_column.items())
-    return {"dropped": f"{dropped.count:,}, missing {counts}" if dropped.count else "no rows"}
 
 
 def diagnostics(fit: Fitted) -> dict[str, str]:
@@ -113,24 +105,25 @@ def selected(fit: Fitted) -> tuple[Tables, Tables]:
     names = [name or ("(no more)" if shared else "(no terms)") for name in names]
     beyond = f", beyond the {len(shared)} terms that they share" * bool(shared)
     head = f": the likeliest {likely} of {len(whole):,}" * long
-    return {
+    models = rounded(models.drop(columns="terms").set_axis(names), decimals=4)
+    shown = {
         f"Inclusion probabilities{head}": whole.head(likely) if long else whole,
-        f"The most probable models{beyond}": rounded(
-            models.drop(columns="terms").set_axis(names), 4
-        ),
-    }, {"Inclusion probabilities": whole} if long else {}
+        f"The most probable models{beyond}": models,
+    }
+    return shown, {"Inclusion probabilities": whole} if long else {}
 
 
 def criteria(fit: Fitted) -> tuple[dict[str, str], list[str]]:
     """Each criterion or why it is absent, and the reasons for doubt."""
-    facts, results = {}, {}
-    for name, measure in _MEASURES.items():
+    facts, results = {}, []
+    for name, measure in {"LOO": loo, "DIC": dic, "evidence": bridge_sampler}.items():
         try:
             check_quick(fit, name)
-            results[name], facts[name] = measure(fit)
+            results.append(measure(fit))
+            facts[name] = _in_words(results[-1])
         except UnavailableError as reason:
             facts[name] = f"Not available. {reason}"
-    return facts, doubts(fit, *results.values())
+    return facts, doubts(fit, *results)
 
 
 def doubts(fit: Fitted, *results: Any) -> list[str]:
@@ -190,24 +183,14 @@ def _under_other_priors(fit: Fitted) -> str:
     )
 
 
-def _loo(fit: Fitted) -> tuple[Any, str]:
-    result = loo(fit)
-    words = f"elpd_loo {result.elpd:.1f} (SE {result.se:.1f}), p_loo {result.p_loo:.1f}"
-    return result, words + "; Pareto k flags no row" * (not result.problems)
-
-
-def _dic(fit: Fitted) -> tuple[Any, str]:
-    result = dic(fit)
-    return result, f"{result.dic:.1f} (Monte Carlo error {result.mcse:.2g}), pD {result.p_d:.1f}"
-
-
-def _evidence(fit: Fitted) -> tuple[Any, str]:
-    result = bridge_sampler(fit)
-    error = f"Monte Carlo error {result.mcse:.2g}"
-    return result, f"log marginal likelihood {result.log_ml:.2f} ({error})"
-
-
-_MEASURES = {"LOO": _loo, "DIC": _dic, "evidence": _evidence}
+def _in_words(result: Any) -> str:
+    if isinstance(result, Loo):
+        words = f"elpd_loo {result.elpd:.1f} (SE {result.se:.1f}), p_loo {result.p_loo:.1f}"
+        return words + "; Pareto k flags no row" * (not result.problems)
+    error = f"(Monte Carlo error {result.mcse:.2g})"
+    if isinstance(result, Dic):
+        return f"{result.dic:.1f} {error}, pD {result.p_d:.1f}"
+    return f"log marginal likelihood {result.log_ml:.2f} {error}"
 
 
 def _after(lead: str, names: Collection[str]) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from bvs_stan.checks.scores import Classification
 from bvs_stan.comparison.candidates import Candidate, observations_of
 from bvs_stan.display import fit_text, report_effects, report_findings, tables
 from bvs_stan.display.effects_text import expected_response
@@ -39,11 +40,13 @@ def fit_sections(fit: Fitted, new: NewRows | None, unseen: str) -> list[Section]
 
 def data_facts(model: Candidate) -> dict[str, str]:
     """The rows that were used and dropped."""
-    observations = observations_of(model)
-    shown = None
+    observations, shown = observations_of(model), None
     if isinstance(model, Fitted):
         shown = leading_parameters(model)[0] - observations.design.intercept
-    return fit_text.data_facts(observations, shown) | report_findings.missing_facts(observations)
+    dropped = observations.design.dropped
+    counts = ", ".join(f"{name} ({count:,})" for name, count in dropped.by_column.items())
+    missing = f"{dropped.count:,}, missing {counts}" if dropped.count else "no rows"
+    return fit_text.data_facts(observations, shown) | {"dropped": missing}
 
 
 def _effects(fit: Fitted, effects: pd.DataFrame, notes: list[str]) -> Section:
@@ -61,14 +64,16 @@ def _performance(fit: Fitted, holdout: dict[str, Any]) -> Section:
     except UnavailableError as reason:
         return Section("Performance", {"scores": f"Not available. {reason}"})
     rows = f"{len(scored.predictions):,} ({scored.method})" + f". {note}" * bool(note)
-    kinds = ["calibration", "roc"] * fit.model.family.has_events
-    return Section(
-        "Performance",
-        {"rows scored": rows} | scored.scores(),
-        report_findings.doubts(fit, scored),
-        report_effects.performance_tables(scored),
-        pictures(fit, kinds, **holdout),
-    )
+    facts, doubts = {"rows scored": rows} | scored.scores(), report_findings.doubts(fit, scored)
+    if not isinstance(scored, Classification):
+        return Section("Performance", facts, doubts)
+    confusion = scored.confusion.add_prefix("predicted ").add_prefix("observed ", axis=0)
+    decisions = {
+        "Predicting the event from each of several probabilities": scored.thresholds_text(),
+        f"Predicting it from a probability of {scored.threshold:g}": confusion,
+    }
+    drawn = pictures(fit, ["calibration", "roc"], **holdout)
+    return Section("Performance", facts, doubts, decisions, drawn)
 
 
 def _selection(fit: Fitted) -> Section:
@@ -85,11 +90,8 @@ def _estimates(fit: Fitted) -> Section:
         drawn = pictures(fit, ["intervals"])
     else:
         # The forest prints the ratios beside it.
-        (caption, summary), *_ = shown.items()
-        shown, folded = (
-            {caption: summary},
-            folded or {c: t for c, t in shown.items() if c != caption},
-        )
+        summary, *others = shown.items()
+        shown, folded = dict([summary]), folded or dict(others)
     drawn += pictures(fit, ["group_effects"] * bool(fit.model.observations.groups))
     return Section("Estimates", {}, [note] * bool(note), shown, drawn, folded)
 
@@ -106,10 +108,8 @@ def _priors(fit: Fitted) -> Section:
     if fit.model.projected:
         return Section("Priors", facts)
     table = tables.prior_summary(fit.model)
-    each, drawn = (
-        {"Each parameter's prior, in the data's units": table},
-        pictures(fit, ["prior_posterior"]),
-    )
+    each = {"Each parameter's prior, in the data's units": table}
+    drawn = pictures(fit, ["prior_posterior"])
     if len(table) > MOST_ROWS // 2:
         return Section("Priors", facts, pictures=drawn, folded=each)
     return Section("Priors", facts, tables=each, pictures=drawn)

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -45,7 +45,7 @@ class Section:
     """
 
     title: str
-    facts: dict[str, str] = field(default_factory=dict)
+    facts: Mapping[str, str] = field(default_factory=dict)
     remarks: Sequence[str] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     pictures: list[Picture | str] = field(default_factory=list)

@@ -12,6 +12,7 @@ from bvs_stan.display.rounding import PROB
 from bvs_stan.display.tables import inclusion_by_parameter
 from bvs_stan.formula.predictors import Predictor, predictors_of
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.selection import EVEN_ODDS
 
 # A table of more rows than this is folded.
 MOST_ROWS = 45
@@ -45,7 +46,7 @@ class Salience:
     def matters(self, columns: Columns) -> bool:
         """Whether they are more likely in than out or, without selection, clearly not all zero."""
         if self.pip is not None:
-            return self.inclusion(columns) > 0.5
+            return self.inclusion(columns) > EVEN_ODDS
         return len(columns) > 0 and bool(self._distance(columns) > chdtri(len(columns), 1 - PROB))
 
     def size(self, columns: Columns) -> float:
@@ -58,9 +59,8 @@ class Salience:
         def key(place: int) -> tuple[bool, float]:
             if self.matters(own := sets[place]):
                 return True, self.size(own)
-            return False, self._distance(own) - len(own) if self.pip is None else self.inclusion(
-                own
-            )
+            evidence = self._distance(own) - len(own) if self.pip is None else self.inclusion(own)
+            return False, evidence
 
         return sorted(range(len(sets)), key=key, reverse=True)
 

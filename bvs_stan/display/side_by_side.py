@@ -37,10 +37,9 @@ def named_by_method(results: Sequence[Candidate]) -> dict[str, Candidate]:
 def point_estimates(result: Candidate) -> pd.Series:
     """The estimates, or the posterior means; the median where a posterior has no mean."""
     if isinstance(result, Fitted):
-        draws, heavy = tables.draws(result), meanless(result)
+        draws = tables.draws(result.posterior)
         means = draws.mean()
-        if heavy:
-            means[heavy] = draws[heavy].median()
+        means.update(draws[meanless(result)].median())
         return means
     values = result.coefficients
     for name, value in result.auxiliary.items():

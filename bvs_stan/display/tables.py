@@ -6,8 +6,8 @@ from scipy.special import ndtri
 
 from bvs_stan import selection
 from bvs_stan.arguments import number
-from bvs_stan.arrays import FloatArray
-from bvs_stan.display.rounding import percent
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model
 from bvs_stan.model.groups import Covariances
@@ -20,24 +20,21 @@ from bvs_stan.selection.results import terms_and_selection
 SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
 
 
-def draws(fit: Fitted) -> pd.DataFrame:
+def draws(posterior: Posterior) -> pd.DataFrame:
     """Draws by parameters, the chains one after another."""
-    return posterior_draws(fit.posterior)
-
-
-def posterior_draws(posterior: Posterior) -> pd.DataFrame:
     values = posterior.parameters().reshape(posterior.size, -1)
     return pd.DataFrame(values, columns=posterior.labels, copy=True).rename_axis("draw")
 
 
 def posterior_summary(posterior: Posterior, probs: tuple[float, ...]) -> pd.DataFrame:
+    """Each parameter's moments, quantiles and diagnostics."""
     checked = [number("probs", prob, 0, 1) for prob in np.atleast_1d(probs).tolist()]
     named = {percent(prob): prob for prob in checked}
     return moments_and_quantiles(posterior, named).join(posterior.convergence)
 
 
 def summary(fit: Fitted, probs: tuple[float, ...] = SUMMARY_PROBS) -> pd.DataFrame:
-    """Each parameter's moments, quantiles and diagnostics. A mean that does not exist is NaN."""
+    """The same for a regression, in which a mean that does not exist is NaN."""
     posterior = fit.posterior
     table = posterior_summary(posterior, probs)
     if fit.model.selects and (rare := table["mcse"].isna().to_numpy()).any():
@@ -47,15 +44,27 @@ def summary(fit: Fitted, probs: tuple[float, ...] = SUMMARY_PROBS) -> pd.DataFra
     return table
 
 
+def brief(fit: Fitted, places: IntArray) -> pd.DataFrame:
+    """These parameters' means and SDs, or medians if some mean does not exist, and intervals."""
+    own = draws(fit.posterior).iloc[:, places]
+    table = pd.DataFrame({"mean": own.mean(), "sd": own.std()})
+    if meanless(fit):
+        table = pd.DataFrame({"median": own.median(), "mad_sd": mad_sd(own)})
+    for end in (1 - PROB) / 2, (1 + PROB) / 2:
+        table[percent(end)] = own.quantile(end)
+    pip = inclusion_by_parameter(fit)[places]
+    return table if np.isnan(pip).all() else table.assign(pip=pip)
+
+
 def intervals(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
     """Each parameter's central or highest-density interval."""
-    ends = interval_ends(draws(fit).to_numpy(), prob, kind)
+    ends = interval_ends(draws(fit.posterior).to_numpy(), prob, kind)
     return pd.DataFrame(ends, fit.posterior.labels, ["lower", "upper"])
 
 
 def coefficient_draws(fit: Fitted) -> pd.DataFrame:
     """The draws without the parameters that follow the coefficients."""
-    return draws(fit).iloc[:, : len(fit.model.layout.labels)]
+    return draws(fit.posterior).iloc[:, : len(fit.model.layout.labels)]
 
 
 def mad_sd(table: pd.DataFrame) -> pd.Series:

@@ -10,6 +10,9 @@ from bvs_stan.arrays import BoolArray, FloatArray
 INCLUDED = "included"
 # Sampled odds are resolved if the probability is this many of its errors from 0 and from 1.
 RESOLVING_ERRORS = 4
+# A term above this is more likely in than out. Rounding must not decide for one of which the data
+# say nothing, at prior odds of one.
+EVEN_ODDS = 0.5 + 1e-9
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,13 @@ import numpy as np
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.criteria.held_out import carried_problems, fit_again
 from bvs_stan.criteria.loo import MOST_ROWS_WORTH_REFITTING, left_out_blocks, loo
+from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted, arviz
 from bvs_stan.posterior.diagnostics import convergence_table, sampler_problems
 from bvs_stan.posterior.prediction import Cases, all_etas, cases_of, etas, mean_response
-from bvs_stan.progress import progress_bar
 from bvs_stan.projection.closest import Objective
 from bvs_stan.projection.draws import fitting_family
 
@@ -121,17 +121,17 @@ def _kfold(fit: Fitted, rng: np.random.Generator, reason: str) -> Validation:
 
 def _refitted(fit: Fitted, held: dict[str, FloatArray]) -> tuple[list[Folds], tuple[str, ...]]:
     """A fold for each name, from a fit without so many copies of each of the data's rows."""
-    observations, folds, troubled = fit.model.observations, [], {}
-    cases, copies = distinct_cases(fit)
-    with progress_bar(len(held), "Refitting", fit.settings.progress, "fit") as bar:
-        for name, out in held.items():
-            kept = np.flatnonzero(out < observations.copies)
-            rest = fit.model.take(kept, (observations.copies - out)[kept])
-            trained, troubled[name] = _fit_to_predict(rest, fit.settings, name)
-            merged = np.bincount(observations.distinct[1], out).astype(float)
-            folds.append(_one_fold(trained, cases, copies - merged, merged))
-            bar.update()
-    return folds, carried_problems(troubled)
+    observations, (cases, copies) = fit.model.observations, distinct_cases(fit)
+
+    def without(name: str, settings: Settings) -> tuple[Folds, list[str]]:
+        kept = np.flatnonzero(held[name] < observations.copies)
+        rest = fit.model.take(kept, (observations.copies - held[name])[kept])
+        trained, problems = _fit_to_predict(rest, settings, name)
+        merged = np.bincount(observations.distinct[1], held[name]).astype(float)
+        return _one_fold(trained, cases, copies - merged, merged), problems
+
+    folds, problems = zip(*each_fit(without, list(held), fit.settings, "Refitting"), strict=True)
+    return list(folds), carried_problems(dict(zip(held, problems, strict=True)))
 
 
 def _fit_to_predict(model: Model, settings: Settings, without: str) -> tuple[Fitted, list[str]]:

@@ -92,15 +92,20 @@ def validate(fit: Fitted, max_terms: int | None, seed: int | None) -> Validated:
     return Validated(fit, path, shares, method, seed, problems)
 
 
+def first_small_loss(path: pd.DataFrame) -> str:
+    """A sentence to append, if any size loses little."""
+    close = path.index[path["elpd_diff"] >= -SMALL_LOSS]
+    return f" Size {close[0]} is the first to lose under {SMALL_LOSS}." if len(close) else ""
+
+
 def _none_is_enough(path: pd.DataFrame, last: int) -> str:
-    reached, close = len(path) - 1, path.index[path["elpd_diff"] >= -SMALL_LOSS]
-    cure = "The rows are too few to validate more terms, so"
+    reached, cure = len(path) - 1, "The rows are too few to validate more terms, so"
     if reached == last:
         cure = f"Raise max_terms above {last}, or"
     return (
         f"No submodel of up to {reached} terms predicts as well as the full fit, so no size is "
-        f"suggested. {cure} choose a size from the path."
-    ) + "".join(f" Size {size} is the first to lose under {SMALL_LOSS}." for size in close[:1])
+        f"suggested. {cure} choose a size from the path.{first_small_loss(path)}"
+    )
 
 
 def _check_reference(fit: Fitted) -> None:

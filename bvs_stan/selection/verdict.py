@@ -13,6 +13,7 @@ from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import resolve_priors
 from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Posterior
+from bvs_stan.posterior.selection import EVEN_ODDS
 from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.results import any_included, terms_and_selection
 
@@ -94,8 +95,7 @@ def _copies(posterior: Posterior) -> list[tuple[list[int], float]]:
 
 def _median(model: Model, posterior: Posterior) -> tuple[BoolArray, list[str]]:
     terms, selection = terms_and_selection(model, posterior)
-    # Rounding must not decide for a term of which the data say nothing, at prior odds of one.
-    prior, chosen, remarks = terms.prior, selection.pip > 0.5 + 1e-9, []
+    prior, chosen, remarks = terms.prior, selection.pip > EVEN_ODDS, []
     assert isinstance(model.priors.slopes, ExactZero)
     # A term without coordinates is constant, and only its prior could have put it in.
     chosen &= (np.diff(model.priors.slopes.basis.starts) > 0) | prior.forced

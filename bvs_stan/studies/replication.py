@@ -22,6 +22,7 @@ from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.model.defaults import default_settings
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.selection import EVEN_ODDS
 from bvs_stan.studies.plan import Plan, generator
 from bvs_stan.studies.truth import FULL_MODEL
 
@@ -156,7 +157,7 @@ def _measures(result: Candidate, plan: Plan) -> FloatArray:
     selected = (lower > 0) | (upper < 0) if has_intervals else estimate != 0
     if isinstance(result, Fitted) and result.model.selects:
         pip = tables.inclusion_by_parameter(result)[: len(own)]
-        selected = np.where(np.isnan(pip), selected, pip > 0.5)
+        selected = np.where(np.isnan(pip), selected, pip > EVEN_ODDS)
     absent = 0.0 if has_intervals else np.nan
     measures = np.tile([0.0, absent, absent, np.nan, 0.0], (len(labels), 1))
     measures[labels.get_indexer(own)] = np.column_stack([estimate, lower, upper, p_value, selected])

@@ -9,14 +9,6 @@ from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import ROWS
 
-HEADINGS = {
-    "loo": "ELPD, by LOO",
-    "kfold": "ELPD, by k-fold",
-    "dic": "DIC",
-    "evidence": "Log evidence",
-    "aic": "AIC",
-    "bic": "BIC",
-}
 _ERRORS = {"loo": "se_diff", "kfold": "se_diff_kfold"}
 
 
@@ -68,5 +60,5 @@ def _draw(axes: Axes, compared: Compared, key: str, shown: pd.Index) -> None:
             axes.annotate(
                 f"{gap:+.1f}", (gap, row), (0, 5), "data", "offset points", ha="center", size=7
             )
-    axes.set_title(HEADINGS[key], fontsize=9)
+    axes.set_title(criterion.heading, fontsize=9)
     axes.xaxis.set_inverted(criterion.sign < 0)

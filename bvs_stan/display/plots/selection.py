@@ -11,6 +11,7 @@ from bvs_stan.display.plots import canvas
 from bvs_stan.display.plots.canvas import ACCENT, LITERAL, MAIN, MUTED, REFERENCE, Plot
 from bvs_stan.display.plots.subsets import ROWS, choose_terms
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.selection import EVEN_ODDS
 
 MODELS = 10
 
@@ -21,7 +22,7 @@ def inclusion(fit: Fitted, pars: object) -> Plot:
     table = selection.inclusion(fit.model, fit.posterior).iloc[places]
     rows, pip, error = np.arange(len(table)), table["pip"].to_numpy(), 2 * table["mcse"].to_numpy()
     plot, axes = canvas.labelled_rows("Inclusion probabilities", table.index)
-    axes.barh(rows, pip, 0.7, color=np.where(pip > 0.5 + 1e-9, MAIN, MUTED), label="pip")
+    axes.barh(rows, pip, 0.7, color=np.where(pip > EVEN_ODDS, MAIN, MUTED), label="pip")
     axes.hlines(rows, *np.clip([pip - error, pip + error], 0, 1), color="black", linewidth=1)
     axes.plot(
         table["prior"], rows, "D", color=ACCENT, ms=4.5, mec="white", label="prior", clip_on=False
