@@ -105,12 +105,11 @@ transformed parameters {
   real left_out_of_rows = 0;
   {
     matrix[widths[F], widths[F]] last_L = own_block(effects_root, columns_before[F], widths[F]);
-    matrix[levels[F], widths[F] * widths[F]] last_R = level_roots(last_gram, last_L, gain);
+    matrix[levels[F], widths[F] * widths[F]] last_W = level_roots(last_gram, last_L, gain);
 
     matrix[D, D + 1] equations = gain * information + prior_information;
     if (follows) {
-      matrix[Q_last, D + 1] explained = gain * level_whitened(last_R, last_L, coupling);
-      equations -= block(explained, 1, 1, Q_last, D)' * explained;
+      equations -= square(gain) * explained_equations(last_W, coupling, widths[F], dense);
     }
     for (f in 1 : F_joint) {
       int first = effects_before[f] + 1;
@@ -131,26 +130,26 @@ transformed parameters {
     }
 
     effects = append_row(head(delta, Q_joint), rep_vector(0, Q - Q_joint));
-    vector[Q - Q_joint] pull = coupling * append_row(-delta, 1);
+    vector[Q - Q_joint] pull = coupling * (gain * append_row(-delta, 1));
     for (f in F_joint + 1 : F - 1) {
       int first = effects_before[f] + 1;
       int N = levels[f] * widths[f];
       matrix[widths[f], widths[f]] L = own_block(effects_root, columns_before[f], widths[f]);
       matrix[levels[f], widths[f] * widths[f]] gram
           = level_grams(grams, columns_before[f], effects_before[f], levels[f], widths[f]);
+      matrix[levels[f], widths[f] * widths[f]] W = level_roots(gram, L, gain);
       effects[first : first + N - 1] = level_effects_jacobian(
-          segment(z, S + K + first, N), gain * segment(pull, first - Q_joint, N), L,
-          level_roots(gram, L, gain));
+          segment(z, S + K + first, N), segment(pull, first - Q_joint, N), W, widths[f]);
     }
     vector[Q_last] last_pull = tail(pull, Q_last);
     if (N_cross > 0) {
-      last_pull -= sparse_times(cross_values, cross_columns, cross_ends, effects);
+      last_pull -= gain * sparse_times(cross_values, cross_columns, cross_ends, effects);
     }
     effects[Q - Q_last + 1 : Q] = level_effects_jacobian(
-        integrated ? rep_vector(0, Q_last) : tail(z, Q_last), gain * last_pull, last_L, last_R);
+        integrated ? rep_vector(0, Q_last) : tail(z, Q_last), last_pull, last_W, widths[F]);
     if (T_rows < T) {
       left_out_of_rows
-          = gain * added_log_likelihood(tail(effects, Q_last), last_pull, last_gram, widths[F]);
+          = added_log_likelihood(tail(effects, Q_last), last_pull, last_gram, gain, widths[F]);
     }
   }
 }
@@ -189,8 +188,8 @@ generated quantities {
   vector[integrated * Q_last] last_effects;
   if (integrated) {
     matrix[widths[F], widths[F]] L = own_block(effects_root, columns_before[F], widths[F]);
+    matrix[levels[F], widths[F] * widths[F]] W = level_roots(last_gram, L, gain);
     vector[Q_last] standard = to_vector(normal_rng(rep_vector(0, Q_last), 1));
-    last_effects = tail(effects, Q_last)
-                   + level_coloured(level_roots(last_gram, L, gain), L, standard);
+    last_effects = tail(effects, Q_last) + level_coloured(W, standard, widths[F]);
   }
 }

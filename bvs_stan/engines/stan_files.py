@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def program_path(name: str) -> Path:
     return programs[name]
 
 
+@cache
 def shipped_programs() -> dict[str, Path]:
     """The file of every shipped program, by name."""
     folder = Path(str(resources.files("bvs_stan.stan")))
@@ -31,7 +33,15 @@ def program_text(program: Path) -> str:
 
     Both engines compile and cache this one text, so an edit to an included file is never missed.
     """
+    return _shipped_text(program) if program in shipped_programs().values() else _text(program)
+
+
+def _text(program: Path) -> str:
     return "\n".join(text for *_, text in program_lines(program))
+
+
+# One fit asks several times, and only a user's files can change.
+_shipped_text = cache(_text)
 
 
 def program_lines(program: Path, *includers: Path) -> Iterator[tuple[str, int, str]]:

@@ -89,8 +89,8 @@ class Plan:
         slopes = default = default_slopes(observations)[0]
         guide = Guide.plain(coordinates.problem)
         for _ in range(2):
-            reference = GroupTarget(model.with_priors(slopes=slopes, intercept=normal))
-            method = Reweighting(coordinates, reference)
+            reference = model.with_priors(slopes=slopes, intercept=normal)
+            method = Reweighting(coordinates, GroupTarget(reference, full_precision=True))
             for _ in range(PILOT_ROUNDS):
                 drawn = method.at_pilot(guide, PILOT_MODELS_A_DRAW, rng)
                 guide = guide.improved(drawn, PILOT_MODELS_A_DRAW)

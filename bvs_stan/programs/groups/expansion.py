@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import scipy
+from scipy.linalg import block_diag
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.formula.grouping import GroupRows
@@ -85,7 +86,8 @@ class Expansion:
 
     @cached_property
     def _with_effects(self) -> FloatArray:
-        return np.hstack([self.cross[:, : self.first].toarray(), self.z.T @ self._weighted])
+        own = self.z.T @ self._weighted
+        return np.hstack([self.cross[:, : self.first].toarray(), own]) if self.joint else own
 
     @cached_property
     def information(self) -> FloatArray:
@@ -102,24 +104,21 @@ class Expansion:
     @cached_property
     def grams(self) -> list[FloatArray]:
         """Every level's own block of Z' W Z, as a stack for each factor."""
-        return [_diagonal(self.cross[at, at], one) for one, at, _ in placed(self.rows.groups)]
-
-    @cached_property
-    def prior(self) -> Any:
-        """The precision of all the effects."""
-        pairs = zip(self.precisions, self.grams, strict=True)
-        return level_by_level([np.broadcast_to(one, gram.shape) for one, gram in pairs])
+        return [_grams(one, self.weight) for one in self.rows.groups]
 
     @cached_property
     def response(self) -> FloatArray:
         """How the other effects' mean follows each column of `coupling`."""
         pairs = zip(self.grams[self.joint :], self.precisions[self.joint :], strict=True)
-        apart = level_by_level([np.linalg.inv(gram + precision) for gram, precision in pairs])
-        if self.joint + 1 == len(self.rows.groups):
-            return np.asarray(apart @ self.coupling)
+        own = [np.linalg.inv(gram + precision) for gram, precision in pairs]
+        if len(own) == 1:
+            by_level = self.coupling.reshape(*own[0].shape[1::-1], -1)
+            return np.einsum("jab,bjn->ajn", own[0], by_level).reshape(self.coupling.shape)
         from scipy.sparse.linalg import cg
 
-        whole = (self.cross + self.prior)[self.first :, self.first :]
+        pairs = zip(self.precisions, self.grams, strict=True)
+        prior = level_by_level([np.broadcast_to(one, gram.shape) for one, gram in pairs])
+        whole, apart = (self.cross + prior)[self.first :, self.first :], level_by_level(own)
         options = {"M": apart, "rtol": _SOLVER_TOLERANCE, "maxiter": _MOST_ITERATIONS}
         return np.column_stack([cg(whole, side, **options)[0] for side in self.coupling.T])
 
@@ -133,8 +132,10 @@ class Expansion:
     def solve(self, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The best coefficients and effects, given the former's prior as normal equations."""
         equations, first = self.marginal.copy(), self.first
-        equations[:first, :first] += self.prior[:first, :first].toarray()
-        equations[first:, first:] += prior
+        small = zip(self.precisions[: self.joint], self.rows.groups, strict=False)
+        effects = [np.kron(precision, np.eye(one.count)) for precision, one in small]
+        equations[:, :-1] += block_diag(*effects, prior[:, :-1])
+        equations[first:, -1] += prior[:, -1]
         joint = np.linalg.solve(equations[:, :-1], equations[:, -1])
         return joint[first:], np.append(joint[:first], self.response @ np.append(-joint, 1))
 
@@ -159,11 +160,10 @@ class Expansion:
         return grams, coupling
 
 
-def _diagonal(block: Any, group: GroupRows) -> FloatArray:
-    """Each level's matrix, from a factor's own block."""
-    count, width = group.count, group.width
-    stack = np.empty((count, width, width))
-    for a in range(width):
+def _grams(group: GroupRows, weight: FloatArray) -> FloatArray:
+    stack = np.empty((group.count, group.width, group.width))
+    for a in range(group.width):
         for b in range(a + 1):
-            stack[:, a, b] = stack[:, b, a] = block.diagonal((a - b) * count)[b * count :][:count]
+            products = weight * group.x[:, a] * group.x[:, b]
+            stack[:, a, b] = stack[:, b, a] = np.bincount(group.level, products, group.count)
     return stack

@@ -35,6 +35,7 @@ class Arrangement:
     """The rows as glmer.stan takes them, and the parts that its coordinates have."""
 
     model: Model
+    full_precision: bool
 
     @cached_property
     def centring(self) -> FloatArray:
@@ -98,7 +99,11 @@ class Arrangement:
     @property
     def dense(self) -> bool:
         """Whether the joint parameters' precision is factored in every gradient."""
-        return self.follows or self.joint > 0 or (self.shrinks and self.width <= MOST_DENSE_SLOPES)
+        if self.joint > 0 or self.shrinks:
+            return self.joint > 0 or self.width <= MOST_DENSE_SLOPES
+        # A single SD does little but stretch fixed axes. A Gaussian model is worth keeping exact.
+        turns = self.rows.groups[-1].width > 1
+        return self.follows and (turns or self.model.family.linear or self.full_precision)
 
     @cached_property
     def prior_basis(self) -> FloatArray:
@@ -160,10 +165,7 @@ class Pilot:
     def height(self) -> float:
         model, rows = self.arrangement.model, self.arrangement.rows
         draw = {**self.blocks, "theta": self.theta[None], EFFECTS: self.effects[None]}
-        squares = self._ridge @ self.b**2
-        for (one, at, _), precision in zip(placed(rows.groups), self._precisions, strict=True):
-            own = self.effects[at].reshape(one.width, -1)
-            squares += (own * (precision @ own)).sum()
+        squares = self._ridge @ self.b**2 + self._squares(self.effects)
         return float(model.family.total_log_lik(rows, draw)[0] + self._penalty[0] - squares / 2)
 
     def step(self) -> newton.Step:
@@ -174,7 +176,7 @@ class Pilot:
         delta, effects = expansion.solve(prior)
         change = effects - self.effects
         length = expansion.weight @ (expansion.x @ delta + expansion.z @ change) ** 2
-        length += delta @ prior[:, :-1] @ delta + change @ (expansion.prior @ change)
+        length += delta @ prior[:, :-1] @ delta + self._squares(change)
         return newton.Step(np.append(self.basis @ delta, change), float(length), self)
 
     @cached_property
@@ -188,9 +190,15 @@ class Pilot:
         return solve_triangular(factor, axes, check_finite=False)
 
     def diagonalised(self) -> Self:
-        """With a basis whose coordinates are independent under both the data and the prior."""
-        data = self.expansion.marginal[:, :-1]
-        return replace(self, rotation=eigh(data, data + self.prior_information[:, :-1])[1])
+        """With a basis whose coordinates stay independent as the scales move from these.
+
+        What changes is the last factor's covariance if they follow that, and otherwise sigma.
+        """
+        expansion = self.expansion
+        change = data = expansion.marginal[:, :-1]
+        if self.arrangement.follows:
+            change = expansion.response[:, :-1].T @ expansion.response[:, :-1]
+        return replace(self, rotation=eigh(change, data + self.prior_information[:, :-1])[1])
 
     @cached_property
     def expansion(self) -> Expansion:
@@ -206,6 +214,13 @@ class Pilot:
         _, gradient, root = self._penalty
         root = root @ self.basis
         return np.column_stack([root.T @ root, gradient @ self.basis])
+
+    def _squares(self, effects: FloatArray) -> float:
+        """The squared length of these effects under their prior."""
+        groups = self.arrangement.rows.groups
+        parts = (effects[at].reshape(one.width, -1) for one, at, _ in placed(groups))
+        pairs = zip(parts, self._precisions, strict=True)
+        return sum(np.vdot(own, precision @ own) for own, precision in pairs)
 
     @cached_property
     def _derivatives(self) -> tuple[FloatArray, FloatArray]:

@@ -1,6 +1,7 @@
 """The data of glmer.stan, and the way between its variables and a posterior's blocks."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ from bvs_stan.programs.shrinkage import unbend
 from bvs_stan.programs.target import Target, once_per_model
 
 _MOST_ROUNDS = 6
+# How many of its posterior SDs a likely draw of a scale is from the centre, at most.
+_LIKELY = 2.0
 
 
 class _Found(NamedTuple):
@@ -31,14 +34,21 @@ class _Found(NamedTuple):
     settings: FloatArray
 
 
+@dataclass(frozen=True, eq=False)
 class GroupTarget(Target):
-    """z holds the scales, the joint parameters, and the other effects unless integrated out."""
+    """z holds the scales, the joint parameters, and the other effects unless integrated out.
+
+    `full_precision` is for a caller that divides the coefficients' prior out of their normal. The
+    diagonal of its precision is enough for sampling, but would magnify that caller's errors.
+    """
+
+    full_precision: bool = False
 
     name = "glmer"
 
     @cached_property
     def arrangement(self) -> Arrangement:
-        return Arrangement(self.model)
+        return Arrangement(self.model, self.full_precision)
 
     @cached_property
     def scales(self) -> Scales:
@@ -126,9 +136,11 @@ class GroupTarget(Target):
         for _ in range(_MOST_ROUNDS):
             before, settings = settings, self._settings_at(pilot, settings)
             pilot = pilot.moved(self.scales.blocks(settings[None, :, 0]))
-            # Then no pilot could change Stan's density.
-            exact = self.model.family.linear and self.arrangement.follows
-            if exact or settled(before, settings):
+            # If the coordinates follow the scales, any likely draw of those is as good a pilot as
+            # another. In a Gaussian model no pilot could change Stan's density.
+            likely = (np.abs(before[:, 0] - settings[:, 0]) < _LIKELY * settings[:, 1]).all()
+            suits = self.arrangement.follows and (likely or self.model.family.linear)
+            if suits or settled(before, settings):
                 break
         return _Found(pilot.blocks, pilot.point, settings)
 
