@@ -7,12 +7,12 @@ import pandas as pd
 
 from bvs_stan.arrays import BoolArray
 from bvs_stan.errors import DataError
-from bvs_stan.formula.coding import Coding
+from bvs_stan.formula.coding import Coding, Grouping, GroupTerm
 from bvs_stan.formula.columns import as_frame
 from bvs_stan.formula.contrasts import term_cells
 from bvs_stan.formula.design import Design
 from bvs_stan.formula.expressions import Expression, column_expression
-from bvs_stan.formula.grouping import Grouping, GroupTerm, check_group_size, learn_grouping
+from bvs_stan.formula.grouping import check_group_size, learn_grouping
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import Dropped, Gaps, blanks_as_missing, find_gaps, rows_to_keep
 from bvs_stan.formula.missing_codes import check_no_codes

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,12 @@ from bvs_stan.errors import FormulaError
 from bvs_stan.formula.columns import check_finite
 from bvs_stan.formula.contrasts import Cell
 from bvs_stan.formula.expressions import Expression
-from bvs_stan.formula.grouping import Grouping
 from bvs_stan.formula.powers import lower_products, multiplied, powers_of
 from bvs_stan.formula.variables import Variable
 
 INTERCEPT = "(Intercept)"
+# A level has one label for each column of its factor: two, for a:b.
+Level = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,61 @@ class Term:
     name: str
     columns: tuple[int, ...]
     parents: tuple[int, ...]
+
+
+class GroupTerm(NamedTuple):
+    """The columns to the left of one bar, and whether their effects are correlated."""
+
+    columns: "Coding"
+    correlated: bool
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return ("1",) * self.columns.intercept + self.columns.labels
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A grouping factor, which crosses the columns `by`, with all of its terms."""
+
+    by: tuple[Expression, ...]
+    levels: tuple[Level, ...]
+    terms: tuple[GroupTerm, ...]
+
+    @property
+    def name(self) -> str:
+        return ":".join(one.columns[0] for one in self.by)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The names of a level's effects. The intercept's is "1"."""
+        return tuple(label for term in self.terms for label in term.labels)
+
+    @property
+    def set_sizes(self) -> list[int]:
+        """The lengths of the runs of `labels` within which effects are correlated."""
+        sizes = []
+        for term in self.terms:
+            sizes += [len(term.labels)] if term.correlated else [1] * len(term.labels)
+        return sizes
+
+    @property
+    def size(self) -> int:
+        """The number of effects."""
+        return len(self.levels) * len(self.labels)
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """All that it computes from a row."""
+        return [*self.by, *(v.expression for term in self.terms for v in term.columns.variables)]
+
+    def describe(self) -> str:
+        """Its terms as a formula would give them."""
+        factor = ":".join(one.source for one in self.by)
+        return " + ".join(
+            f"({columns.describe()} {'|' if correlated else '||'} {factor})"
+            for columns, correlated in self.terms
+        )
 
 
 @dataclass(frozen=True)

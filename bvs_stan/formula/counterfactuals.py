@@ -16,7 +16,7 @@ from bvs_stan.errors import DataError
 from bvs_stan.formula.coding import Coding
 from bvs_stan.formula.columns import numbers_or_nan
 from bvs_stan.formula.expressions import Node
-from bvs_stan.formula.grouping import GroupRows
+from bvs_stan.formula.grouping import GroupRows, rows_of
 from bvs_stan.formula.predictors import Predictor, is_jump, patterns
 from bvs_stan.formula.rows import summed
 from bvs_stan.formula.variables import Variable
@@ -150,7 +150,7 @@ class Counterfactuals:
             return own.matrix(values, index)
 
         offset = summed(coding.offsets, data)
-        groups = tuple(g.rows(data, [matrix(t.columns) for t in g.terms]) for g in coding.groups)
+        groups = tuple(rows_of(one, data, matrix) for one in coding.groups)
         offset = np.zeros(len(index)) if offset is None else offset
         return Part(matrix(coding), offset, groups, self.columns, np.arange(len(index)))
 

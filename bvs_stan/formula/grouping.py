@@ -1,28 +1,22 @@
-"""Group terms: a grouping factor's levels, and the columns whose coefficients vary by level."""
+"""Group terms: learning a grouping factor's levels, and finding each row's."""
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataError, FormulaError, LimitError
+from bvs_stan.formula.coding import Coding, Grouping, GroupTerm, Level
 from bvs_stan.formula.columns import levels
 from bvs_stan.formula.expressions import Expression
 from bvs_stan.formula.limits import MAX_GROUP_COLUMNS, MAX_GROUP_EFFECTS
 from bvs_stan.formula.transforms import Columns
 from bvs_stan.formula.variables import MISSING_LEVEL
-
-if TYPE_CHECKING:
-    from bvs_stan.formula.coding import Coding
-
-# A level has one label for each column of its factor: two, for a:b.
-Level = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,68 +51,19 @@ class GroupRows:
         return replace(self, level=self.level[rows], x=self.x[rows])
 
 
-class GroupTerm(NamedTuple):
-    """The columns to the left of one bar, and whether their effects are correlated."""
-
-    columns: "Coding"
-    correlated: bool
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """A grouping factor, which crosses the columns `by`, with all of its terms."""
-
-    by: tuple[Expression, ...]
-    levels: tuple[Level, ...]
-    terms: tuple[GroupTerm, ...]
-
-    @property
-    def name(self) -> str:
-        return ":".join(one.columns[0] for one in self.by)
-
-    @cached_property
-    def labels(self) -> tuple[str, ...]:
-        """The names of a level's effects. The intercept's is "1"."""
-        return tuple(label for term in self.terms for label in _labels(term.columns))
-
-    @property
-    def set_sizes(self) -> list[int]:
-        """The lengths of the runs of `labels` within which effects are correlated."""
-        sizes = []
-        for columns, correlated in self.terms:
-            width = len(_labels(columns))
-            sizes += [width] if correlated else [1] * width
-        return sizes
-
-    @property
-    def size(self) -> int:
-        """The number of effects."""
-        return len(self.levels) * len(self.labels)
-
-    @property
-    def expressions(self) -> list[Expression]:
-        """All that it computes from a row."""
-        return [*self.by, *(v.expression for term in self.terms for v in term.columns.variables)]
-
-    def describe(self) -> str:
-        """Its terms as a formula would give them."""
-        factor = ":".join(one.source for one in self.by)
-        return " + ".join(
-            f"({columns.describe()} {'|' if correlated else '||'} {factor})"
-            for columns, correlated in self.terms
-        )
-
-    def rows(self, columns: Columns, matrices: Sequence[FloatArray]) -> GroupRows:
-        """These rows of data, given the matrix of each term."""
-        codes, found = observed_levels(self.by, columns)
-        numbers = {level: number for number, level in enumerate(self.levels)}
-        places = np.array([numbers.setdefault(level, len(numbers)) for level in found], np.int64)
-        unseen = list(numbers)[len(self.levels) :]
-        seeds = tuple(zlib.crc32(repr((self.name, level)).encode()) for level in unseen)
-        parts = []
-        for term, x in zip(self.terms, matrices, strict=True):
-            parts += [np.ones((len(codes), int(term.columns.intercept))), x]
-        return GroupRows(places[codes], np.hstack(parts), len(self.levels), seeds)
+def rows_of(
+    grouping: Grouping, columns: Columns, matrix: Callable[[Coding], FloatArray]
+) -> GroupRows:
+    """These rows of data, given a function that makes a term's matrix from them."""
+    codes, found = observed_levels(grouping.by, columns)
+    numbers = {level: number for number, level in enumerate(grouping.levels)}
+    places = np.array([numbers.setdefault(level, len(numbers)) for level in found], np.int64)
+    unseen = list(numbers)[len(grouping.levels) :]
+    seeds = tuple(zlib.crc32(repr((grouping.name, level)).encode()) for level in unseen)
+    parts = []
+    for term in grouping.terms:
+        parts += [np.ones((len(codes), int(term.columns.intercept))), matrix(term.columns)]
+    return GroupRows(places[codes], np.hstack(parts), len(grouping.levels), seeds)
 
 
 def learn_grouping(
@@ -167,10 +112,6 @@ def observed_levels(by: Sequence[Expression], columns: Columns) -> tuple[IntArra
         pairs, joint = np.unique(joint * size + codes.astype(np.int64) % size, return_inverse=True)
         found = [(*found[pair // size], labels[pair % size]) for pair in pairs.tolist()]
     return joint, found
-
-
-def _labels(columns: "Coding") -> tuple[str, ...]:
-    return ("1",) * columns.intercept + columns.labels
 
 
 def _check_names_groups(factor: Expression, columns: Columns) -> None:

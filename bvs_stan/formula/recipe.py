@@ -3,9 +3,9 @@
 import math
 from typing import Any, TypeVar
 
-from bvs_stan.formula.coding import Coding
+from bvs_stan.formula.coding import Coding, Grouping, GroupTerm
 from bvs_stan.formula.expressions import column_expression, parse_expression
-from bvs_stan.formula.grouping import Grouping, GroupTerm, check_group_size
+from bvs_stan.formula.grouping import check_group_size
 from bvs_stan.formula.limits import MAX_COLUMNS, MAX_EXPRESSION_TOKENS, MAX_ORDER
 from bvs_stan.formula.parsing import parse_response
 from bvs_stan.formula.tokens import tokenize

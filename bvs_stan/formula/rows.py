@@ -11,7 +11,7 @@ from bvs_stan.arguments import choices, listing
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula.coding import Coding
-from bvs_stan.formula.grouping import GroupRows
+from bvs_stan.formula.grouping import GroupRows, rows_of
 from bvs_stan.formula.limits import check_size
 from bvs_stan.formula.missing import describe_gaps, find_gaps
 from bvs_stan.formula.subset import checked_weights
@@ -93,7 +93,7 @@ def group_rows(
     def matrix(term: Coding) -> FloatArray:
         return term.matrix([v.values(frame) for v in term.variables], frame.index, complete)
 
-    return tuple(one.rows(frame, [matrix(t.columns) for t in one.terms]) for one in coding.groups)
+    return tuple(rows_of(one, frame, matrix) for one in coding.groups)
 
 
 def summed(variables: Sequence[Variable | None], columns: Columns) -> FloatArray | None:

@@ -16,7 +16,8 @@ from scipy.special import ndtri
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.formula import INTERCEPT
-from bvs_stan.formula.grouping import Grouping, GroupRows
+from bvs_stan.formula.coding import Grouping
+from bvs_stan.formula.grouping import GroupRows
 
 EFFECTS, ROOT = "effects", "effects_root"
 
