@@ -54,13 +54,14 @@ def performance(
         raise OptionError("groups=False needs new rows. For groups left out, use kfold(folds=).")
     one_of("unseen", unseen, UNSEEN)
     with one_blas_thread():
+        cases = without = None
         if new is None:
-            (scored, pairing), cases = left_out_predictions(fit), None
+            scored, without = left_out_predictions(fit)
         else:
-            (scored, cases), pairing = new_predictions(fit, new, unseen, groups), None
-        if not fit.model.family.has_events:
-            return _regression(fit, scored, cases)
-        return _classification(fit, scored, float(threshold), pairing)
+            scored, cases = new_predictions(fit, new, unseen, groups)
+        if fit.model.family.has_events:
+            return _classification(fit, scored, float(threshold), without)
+        return _regression(fit, scored, cases)
 
 
 def left_out_predictions(fit: Fitted) -> tuple[Predicted, roc.WithoutEach]:

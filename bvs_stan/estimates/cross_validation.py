@@ -69,14 +69,11 @@ class Splits:
         _check_size(outcomes)
         values = int(outcomes.counts.sum()) * len(observations.design.columns)
         splits = min(max(_VALUES_IN_ALL_SPLITS // values, 1), _MOST_SPLITS)
-        folds = [
-            (
-                ScaledRegression.of(outcomes.observations(outcomes.counts - held_out), center),
-                held_out,
-            )
-            for _ in range(splits)
-            for held_out in outcomes.deal(FOLDS, rng)
-        ]
+        folds = []
+        for _ in range(splits):
+            for held_out in outcomes.deal(FOLDS, rng):
+                rest = outcomes.observations(outcomes.counts - held_out)
+                folds.append((ScaledRegression.of(rest, center), held_out))
         return cls(outcomes, folds)
 
     def losses(self, a: float, b: float) -> tuple[FloatArray, float]:

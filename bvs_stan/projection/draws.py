@@ -83,9 +83,8 @@ class ProjectedDraws:
         reach = removed * ((x @ np.linalg.inv(self.solution.information)) * x).sum(axis=-1)
         support = 1 - reach * curvature
         # A row that alone sets a coefficient has nothing to be moved by but rounding.
-        left_out = own - np.where(support > LEAST_SUPPORT, reach * score, 0) / support.clip(
-            LEAST_SUPPORT
-        )
+        move = np.where(support > LEAST_SUPPORT, reach * score, 0) / support.clip(LEAST_SUPPORT)
+        left_out = own - move
         if not self.aux:
             return left_out, {}
         gaps, sizes = self.family.discrepancy(self.eta, whole)

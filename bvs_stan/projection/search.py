@@ -66,12 +66,9 @@ class _Step:
         score, curvature, tilt = self._derivatives(eta)
         residuals = score + self.shifts * tilt
         residuals[np.arange(len(self.rows)), self.rows] -= self._own_derivatives(eta)[0][0]
-        explained = np.linalg.solve(
-            np.linalg.cholesky(self.fit.information[0]), self.x.T * curvature
-        )
-        residuals -= np.linalg.solve(self.fit.information[0], (residuals @ self.x).T).T @ (
-            self.x.T * curvature
-        )
+        information, weighted = self.fit.information[0], self.x.T * curvature
+        explained = np.linalg.solve(np.linalg.cholesky(information), weighted)
+        residuals -= np.linalg.solve(information, (residuals @ self.x).T).T @ weighted
         sizes = np.einsum("i,ij,ij->j", curvature[0], columns.x, columns.x)
         new = sizes - ((explained @ columns.x) ** 2).sum(axis=0)
         by_column = (residuals @ columns.x) ** 2 / np.where(new > 1e-9 * sizes, new, np.inf)
@@ -81,9 +78,8 @@ class _Step:
     def heights(self, added: FloatArray) -> FloatArray:
         """By candidate and fold, the maximum with its columns `added`, less a constant a fold."""
         objective = self.objective
-        x = np.concatenate(
-            [np.broadcast_to(self.x, (len(added), *self.x.shape)), self._new(added)], 2
-        )
+        shared = np.broadcast_to(self.x, (len(added), *self.x.shape))
+        x = np.concatenate([shared, self._new(added)], axis=2)
         starts = np.pad(self.fit.coefficients, ((0, 0), (0, added.shape[2]))).repeat(len(x), 0)
         solution = objective.maximise(x, self.target, self.aux, starts, SETTLED)
         eta = objective.eta(x, solution.coefficients)

@@ -140,9 +140,8 @@ def _search(
             if len(own) and len(terms) < len(columns.parents):
                 eta, aux = _predicted(family, folds, own, columns.of_submodel(terms))
                 gain = _log_densities(family, folds, cases, own, eta, aux) - reference[own]
-                differences[folds.scored[own]] = (
-                    folds.copies[own] * gain * (np.abs(gain) > _ROUNDING)
-                )
+                gain[np.abs(gain) <= _ROUNDING] = 0
+                differences[folds.scored[own]] = folds.copies[own] * gain
         yield (chosen[:, -1] if chosen.size else np.full(len(chosen), -1)), differences
         chosen = np.pad(chosen, ((0, 0), (0, 1)))
         for terms, which in members.items():

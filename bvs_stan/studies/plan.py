@@ -12,7 +12,6 @@ import pandas as pd
 from bvs_stan.api.classical import eb_lasso, mle
 from bvs_stan.api.fitting import stan_glm
 from bvs_stan.api.selection import select
-from bvs_stan.comparison.table import criteria_among
 from bvs_stan.errors import OptionError
 from bvs_stan.formula import INTERCEPT, Design
 from bvs_stan.model.families import Family
@@ -101,10 +100,6 @@ def checked_rivals(models: Mapping[str, str] | Sequence[str] | None, truth: Trut
     smallest, *others = sorted(name_of, key=len)
     nested = len(others) == 1 and smallest < others[0]
     return Rivals(formulas, name_of[_columns(true_design)], name_of.get(_columns(design)), nested)
-
-
-def checked_criteria(criteria: str | Sequence[str] | None) -> tuple[str, ...]:
-    return CRITERIA if criteria is None else tuple(criteria_among(criteria, CRITERIA))
 
 
 def _columns(design: Design) -> frozenset[str]:

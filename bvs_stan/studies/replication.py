@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -82,51 +83,41 @@ def replicate(plan: Plan, replication: int) -> Outcome:
             data = plan.truth.simulate(rng)
         if data is not None:
             for place, name in enumerate(plan.methods):
-                _Trial(plan, name, data, seed, outcome).run(outcome.values[place])
+                _try_method(plan, name, data, seed, outcome, outcome.values[place])
     return outcome
 
 
-@dataclass(frozen=True, eq=False)
-class _Trial:
-    """One method on one data set."""
+def _try_method(
+    plan: Plan, method: str, data: pd.DataFrame, seed: int, outcome: Outcome, values: FloatArray
+) -> None:
+    """Fill in one method's `values`, and add its choices to the outcome."""
 
-    plan: Plan
-    method: str
-    data: pd.DataFrame
-    seed: int
-    outcome: Outcome
-    fits: dict[str, Candidate] = field(default_factory=dict)
+    @cache
+    def fit(formula: str) -> Candidate:
+        # A copy, so that a method which changes its data cannot reach the next.
+        result = plan.methods[method](formula, data.copy(), seed)
+        if not isinstance(result, Candidate):
+            raise OptionError("A method must return a fit or an estimate.")
+        return result
 
-    def run(self, values: FloatArray) -> None:
-        criteria: list[str] = []
-        with self.outcome.step(self.method, FIT):
-            full = self._fit(FULL_MODEL)
-            values[:] = _measures(full, self.plan)
-            criteria = _criteria_for(full, self.plan)
-        for criterion in criteria:
-            with self.outcome.step(self.method, criterion):
-                self.outcome.choices.append([self.method, criterion, self._choice(criterion)])
+    criteria: list[str] = []
+    with outcome.step(method, FIT):
+        values[:] = _measures(fit(FULL_MODEL), plan)
+        criteria = _criteria_for(fit(FULL_MODEL), plan)
+    for criterion in criteria:
+        with outcome.step(method, criterion):
+            results = {
+                name: fit(FULL_MODEL if name == plan.rivals.full else formula)
+                for name, formula in plan.rivals.formulas.items()
+            }
+            outcome.choices.append([method, criterion, _choice(criterion, results, plan.prob)])
 
-    def _fit(self, formula: str) -> Candidate:
-        if formula not in self.fits:
-            # A copy, so that a method which changes its data cannot reach the next.
-            result = self.plan.methods[self.method](formula, self.data.copy(), self.seed)
-            if not isinstance(result, Candidate):
-                raise OptionError("A method must return a fit or an estimate.")
-            self.fits[formula] = result
-        return self.fits[formula]
 
-    def _choice(self, criterion: str) -> str:
-        rivals = self.plan.rivals
-        results: dict[str, Any] = {
-            name: self._fit(FULL_MODEL if name == rivals.full else formula)
-            for name, formula in rivals.formulas.items()
-        }
-        if criterion in _SCORES:
-            return max(results, key=lambda name: _SCORES[criterion][1](results[name]))
-        small, large = sorted(results, key=lambda name: results[name].parameters)
-        rejected = lr_test(results[small], results[large]).p_value < 1 - self.plan.prob
-        return large if rejected else small
+def _choice(criterion: str, results: dict[str, Any], prob: float) -> str:
+    if criterion in _SCORES:
+        return max(results, key=lambda name: _SCORES[criterion][1](results[name]))
+    small, large = sorted(results, key=lambda name: results[name].parameters)
+    return large if lr_test(results[small], results[large]).p_value < 1 - prob else small
 
 
 def _criteria_for(result: Candidate, plan: Plan) -> list[str]:

@@ -118,9 +118,8 @@ class Study(Printed):
         selected = rows["selected"].to_numpy().reshape(-1, len(self.beta))
         right = (selected == (self.beta.to_numpy() != 0))[:, 1:].all(axis=1)
         method = rows["method"].iloc[:: len(self.beta)]
-        return self._rates(
-            pd.Series(np.where(np.isnan(selected[:, 0]), np.nan, right), method.index), [method]
-        )
+        failed = np.isnan(selected[:, 0])
+        return self._rates(pd.Series(np.where(failed, np.nan, right), method.index), [method])
 
     @property
     def methods(self) -> list[str]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from bvs_stan.arguments import listing, number, one_of, whole_number
+from bvs_stan.comparison.table import criteria_among
 from bvs_stan.errors import BvsWarning, LimitError, warn
 from bvs_stan.progress import progress_bar
 from bvs_stan.studies.journal import Journal
-from bvs_stan.studies.plan import Plan, checked_criteria, checked_methods, checked_rivals, generator
+from bvs_stan.studies.plan import CRITERIA, Plan, checked_methods, checked_rivals, generator
 from bvs_stan.studies.replication import MEASURES, Outcome, replicate
 from bvs_stan.studies.results import Study
 from bvs_stan.studies.truth import Source, Truth, true_family
@@ -101,7 +102,7 @@ def study(
         truth,
         checked_methods(methods, truth.family),
         checked_rivals(models, truth),
-        checked_criteria(criteria),
+        CRITERIA if criteria is None else tuple(criteria_among(criteria, CRITERIA)),
         number("prob", prob, 0, 1),
         one_of("interval", interval, ("central", "hpd")),
         seed,
@@ -120,8 +121,8 @@ def study(
 def _outcomes(
     plan: Plan, replications: int, workers: int, journal: Journal | None, progress: bool | None
 ) -> list[Outcome]:
-    outcomes = _resumed(plan, journal) if journal else []
-    outcomes = [outcome for outcome in outcomes if outcome.replication < replications]
+    saved = _resumed(plan, journal) if journal else []
+    outcomes = [outcome for outcome in saved if outcome.replication < replications]
     left = sorted(set(range(replications)) - {outcome.replication for outcome in outcomes})
     with progress_bar(replications, "Replications", progress) as bar:
         bar.update(len(outcomes))

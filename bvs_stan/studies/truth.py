@@ -71,9 +71,8 @@ class Truth:
 
     def describe(self) -> str:
         """The family, any link but its usual one, and its parameters."""
-        return ", ".join(
-            [self.name, *(f"{key} {value:g}" for key, value in self.auxiliary.items())]
-        )
+        values = (f", {key} {value:g}" for key, value in self.auxiliary.items())
+        return self.name + "".join(values)
 
     @property
     def name(self) -> str:

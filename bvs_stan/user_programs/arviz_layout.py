@@ -15,12 +15,10 @@ def program_groups(fit: ProgramDraws) -> dict[str, dict[str, np.ndarray]]:
         "observed_data": {name: np.atleast_1d(program.data[name]) for name in program.observed},
     }
     if program.log_lik in drawn:
-        shape = groups["observed_data"][program.observed[0]].shape
-        values = fit.log_likelihood
-        if values.shape[2] == np.prod(shape):
-            groups["log_likelihood"] = {
-                program.observed[0]: values.reshape(*values.shape[:2], *shape)
-            }
+        name, values = program.observed[0], fit.log_likelihood
+        observed = groups["observed_data"][name]
+        if values.shape[2] == observed.size:
+            groups["log_likelihood"] = {name: values.reshape(*values.shape[:2], *observed.shape)}
         else:
             groups["log_likelihood"] = {program.log_lik: values}
     return groups

@@ -88,19 +88,16 @@ def audit(fit: ProgramDraws, terms: Terms, points: FloatArray) -> Audit:
 
 def _copy(terms: Terms, twins: dict[str, np.ndarray], total: int) -> str:
     program, blocks = terms.program, terms.program.blocks
-    sized = {name for name in program.parameters if twins[f"audit_of_{name}"].size}
     declared = "".join(
         f"array{list(twin.shape)} " * bool(twin.shape) + f"int {name};\n"
         for name, twin in twins.items()
     )
     books = "".join(f"vector[{total}] audit_{n} = rep_vector(0, {total});\n" for n in _BY_ELEMENT)
-    bounds = "".join(
-        _entries(
-            f"audit_of_{name}", {side: code(one.bounds.get(side, [_OPEN[side]])) for side in _OPEN}
-        )
-        for name, one in program.parameters.items()
-        if name in sized
-    )
+    bounds = ""
+    for name, one in program.parameters.items():
+        if twins[f"audit_of_{name}"].size:
+            sides = {side: code(one.bounds.get(side, [_OPEN[side]])) for side in _OPEN}
+            bounds += _entries(f"audit_of_{name}", sides)
     live = {t for t in (*terms.priors, *terms.likelihood) if twins[f"audit_of_{t.subject}"].size}
     return f"""
     functions {{ {_FUNCTIONS} {code(blocks["functions"].tokens)} }}
@@ -129,8 +126,7 @@ def _kept_books(terms: Terms, block: Block, live: set[Term]) -> str:
 def _statement(terms: Terms, statement: Statement, live: set[Term]) -> str:
     own = [term for term in terms.in_target if term.statement is statement and term in live]
     entries = "".join(_term(terms, term) for term in own)
-    adds = any(name == "target" for name, _ in statement.assignments)
-    text = entries + ("" if adds else with_constants(statement.tokens))
+    text = entries + ("" if statement.sets("target") else with_constants(statement.tokens))
     return f"{text}\n" if statement.declarations else f"{{ {text} }}\n"
 
 

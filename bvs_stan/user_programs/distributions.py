@@ -45,18 +45,14 @@ UNIVARIATE: dict[str, Callable[..., Any]] = {
 }
 MOST_ARGUMENTS = 3
 
+_VECTORS = "vector", "row_vector", "matrix"
 # Priors of whole vectors and matrices, with the types of parameter on which they integrate to 1.
 MULTIVARIATE = {
-    **dict.fromkeys(
-        (
-            "multi_normal",
-            "multi_normal_prec",
-            "multi_normal_cholesky",
-            "multi_student_t",
-            "multi_student_t_cholesky",
-        ),
-        ("vector", "row_vector", "matrix"),
-    ),
+    "multi_normal": _VECTORS,
+    "multi_normal_prec": _VECTORS,
+    "multi_normal_cholesky": _VECTORS,
+    "multi_student_t": _VECTORS,
+    "multi_student_t_cholesky": _VECTORS,
     "dirichlet": ("simplex",),
     "lkj_corr": ("corr_matrix",),
     "lkj_corr_cholesky": ("cholesky_factor_corr",),

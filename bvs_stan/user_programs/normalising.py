@@ -111,13 +111,13 @@ def _doubt_of_likelihood(terms: Terms, books: Audit) -> str | None:
 def _likelihood_line(terms: Terms) -> int:
     """Where `log_lik` is set, or else the first statement that scores the observed values."""
     program = terms.program
-    statements = terms.statements + program.blocks["generated quantities"].statements
-    setting = [s for s in statements if any(name == program.log_lik for name, _ in s.assignments)]
-    adding = [s for s in statements if any(name == "target" for name, _ in s.assignments)]
-    lines = [
-        one.line for one in setting + [s for s in adding if terms.observed_in(s.assignments[0][1])]
-    ]
-    return lines[0] if lines else program.blocks["data"].declarations[program.observed[0]].name.line
+    for statement in terms.with_generated:
+        if statement.sets(program.log_lik):
+            return statement.line
+    for statement in terms.statements:
+        if statement.sets("target") and terms.observed_in(statement.assignments[0][1]):
+            return statement.line
+    return program.blocks["data"].declarations[program.observed[0]].name.line
 
 
 def _refuse_likelihood(terms: Terms, fault: str) -> None:

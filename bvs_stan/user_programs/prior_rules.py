@@ -67,7 +67,7 @@ def _check_statement(terms: Terms, statement: Statement) -> None:
     own, conditions = terms.of(statement), [*statement.guards, *[tokens[1:]] * ("?" in tokens)]
     if not terms.parameters_in(*conditions):
         return
-    adds = any(name == "target" for name, _ in statement.assignments)
+    adds = statement.sets("target")
     is_prior = any(term.subject in program.parameters for term in own)
     is_wall = not {"reject", "fatal_error", "negative_infinity"}.isdisjoint(tokens)
     if is_wall or is_prior or (adds and not terms.observed_in(tokens[tokens[0] == "target" :])):
@@ -155,9 +155,7 @@ def _is_earlier(index: list[str], own: list[str]) -> bool:
 
 def _is_elementwise(terms: Terms, argument: Tokens, name: str) -> bool:
     blocks = terms.program.blocks
-    declared = {
-        n: one for key in ("data", "parameters") for n, one in blocks[key].declarations.items()
-    }
+    declared = blocks["data"].declarations | blocks["parameters"].declarations
     scalars = {n for n, one in declared.items() if one.kind in ("real", "int") and not one.is_array}
     return all(
         token in (name, *scalars) or not (token[0].isalpha() or token == "'") for token in argument

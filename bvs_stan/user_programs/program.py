@@ -1,7 +1,7 @@
 """A user's Stan program with its data, held apart from the files that they came from."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from bvs_stan.arguments import listing, suggestion
+from bvs_stan.arguments import listing, one_or_several, suggestion
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.engines.stan_files import program_lines
@@ -54,7 +54,12 @@ class Program:
         translate(path)
         bare = cls(path.name, tuple(program_lines(path)), {}, (), None)
         declared = bare.blocks["data"].declarations
-        _refuse_other_types({**declared, **bare.outputs})
+        kinds = {name: one.kind for name, one in (declared | bare.outputs).items()}
+        if other := [name for name, kind in kinds.items() if kind.startswith(("tuple", "complex"))]:
+            raise OptionError(
+                f"Tuples and complex numbers are not supported: declare {listing(other)} as real "
+                "parts."
+            )
         if not bare.parameters:
             raise OptionError(f"{path.name} has no parameters to sample.")
         if log_lik == DEFAULT_LOG_LIK and log_lik not in bare.outputs:
@@ -106,27 +111,15 @@ class Program:
         with self.as_file() as path:
             return Density(path, self.data)
 
-    def where(self, line: int) -> str:
-        """A line for a message, by its index."""
-        file, number, text = self.lines[line]
-        return f"{file}, line {number} (`{text.strip()[:80]}`)"
-
     def refuse(self, line: int, reason: str) -> NoReturn:
-        """Refuse the evidence, for a reason that ends with the change to make."""
-        raise UnavailableError(f"The evidence is refused at {self.where(line)}: {reason}")
-
-
-def _refuse_other_types(declared: Mapping[str, Declaration]) -> None:
-    if other := [
-        name for name, one in declared.items() if one.kind.startswith(("tuple", "complex"))
-    ]:
-        raise OptionError(
-            f"Tuples and complex numbers are not supported: declare {listing(other)} as real parts."
-        )
+        """Refuse the evidence at a line's index. The reason ends with the change to make."""
+        file, number, text = self.lines[line]
+        where = f"{file}, line {number} (`{text.strip()[:80]}`)"
+        raise UnavailableError(f"The evidence is refused at {where}: {reason}")
 
 
 def _names(option: str, given: Any, known: Mapping[str, Any], place: str) -> tuple[str, ...]:
-    names = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    names = one_or_several(given)
     if not names or not all(isinstance(name, str) for name in names):
         raise OptionError(f"{option} must be the name of a variable, in quotes.")
     for name in names:

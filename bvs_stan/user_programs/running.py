@@ -73,8 +73,7 @@ def _result(program: Program, settings: Settings, engine: str, draws: StanDraws)
 def _doubts_of_log_lik(fit: ProgramDraws) -> tuple[str, ...]:
     """A `log_lik` of something else, such as log(y), would spoil a comparison by LOO."""
     program, terms = fit.program, Terms(fit.program)
-    statements = terms.statements + program.blocks["generated quantities"].statements
-    scored = (term for statement in statements for term in terms.of(statement))
+    scored = (term for statement in terms.with_generated for term in terms.of(statement))
     if not program.log_lik or any(map(terms.scores_observed, scored)):
         return ()
     try:

@@ -67,6 +67,9 @@ class Statement:
             return [("target", self.tokens)]
         return [(self.tokens[0], self.tokens[1:])] if places(self.tokens, *_ASSIGNMENTS) else []
 
+    def sets(self, variable: str | None) -> bool:
+        return any(name == variable for name, _ in self.assignments)
+
 
 @dataclass(frozen=True, eq=False)
 class Block:

@@ -74,6 +74,7 @@ class Terms:
     def __init__(self, program: Program) -> None:
         self.program, blocks = program, program.blocks
         self.statements = blocks["transformed parameters"].statements + blocks["model"].statements
+        self.with_generated = self.statements + blocks["generated quantities"].statements
         self._own_densities = _defined_densities(blocks["functions"].tokens)
         self._inputs: dict[str, set[str]] = defaultdict(set)
         self._add_flow(blocks["transformed data"].statements + self.statements)
@@ -118,14 +119,11 @@ class Terms:
     @cached_property
     def discrete(self) -> bool:
         """Whether the observed values have probabilities, and not densities."""
-        known = [
-            term
-            for term in self.in_target
-            if term.is_density and term.subject in self.program.observed
-        ]
+        observed = self.program.observed
+        known = [term for term in self.in_target if term.is_density and term.subject in observed]
         if known:
             return all(term.suffix == "lpmf" for term in known)
-        return all(self.program.data[name].dtype.kind == "i" for name in self.program.observed)
+        return all(self.program.data[name].dtype.kind == "i" for name in observed)
 
     def scores_observed(self, term: Term) -> bool:
         return term.subject in self.program.observed and not self.is_own(term)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import stats
+from scipy.special import betaincinv
 
 from bvs_stan.checks.performance import performance
 from bvs_stan.checks.scores import Classification, Regression
@@ -72,7 +72,7 @@ def calibration(fit: Fitted, prob: float, new: NewRows | None, unseen: str) -> P
     count = int(np.clip(trials.sum() // 10, 2, CALIBRATION_BINS))
     bins = _pooled_where_alike(binned(predicted, events, trials, count, result.standing))
     hits, misses = bins.observed * bins.trials, (1 - bins.observed) * bins.trials
-    ends = stats.beta.interval(prob, hits + 0.5, misses + 0.5)
+    ends = [betaincinv(hits + 0.5, misses + 0.5, (1 + side * prob) / 2) for side in (-1, 1)]
     plot, axes = _unit_square(f"Calibration, {result.method}")
     axes.vlines(bins.predicted, *ends, color=MAIN, linewidth=1.2, label="interval")
     axes.plot(bins.predicted, bins.observed, "o", color=MAIN, ms=5, clip_on=False, label="bins")
