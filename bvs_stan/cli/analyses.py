@@ -1,7 +1,7 @@
 """`fit`, `select`, `compare`, `report` and `demo`: from a file or saved fits to a result."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,8 +16,8 @@ from bvs_stan.cli.outcome import Outcome
 from bvs_stan.cli.priors import with_priors
 from bvs_stan.cli.result_json import plain, result_document
 from bvs_stan.cli.result_text import result_text
-from bvs_stan.cli.row_labels import row_labels
-from bvs_stan.cli.views import Viewed, Views
+from bvs_stan.cli.rows import row_labels
+from bvs_stan.cli.views import Views
 from bvs_stan.comparison.table import Compared, checked_criteria, checked_prior_probs
 from bvs_stan.errors import ComparisonError, OptionError, SamplingWarning, warn
 from bvs_stan.tables.paths import file_path
@@ -51,9 +51,7 @@ def report(args: Namespace) -> Outcome:
 
 def demo(args: Namespace) -> Outcome:
     saves = checked_saves(args, len(DEMO_MODELS), [])
-    settings: dict[str, Any] = {"seed": DEMO_SEED, "engine": "embedded"} | given(
-        args, options.SEED, options.PROGRESS
-    )
+    settings = {"seed": DEMO_SEED, "engine": "embedded"} | given(args, *options.RUNNING)
     data, index = numbered_rows("example:credit", args)
     result = bvs.compare(DEMO_MODELS, data=data, **settings)
     return _outcome(result, Views(args), _saving(result, saves, index))
@@ -66,7 +64,7 @@ def load_fit(name: str, args: Namespace) -> Any:
         raise OptionError(f"{name!r} holds a Stan program's fit. Open it in Python, with load.")
     for problem in saved.problems:
         warn(f"In {name!r}: {problem}", SamplingWarning)
-    running: dict[str, Any] = {"progress": None} | given(args, options.SEED, options.PROGRESS)
+    running: dict[str, Any] = {"progress": None} | given(args, *options.RUNNING)
     return replace(saved, settings=replace(saved.settings, **running))
 
 
@@ -110,12 +108,8 @@ def _from_data(file: str, formulas: list[str], args: Namespace) -> Outcome:
 
 def _from_saved(files: list[str], args: Namespace) -> Outcome:
     comparing = _comparison_options(args, files)
-    fitting = given(args, *options.FITTING, options.SLOPES, options.SELECTION)
-    if args.new:
-        fitting = {
-            name: one for name, one in fitting.items() if name not in options.READING.options
-        }
-    refuse([*fitting, *(name for name in ("select", "save") if getattr(args, name))], "saved fits")
+    of_new_rows = options.READING.options if args.new else ()
+    refuse([*fitting_options(args, but=of_new_rows), *["save"] * bool(args.save)], "saved fits")
     check_outputs([args.report], [*files, *filter(None, [args.new])])
     views = Views.of(args, len(files))
     fits = [load_fit(file, args) for file in files]
@@ -138,8 +132,13 @@ def model_options(args: Namespace, count: int) -> dict[str, Any]:
         files = ["save"] * (args.save is not None) + ["report"] * bool(args.report and count == 1)
         refuse([*slopes, *bayesian, *files], "maximum likelihood")
         return data | {"mle": True}
-    running = given(args, options.SEED, options.PROGRESS)
-    return with_priors(slopes | selecting | bayesian) | data | running
+    return with_priors(slopes | selecting | bayesian) | data | given(args, *options.RUNNING)
+
+
+def fitting_options(args: Namespace, but: Container[str]) -> list[str]:
+    """The options given that say how to fit, for which a saved fit has no use."""
+    fitting = given(args, *options.FITTING, options.SLOPES, options.SELECTION)
+    return [name for name in fitting if name not in but] + ["select"] * args.select
 
 
 def _comparison_options(args: Namespace, models: list[str]) -> dict[str, Any]:
@@ -196,7 +195,7 @@ def save_fit(fit: Any, name: str, index: pd.Index) -> None:
 
 
 def _outcome(result: Any, views: Views, saving: Sequence[Callable[[], None]] = ()) -> Outcome:
-    args, viewed = views.args, Viewed(result, views)
+    args, viewed = views.args, replace(views, result=result)
     reporting = [lambda: bvs.report(result, args.report, **viewed.holdout)] * bool(args.report)
     return Outcome(
         lambda: "\n\n".join([result_text(result, args.summary), *viewed.text()]),

@@ -148,6 +148,20 @@ COMPARISON = Group(
         "names": _list("NAME", "the models' names, in order"),
     },
 )
+VIEWS = Group(
+    "what to print",
+    {
+        "summary": _switch("each parameter's quantiles and diagnostics"),
+        "effects": _choice(
+            "difference ratio", "each variable's average effect on the expected response"
+        ),
+        "odds_ratios": _switch("odds ratios"),
+        "rate_ratios": _switch("the same for counts"),
+        "per": _value("RISE", 'for effects and ratios: sd, a number or "{age: 10}"'),
+        "new": _value("FILE", "score the predictions of these rows, in any report too"),
+        "unseen": _choice("error nan", "nan passes over its rows with a new level"),
+    },
+)
 PROJECTION = Group(
     "the projection",
     {
@@ -176,6 +190,7 @@ STUDY = Group(
 SEED = Group("randomness", {"seed": _value("N", "the same seed gives the same result", int)})
 PROGRESS = Group("progress", {"progress": _toggle("by default a bar shows on long work")})
 
+RUNNING = (SEED, PROGRESS)
 FITTING = (PRIORS, DATA, SEED, SAMPLER, READING)
 _GROUPS = (*FITTING, SLOPES, SELECTION, COMPARISON, PROJECTION, PREDICTION, STUDY)
 KEYWORDS = tuple(keyword for group in _GROUPS for keyword in group.options)

@@ -7,19 +7,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Outcome:
-    """A result, as the work of presenting it, which is left until its `files` are written.
-
-    Attributes
-    ----------
-    text, document
-        Make what is printed, without and with `--json`.
-    files
-        Each writes one file.
-    is_data
-        Whether the text is CSV, for a program to read.
-    """
+    """A result, as the work of presenting it, which is left until its `files` are written."""
 
     text: Callable[[], str]
-    document: Callable[[], dict[str, Any]]
-    files: Sequence[Callable[[], object]] = ()
-    is_data: bool = False
+    document: Callable[[], dict[str, Any]]  # what `--json` prints in place of the text
+    files: Sequence[Callable[[], object]] = ()  # each writes one
+    is_data: bool = False  # whether the text is CSV, for a program to read

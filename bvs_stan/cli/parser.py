@@ -18,18 +18,6 @@ _FILE = (
 )
 _FORMULA = 'in quotes, such as "y ~ x1 + log(x2) + a * b", or "y ~ ." for every other column'
 _MODELS = "a data file and then formulas, or fits from --save"
-_VIEWS: dict[str, dict[str, Any]] = {
-    "summary": {"action": "store_true", "help": "each parameter's quantiles and diagnostics"},
-    "effects": {
-        "choices": ["difference", "ratio"],
-        "help": "each variable's average effect on the expected response",
-    },
-    "odds_ratios": {"action": "store_true", "help": "odds ratios"},
-    "rate_ratios": {"action": "store_true", "help": "the same for counts"},
-    "per": {"metavar": "RISE", "help": 'for effects and ratios: sd, a number or "{age: 10}"'},
-    "new": {"metavar": "FILE", "help": "score the predictions of these rows, in any report too"},
-    "unseen": {"choices": ["error", "nan"], "help": "nan passes over its rows with a new level"},
-}
 _EXAMPLES = {
     "demo": ["demo", "demo --report credit.html"],
     "fit": [
@@ -111,7 +99,7 @@ def _add_commands(commands: Any) -> None:
         one = add(name, "analyses:fit", about, "FILE FORMULA")
         one.add_argument("file", metavar="FILE", help=_FILE)
         one.add_argument("formula", metavar="FORMULA", help=_FORMULA)
-        _add_views(one)
+        shared.VIEWS.add_to(one)
         one.set_defaults(select=name == "select")
         _add_files(one, "keep the fit, with its data, for predict, compare and report")
         _add_groups(one, group, *shared.FITTING)
@@ -147,7 +135,7 @@ def _add_commands(commands: Any) -> None:
         required=True,
         help="the page to write",
     )
-    _add_views(report)
+    shared.VIEWS.add_to(report)
     report.add_argument("--save", metavar="FILE.nc", help="as for fit or compare")
     report.add_argument("--select", action="store_true", help="select among one formula's terms")
     _add_groups(report, shared.COMPARISON, shared.SLOPES, shared.SELECTION, *shared.FITTING)
@@ -173,14 +161,8 @@ def _command(commands: Any, name: str, run: str, about: str, usage: str = "") ->
         examples=_EXAMPLES[name],
     )
     parser.add_argument("--json", action="store_true", help="print one JSON document, unrounded")
-    parser.set_defaults(command=name, run=run, select=False, **dict.fromkeys(_VIEWS))
+    parser.set_defaults(command=name, run=run, select=False, **dict.fromkeys(shared.VIEWS.options))
     return parser
-
-
-def _add_views(parser: Parser) -> None:
-    views = parser.add_argument_group("what to print")
-    for name, settings in _VIEWS.items():
-        views.add_argument(f"--{name.replace('_', '-')}", **settings)
 
 
 def _add_files(parser: Parser, about_save: str) -> None:

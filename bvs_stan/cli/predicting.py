@@ -11,10 +11,10 @@ import pandas as pd
 from bvs_stan.arguments import suggestion
 from bvs_stan.cli.analyses import load_fit
 from bvs_stan.cli.files import check_outputs, holds_fit, read_data
-from bvs_stan.cli.new_rows import as_values, as_written
 from bvs_stan.cli.options import PREDICTION, given
 from bvs_stan.cli.outcome import Outcome
 from bvs_stan.cli.result_json import describe_data, plain
+from bvs_stan.cli.rows import as_values, as_written
 from bvs_stan.errors import OptionError
 from bvs_stan.tables import write_csv
 

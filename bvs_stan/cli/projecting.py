@@ -43,8 +43,7 @@ def _reference(args: Namespace) -> tuple[Any, pd.Index | None]:
     refuse(["mle"] * bool(args.mle), "a projection")
     analyses.checked_saves(args, 1, [file or models[0]])
     if file is None:
-        fitting = given(args, *options.FITTING, options.SLOPES, options.SELECTION)
-        refuse([*(fitting.keys() - {"seed"}), *["select"] * args.select], "a saved fit")
+        refuse(analyses.fitting_options(args, but=["seed"]), "a saved fit")
         return analyses.load_fit(models[0], args), None
     settings = analyses.model_options(args, 1)
     data, index = analyses.numbered_rows(file, args)
@@ -52,7 +51,5 @@ def _reference(args: Namespace) -> tuple[Any, pd.Index | None]:
 
 
 def _text(found: Any, submodel: Any) -> str:
-    parts = [result_text(found)]
-    if submodel:
-        parts += ["The submodel:", result_text(submodel)]
-    return "\n\n".join(parts)
+    text = result_text(found)
+    return f"{text}\n\nThe submodel:\n\n{result_text(submodel)}" if submodel else text

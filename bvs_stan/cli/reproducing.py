@@ -7,7 +7,7 @@ from bvs_stan import studies
 from bvs_stan.cli.files import refuse
 from bvs_stan.cli.options import PROGRESS, SEED, STUDY, given
 from bvs_stan.cli.outcome import Outcome
-from bvs_stan.cli.result_json import plain
+from bvs_stan.cli.result_json import plain, records
 
 
 def reproduce(args: Namespace) -> Outcome:
@@ -17,11 +17,7 @@ def reproduce(args: Namespace) -> Outcome:
 
     def document() -> dict[str, Any]:
         tables = [
-            {
-                "title": title,
-                "rows": table.reset_index().to_dict("records"),
-                "note": result.notes[title],
-            }
+            {"title": title, "rows": records(table), "note": result.notes[title]}
             for title, table in result.tables.items()
         ]
         return plain({"document": args.document, "facts": result.facts, "tables": tables})

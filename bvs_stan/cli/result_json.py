@@ -31,7 +31,7 @@ def projection_document(found: Any, submodel: Fitted | None) -> dict[str, Any]:
     parts = {
         "kind": "projection",
         **{name: getattr(found, name) for name in ("seed", "method", "size", "terms")},
-        "path": _records(found.path, "size"),
+        "path": records(found.path, "size"),
         "shares": {term: row.tolist() for term, row in found.shares.iterrows()},
         "problems": list(map(in_options, [*found.problems, *cautions_of(found.reference)])),
         "verdict": list(map(in_options, projection_remarks(found))),
@@ -76,13 +76,18 @@ def plain(value: Any) -> Any:
     return None if pd.isna(value) else str(value)
 
 
+def records(table: pd.DataFrame, label: str | None = None) -> list[dict[str, Any]]:
+    """An object for each row, with its index under that index's own names, or under `label`."""
+    return (table if label is None else table.rename_axis(label)).reset_index().to_dict("records")
+
+
 def _comparison(compared: Compared) -> dict[str, Any]:
     models = [{"model": name, **_model(model)} for name, model in compared.models.items()]
     seeds = {model["seed"] for model in models}
     return {
         "kind": "comparison",
         "seed": seeds.pop() if len(seeds) == 1 else None,
-        "table": _records(compared.table, "model"),
+        "table": records(compared.table, "model"),
         "preferred": {
             criterion: {"model": verdict.model, "near_tie": verdict.near_tie}
             for criterion, verdict in compared.verdicts.items()
@@ -99,10 +104,10 @@ def _model(result: Any) -> dict[str, Any]:
         observations, parts = result.model.observations, _fit(result)
     else:
         observations, parts = result.observations, _estimate(result)
-    parts["summary"] = _records(result.summary(), "parameter")
+    parts["summary"] = records(result.summary(), "parameter")
     if ratio := observations.family.ratio:
         table = getattr(result, f"{ratio}_ratios")(PROB)
-        parts[f"{ratio}_ratios"] = _records(table, "parameter")
+        parts[f"{ratio}_ratios"] = records(table, "parameter")
     return describe_data(observations) | parts
 
 
@@ -118,17 +123,17 @@ def _fit(fit: Any) -> dict[str, Any]:
             "draws": draws,
             "prior_only": fit.model.prior_only,
         },
-        "priors": [] if fit.model.projected else _records(fit.prior_summary(), "parameter"),
+        "priors": [] if fit.model.projected else records(fit.prior_summary(), "parameter"),
         "mean_ppd": mean_ppd(fit).mean(),
         "notes": list(map(in_options, model_notes(fit.model) + count_notes(fit))),
         "problems": list(map(in_options, cautions_of(fit))),
         "verdict": list(map(in_options, fit_text.fit_remarks(fit))),
     }
     if fit.model.observations.groups:
-        document["group_effects"] = fit.group_effects(PROB).reset_index().to_dict("records")
+        document["group_effects"] = records(fit.group_effects(PROB))
     if fit.model.selects:
-        document["inclusion"] = _records(fit.inclusion(), "term")
-        document["top_models"] = _records(fit.top_models(), "rank")
+        document["inclusion"] = records(fit.inclusion(), "term")
+        document["top_models"] = records(fit.top_models(), "rank")
         document["median_model"] = fit.median_model()
     return document
 
@@ -142,12 +147,6 @@ def _estimate(estimate: Any) -> dict[str, Any]:
         "notes": list(map(in_options, estimate.notes)),
         "problems": list(map(in_options, estimate.problems)),
     }
-
-
-def _records(table: pd.DataFrame, label: str) -> list[dict[str, Any]]:
-    """An object for each row, in which `label` holds the row's name."""
-    rows = table.to_dict("records")
-    return [{label: name, **row} for name, row in zip(table.index, rows, strict=True)]
 
 
 def _reasons(reasons: Mapping[str, list[str]]) -> list[dict[str, Any]]:

@@ -20,8 +20,6 @@ from bvs_stan import __version__
 from bvs_stan.cli.option_spelling import in_options
 from bvs_stan.errors import BvsError, BvsWarning, StorageError, printable
 
-# A level or a name from a file must not be able to move the cursor or set colours.
-
 
 class Terminal:
     """The two streams, and a record of what went wrong."""
@@ -51,6 +49,7 @@ class Terminal:
             if isinstance(stream, io.TextIOWrapper):
                 encoding = "utf-8" if data and not stream.isatty() else None
                 stream.reconfigure(encoding=encoding, errors="backslashreplace")
+            # A level or a name from a file must not be able to move the cursor or set colours.
             shown = text if data else printable(text)
             with _buffered(stream) as whole:
                 print(shown, end="" if data or not text else "\n", file=whole, flush=True)

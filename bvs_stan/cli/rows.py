@@ -1,4 +1,4 @@
-"""The rows of a file to predict, both as values and as they are written.
+"""The rows of a file: as values, as they are written, and as messages name them.
 
 Values alone lose too much: an id of 007 becomes 7, and so does the level 07 of a factor whose other
 levels are not in this file. And a row whose every cell is missing must still get its row of output.
@@ -7,7 +7,7 @@ levels are not in this file. And a row whose every cell is missing must still ge
 import numpy as np
 import pandas as pd
 
-from bvs_stan.cli.row_labels import row_labels
+from bvs_stan.arguments import Line
 from bvs_stan.formula import Design
 from bvs_stan.tables.columns import Column
 from bvs_stan.tables.frames import Table
@@ -38,6 +38,16 @@ def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
     if table.row_names is not None:
         rows.insert(0, row_names, table.row_names.to_numpy(dtype=object))
     return _by_line(rows, table)
+
+
+def row_labels(table: Table, lines: np.ndarray) -> pd.Index:
+    """The rows at these lines by name, or else by line. A table that has no text counts from 1."""
+    if table.row_names is None:
+        return pd.Index(list(map(Line, lines)), object) if table.columns else pd.Index(lines)
+    if len(lines) == len(table.lines):
+        return table.row_names
+    names = dict(zip(table.lines, table.row_names, strict=True))
+    return pd.Index([names.get(line, Line(line)) for line in lines], object)
 
 
 def _by_line(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
