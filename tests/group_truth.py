@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 
 def grouped(family="gaussian", groups=8, size=5, sd=1.0, slope_sd=0.0, seed=0):
@@ -68,3 +68,32 @@ def logit_log_evidence(frame, columns, points=17):
         marginal = special.logsumexp(by_group, 0, weights[:, None, None] / weights.sum())
         heights.append(special.logsumexp(marginal.sum(axis=1) + volume))
     return special.logsumexp(heights + by_sd - sd)
+
+
+def binomial_loo(events, trials, x, group, scale, points=2**12):
+    """Each row's exact elpd under x + (1 | group), N(0, scale) priors and an Exponential(1) SD.
+
+    A group's effect is integrated out on a grid, with and without each of its rows. The few other
+    parameters are summed over Sobol points of a t distribution around their mode.
+    """
+    nodes = np.linspace(-6, 6, 49)
+    by_node = special.log_softmax(-(nodes**2) / 2)[:, None, None]
+    members = np.equal.outer(group, np.unique(group)).astype(float)
+    constant = np.log(special.binom(trials, events))
+
+    def heights(free):
+        """The log posterior at each row of (coefficients, log SD), and each row's elpd given it."""
+        beta, sd = free[:, :-1], np.exp(free[:, -1])
+        eta = beta @ x.T + np.multiply.outer(nodes, sd)[..., None]
+        log_lik = constant + events * eta - trials * np.logaddexp(0, eta)
+        by_group = log_lik @ members + by_node
+        whole = special.logsumexp(by_group, axis=0)
+        prior = stats.norm.logpdf(beta, 0, scale).sum(axis=1) + np.log(sd) - sd
+        without = special.logsumexp(by_group @ members.T - log_lik, axis=0)
+        return whole.sum(axis=1) + prior, whole @ members.T - without
+
+    peak = optimize.minimize(lambda free: -heights(free[None])[0][0], np.zeros(x.shape[1] + 1))
+    steps = stats.t.ppf(stats.qmc.Sobol(len(peak.x), seed=0).random(points), 4)
+    height, elpd = heights(peak.x + 1.2 * steps @ np.linalg.cholesky(peak.hess_inv).T)
+    log_weights = special.log_softmax(height - stats.t.logpdf(steps, 4).sum(axis=1))
+    return -special.logsumexp(log_weights[:, None] - elpd, axis=0)

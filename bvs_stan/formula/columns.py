@@ -129,6 +129,11 @@ def level_label(value: Any) -> str:
     return str(int(value) if whole else value)
 
 
+def plain_label(label: str) -> str:
+    """The label without what a slip of typing changes: case, spaces and a final full stop."""
+    return "".join(label.split()).casefold().removesuffix(".")
+
+
 def positions_in(known: Sequence[str], labels: list[str]) -> IntArray:
     """Where each label is among the known ones, or -1."""
     position = {label: i for i, label in enumerate(known)}

@@ -185,9 +185,19 @@ class Design:
         frame = as_cases(new, self.coding.inputs(response=False, trials=False))
         read = frame.columns.intersection(self.coding.inputs(response=with_response, trials=True))
         frame = blanks_as_missing(frame, set(read) - self._fitted_with_blanks).copy(deep=False)
-        for name in {one.columns[0] for group in self.coding.groups for one in group.by} & {*read}:
-            frame[name] = as_fitted(frame[name], self.data[name])
+        for name, levels in self._group_labels.items():
+            if name in read:
+                frame[name] = as_fitted(frame[name], self.data[name], levels)
         return frame
+
+    @cached_property
+    def _group_labels(self) -> dict[str, set[str]]:
+        """By column. A fold keeps the labels of groups whose rows it has lost."""
+        return {
+            one.columns[0]: {level[place] for level in group.levels}
+            for group in self.coding.groups
+            for place, one in enumerate(group.by)
+        }
 
     @cached_property
     def _support(self) -> Support:

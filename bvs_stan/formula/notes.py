@@ -8,6 +8,7 @@ import pandas as pd
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import FloatArray
 from bvs_stan.formula.coding import Coding
+from bvs_stan.formula.columns import plain_label
 from bvs_stan.formula.missing import describe_gaps, find_gaps
 from bvs_stan.formula.suspects import AS_NUMBERS, are_quantities
 from bvs_stan.formula.transforms import is_logical
@@ -44,7 +45,7 @@ def describe_columns(coding: Coding, x: FloatArray, data: pd.DataFrame) -> tuple
             f"Numbers held as text were read as the levels of a factor: {listing(coded)}. "
             f"For a slope instead, {AS_NUMBERS}."
         )
-    if alike := [labels for variable in coding.variables for labels in _lookalikes(variable)]:
+    if alike := list(_lookalikes(coding)):
         notes.append(
             f"Levels that differ only by case, spaces or a full stop were kept apart: "
             f"{'; '.join(map(listing, alike[:5]))}. If they mean the same, spell them alike."
@@ -91,13 +92,17 @@ def _holds_numbers(variable: Variable, data: pd.DataFrame) -> bool:
     return not isinstance(data[variable.label].dtype, pd.CategoricalDtype)
 
 
-def _lookalikes(variable: Variable) -> list[list[str]]:
-    """Groups of levels that may be slips of typing, or may be meant, as "Aa" and "aa" are."""
-    groups: dict[str, list[str]] = {}
-    for part, level in enumerate(variable.levels or ()):
-        plain = "".join(level.split()).casefold().removesuffix(".")
-        groups.setdefault(plain, []).append(variable.part_label(part))
-    return [labels for labels in groups.values() if len(labels) > 1]
+def _lookalikes(coding: Coding) -> Iterator[list[str]]:
+    """Sets of levels that may be slips of typing, or may be meant, as "Aa" and "aa" are."""
+    factors = {variable.label: variable.levels or () for variable in coding.variables}
+    for group in coding.groups:
+        for one, labels in zip(group.by, zip(*group.levels, strict=True), strict=True):
+            factors[one.label] = labels
+    for name, levels in factors.items():
+        alike: dict[str, list[str]] = {}
+        for level in dict.fromkeys(levels):
+            alike.setdefault(plain_label(level), []).append(f"{name}[{level}]")
+        yield from (labels for labels in alike.values() if len(labels) > 1)
 
 
 def _empty_cells(coding: Coding, data: pd.DataFrame) -> Iterator[str]:

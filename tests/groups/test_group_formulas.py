@@ -73,6 +73,11 @@ def test_new_rows_match_levels_by_label_and_number_the_unseen():
         (pd.to_datetime(["2020-01-01", "2020-01-02"]), ["2020-01-02", "2020-01-01", "2021-01-01"]),
         ([2**60, 2**60 + 1], [f"0{2**60 + 1}", f"0{2**60}", f"0{2**60 + 2}"]),
         (["1.1", "1.2"], ["1.2", "1.1", "1.10"]),
+        (["1", "2"], [" 2", "1 ", " 3"]),
+        ([1, 2], [" 2", "1 ", " 3"]),
+        (["north", "south"], ["south\N{NO-BREAK SPACE}", " north", "west"]),
+        (["01", "02"], [2.0, "01", "new"]),
+        (["A", "a"], ["a", "A", "a."]),
     ],
 )
 def test_a_group_is_recognised_in_a_column_of_another_type(fitted, new):
@@ -86,6 +91,30 @@ def test_a_number_that_could_be_either_of_two_groups_is_refused():
     design = design_of("y ~ (1 | g)", FRAME.assign(g=["01", "001"] * 6))
     with pytest.raises(DataError, match="could be any of the fitted groups"):
         design.encode({"g": [1]})
+
+
+@pytest.mark.parametrize(
+    "fitted, new",
+    [
+        (["1", "2"], "2.0"),
+        (["01", "02"], "2"),
+        (["north", "south"], "North"),
+        ([0.1, 0.3], 0.1 + 0.2),
+        ([0.1, 0.3], float(np.float32(0.3))),
+    ],
+)
+def test_a_label_that_only_resembles_a_group_is_refused(fitted, new):
+    design = design_of("y ~ (1 | C(g))", FRAME.assign(g=fitted * 6))
+    with pytest.raises(DataError, match="nearly the fitted group"):
+        design.encode({"g": [new]})
+
+
+def test_groups_spelt_alike_are_noted_and_stay_apart_in_a_fold():
+    design = design_of("y ~ (1 | g)", FRAME.assign(g=["a", "A", " a"] * 4))
+    assert "'g[ a]', 'g[A]', 'g[a]'" in " ".join(design.notes)
+    assert (
+        design.take(np.array([0, 3])).encode(design.data).groups[0].level.tolist() == [2, 1, 0] * 4
+    )
 
 
 def test_a_saved_coding_gives_the_same_rows():
