@@ -1,6 +1,7 @@
 """Newton's method, for one function or for many at once."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,12 +107,18 @@ def maximise_by_differences(
 
     The last step's details are a root of the inverse curvature.
     """
-    return maximise(
-        lambda point: heights_at(point[None])[0],
-        lambda point: cautious_step(*differences(heights_at, point), LONGEST_STEP, _FLATTEST),
-        start,
-        settled,
-    )
+    around: dict[bytes, FloatArray] = {}
+
+    def height(point: FloatArray) -> float:
+        """Most points that are tried are kept, so their neighbours share the one call."""
+        around[point.tobytes()] = heights = heights_at(point + _stencil(len(point))[0])
+        return heights[0]
+
+    def step_at(point: FloatArray) -> Step:
+        derivatives = _derivatives(around[point.tobytes()], len(point))
+        return cautious_step(*derivatives, LONGEST_STEP, _FLATTEST)
+
+    return maximise(height, step_at, start, settled)
 
 
 def differences(
@@ -122,10 +129,21 @@ def differences(
     For a stack of points, each of its own function, `heights_at` is given rows of such stacks.
     """
     size = point.shape[-1]
+    return _derivatives(heights_at(np.array([point + shift for shift in _stencil(size)[0]])), size)
+
+
+@cache
+def _stencil(size: int) -> tuple[FloatArray, IntArray, IntArray]:
+    """No shift, shifts along each axis and each pair of axes, and their opposites; the pairs."""
     axes, (first, second) = DIFFERENCE * np.eye(size), np.triu_indices(size, 1)
     shifts = np.vstack([axes, axes[first] + axes[second]])
-    heights = heights_at(np.array([point + shift for shift in (0, *shifts, *-shifts)]))
-    ahead, behind = np.split((heights[1:] - heights[0]).T, 2, axis=-1)
+    return np.vstack([np.zeros(size), shifts, -shifts]), first, second
+
+
+def _derivatives(heights: FloatArray, size: int) -> tuple[FloatArray, FloatArray]:
+    _, first, second = _stencil(size)
+    rises, half = (heights[1:] - heights[0]).T, len(heights) // 2
+    ahead, behind = rises[..., :half], rises[..., half:]
     bends = -(ahead + behind) / DIFFERENCE**2
     curvature = bends[..., :size, None] * np.eye(size)
     mixed = (bends[..., size:] - bends[..., first] - bends[..., second]) / 2

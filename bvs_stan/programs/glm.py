@@ -9,6 +9,7 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.model.priors.smooth import SmoothPrior
+from bvs_stan.newton import DIFFERENCE
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.many_points import ManyPoints
 from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
@@ -109,6 +110,26 @@ class GlmTarget(Target):
         else:
             from_prior = at.basis.along(self._prior.gradients(at.unwhiten(z)[0]))
         return from_prior + self._likelihood.gradients(z)
+
+    def leading_gradients(self, z: FloatArray, count: int) -> FloatArray:
+        at = self.modes[0]
+        if self._affine or not at.basis.dense:
+            return super().leading_gradients(z, count)
+        theta, logs = at.unwhiten(z)
+        along = at.basis.along(log_posterior_of(self.model).gradients(theta, logs))
+        by_auxiliary = [
+            (self.log_densities(z + step) - self.log_densities(z - step)) / (2 * DIFFERENCE)
+            for step in DIFFERENCE * np.eye(count, z.shape[1])[len(at.mode) :]
+        ]
+        return np.column_stack([along * at.given_sigma(logs)[1], *by_auxiliary])
+
+    def given_last(self, last: FloatArray) -> tuple[FloatArray, FloatArray] | None:
+        """The whitening follows sigma, but no other auxiliary."""
+        at = self.modes[0]
+        if at.has_sigma or not at.basis.dense or len(at.auxiliaries.mode) > 1:
+            return None
+        logs = at.auxiliaries.mode + np.outer(last, at.auxiliaries.root)
+        return log_posterior_of(self.model).given_auxiliaries(at, logs)
 
     @property
     def _affine(self) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.model.blocks import linear_predictors
 from bvs_stan.model.families import Family, LogScale, Reduced
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.newton import Maximum, Step, maximise, maximise_by_differences
@@ -72,6 +73,26 @@ class LogPosterior:
             return log_lik[0] + self.prior.at(point)[0]
 
         return maximise(height, partial(self._step, logs=logs), theta, settled)
+
+    def gradients(self, theta: FloatArray, logs: FloatArray) -> FloatArray:
+        """The exact gradient in the coefficients, at each row of `theta` and `logs`."""
+        data, aux, total = self.data, self.scale.blocks(logs), self.prior.gradients(theta)
+        for rows, eta in linear_predictors(data, {"theta": theta}):
+            score = self.family.score(data.y[rows, None], data.weights[rows, None], eta, aux)
+            total += score.T @ data.x[rows]
+        return total
+
+    def given_auxiliaries(self, at: Whitening, logs: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """About the coefficients' mean and SD along a dense basis, at each row of `logs`."""
+        data, aux, basis = self.data, self.scale.blocks(logs), at.basis
+        pull, precision = basis.along(self.prior.at(at.mode)[1]), 1 - basis.data_share
+        for rows, eta in linear_predictors(data, {"theta": np.tile(at.mode, (len(logs), 1))}):
+            score, weight = self.family.score_and_curvature(
+                data.y[rows, None], data.weights[rows, None], eta, aux
+            )
+            x = data.x[rows] @ basis.vectors
+            pull, precision = pull + score.T @ x, precision + weight.T @ x**2
+        return pull / precision, precision**-0.5
 
     def _step(self, theta: FloatArray, logs: FloatArray) -> Step:
         data, aux = self.data, self.scale.blocks(logs)

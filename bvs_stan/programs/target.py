@@ -70,7 +70,7 @@ class Target(ABC):
 
     @property
     def long_tailed(self) -> bool:
-        """Whether the last coordinate may be far from a normal, but says little of the others."""
+        """Whether the last coordinate may be far from a normal, but the others given it are not."""
         return False
 
     @property
@@ -117,6 +117,14 @@ class Target(ABC):
     def gradients(self, z: FloatArray) -> FloatArray:
         """Its gradient at each."""
         return np.array([self.density.log_density_gradient(point)[1] for point in z])
+
+    def leading_gradients(self, z: FloatArray, count: int) -> FloatArray:
+        """Only so many of its first coordinates, by the quickest way for dozens of points."""
+        return self.gradients(z)[:, :count]
+
+    def given_last(self, last: FloatArray) -> tuple[FloatArray, FloatArray] | None:
+        """About the other coordinates' means and SDs at each value of the last, if they vary."""
+        return None
 
     @property
     def log_scale(self) -> LogScale:

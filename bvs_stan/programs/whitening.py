@@ -119,7 +119,7 @@ class Whitening:
             moved = np.linalg.solve(basis.vectors, scaled.T).T
         else:
             moved = scaled @ basis.vectors / basis.shrink
-        mean, sd = self._given_sigma(logs)
+        mean, sd = self.given_sigma(logs)
         along = (moved - mean) / sd
         z = along if basis.dense else scaled + (along - basis.shrink * moved) @ basis.vectors.T
         return np.hstack([z, self.auxiliaries.whiten(logs)])
@@ -128,13 +128,13 @@ class Whitening:
         """The inverse, for a dense basis: as Stan has it, but for many rows at once."""
         along, rest = np.hsplit(z, [len(self.mode)])
         logs = self.auxiliaries.mode + rest @ self.auxiliaries.root.T
-        mean, sd = self._given_sigma(logs)
+        mean, sd = self.given_sigma(logs)
         return self.mode + (mean + sd * along) @ self.basis.vectors.T, logs
 
     def log_jacobian(self, logs: FloatArray) -> FloatArray | float:
         """That of `unwhiten`, at each row of the auxiliaries' logs."""
         fixed = self.basis.log_determinant + np.log(self.auxiliaries.root.diagonal()).sum()
-        return fixed + (np.log(self._given_sigma(logs)[1]).sum(axis=1) if self.has_sigma else 0)
+        return fixed + (np.log(self.given_sigma(logs)[1]).sum(axis=1) if self.has_sigma else 0)
 
     def position_of(self, other: Self) -> FloatArray:
         """Where another mode lies in these coordinates."""
@@ -144,7 +144,7 @@ class Whitening:
         """How many SDs away it is."""
         return float(np.linalg.norm(self.position_of(other)))
 
-    def _given_sigma(self, logs: FloatArray) -> tuple[FloatArray | float, FloatArray | float]:
+    def given_sigma(self, logs: FloatArray) -> tuple[FloatArray | float, FloatArray | float]:
         """The coefficients' mean and SD along the basis, at each row's sigma."""
         if not self.has_sigma:
             return 0.0, 1.0

@@ -11,7 +11,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import ndtri
 
 from bvs_stan.arrays import BATCH, FloatArray, blocks, in_threads
@@ -31,11 +30,11 @@ MOST_PROPOSED_VALUES = 250_000_000
 LOWEST_EFFICIENCY, HEAVIEST_WEIGHT = 0.4, 25.0
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
-_ROUNDS_OF_FITTING = 2
+_ROUNDS_OF_FITTING, _TAILS_TRIED = 2, 7
 # Where a long-tailed coordinate's density is looked up, and how many SDs out that is trusted.
 _GRID, _FURTHEST_KNOT = np.sinh(np.linspace(-3.5, 5.5, 73)), 6.0
-# The proposal is made this much wider, because the other coordinates blur that density.
-_WIDENING = 1.1
+# Under this much work, a few milliseconds' worth, batches and threads cost more than they save.
+_BATCH_WORK = 2**25
 
 
 def independence(target: Target, settings: Settings) -> Posterior:
@@ -80,48 +79,66 @@ class _Weighed(NamedTuple):
     log_weight: FloatArray
 
 
+class _Bend(NamedTuple):
+    """A map of the last coordinate, straight between its `plain` and `bent` knots.
+
+    On each piece between two knots, the other coordinates have their own `shift` and `scale`.
+    """
+
+    plain: FloatArray
+    bent: FloatArray
+    shift: FloatArray
+    scale: FloatArray
+
+    def apply(self, points: FloatArray) -> FloatArray:
+        """Move the points, and give the log Jacobian at each."""
+        piece = np.searchsorted(self.plain[1:-1], points[:, -1])
+        slope = np.diff(self.bent) / np.diff(self.plain)
+        points[:, -1] = self.bent[piece] + slope[piece] * (points[:, -1] - self.plain[piece])
+        points[:, :-1] = self.shift[piece] + self.scale[piece] * points[:, :-1]
+        return (np.log(slope) + np.log(self.scale).sum(axis=1))[piece]
+
+
 @dataclass(frozen=True, eq=False)
 class _Proposal:
-    """A multivariate t. Its tails outlast a log-concave posterior's, so the weights are bounded.
-
-    With `knots`, its last coordinate is bent from the first row of them to the second.
-    """
+    """A multivariate t. Its tails outlast a log-concave posterior's, so the weights are bounded."""
 
     mean: FloatArray
     root: FloatArray
-    df: int
-    knots: FloatArray | None = None
+    df: float
+    bend: _Bend | None = None
 
     def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Points in the proposal's own standard coordinates."""
         normal = rng.standard_normal((count, len(self.mean)))
         return normal / np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
 
+    def log_density(self, u: FloatArray) -> FloatArray:
+        """At such points, but for a constant that does not depend on `df`."""
+        df, half = self.df, u.shape[1] / 2
+        height = math.lgamma(df / 2 + half) - math.lgamma(df / 2) - half * math.log(df)
+        return height - (df / 2 + half) * np.log1p(np.vecdot(u, u) / df)
+
     def weigh(self, target: Target, u: FloatArray) -> _Weighed:
-        points = self.mean + u @ self.root.T
-        log_proposal = -0.5 * (self.df + u.shape[1]) * np.log1p((u * u).sum(axis=1) / self.df)
-        if self.knots is not None:
-            plain, bent = self.knots
-            piece = np.searchsorted(plain[1:-1], points[:, -1])
-            slope = (np.diff(bent) / np.diff(plain))[piece]
-            points[:, -1] = bent[piece] + slope * (points[:, -1] - plain[piece])
-            log_proposal -= np.log(slope)
+        points, log_proposal = self.mean + u @ self.root.T, self.log_density(u)
+        if self.bend is not None:
+            log_proposal -= self.bend.apply(points)
         log_density = target.log_densities(points)
         return _Weighed(points, log_density, log_density - log_proposal)
 
 
+@np.errstate(all="ignore")  # a point that overflows has no weight, and is never accepted
 def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | None:
     rng, chains = settings.rng("independence"), settings.chains
     if (proposal := _fit_proposal(target, rng)) is None:
         return None
-    # Heavier tails may reach where lighter ones do not.
-    for df in (proposal.df, proposal.df // 3, 2 + proposal.df // 10):
+    pilot = proposal.weigh(target, proposal.draw(rng, PILOT_DRAWS))
+    df, reaches = _tails_that_reach(target, proposal, pilot)
+    if df < proposal.df:
         proposal = replace(proposal, df=df)
         pilot = proposal.weigh(target, proposal.draw(rng, PILOT_DRAWS))
-        if not np.isfinite(pilot.log_weight.max()):
-            return None
-        if reaches := _reaches_the_tails(target, proposal, pilot):
-            break
+    if not np.isfinite(pilot.log_weight.max()):
+        return None
     if not (insist or (reaches and _fits(pilot.log_weight))):
         return None
     # The pilot stands in for a warm-up: each chain starts at a draw resampled from it.
@@ -131,7 +148,7 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
     parts, total = [pilot], chains * settings.draws
     with progress_bar(total, "Sampling", settings.progress, "draw") as bar:
         u = proposal.draw(rng, total)
-        batches = [u[rows] for rows in blocks(total, 1, BATCH)]
+        batches = [u[rows] for rows in blocks(total, 1, _batch_size(target))]
         for part in in_threads(partial(proposal.weigh, target), batches, settings.cores):
             parts.append(part)
             bar.update(len(part.points))
@@ -158,6 +175,12 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
     )
 
 
+def _batch_size(target: Target) -> int:
+    rows, width = target.model.conditioning_data.x.shape
+    # A row's kernel costs about as much as 16 columns of its linear predictor.
+    return BATCH if target.engine else max(BATCH, _BATCH_WORK // ((1 + rows) * (16 + width)))
+
+
 def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
     """The normal whose gradient best matches the target's, or None if no normal does.
 
@@ -168,7 +191,7 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
     # More degrees of freedom in more dimensions keep the cost of the heavy tails constant.
     proposal = _Proposal(np.zeros(dimension), np.eye(dimension), df=15 + 4 * dimension)
     if target.long_tailed:
-        proposal = replace(proposal, knots=_knots(target, dimension))
+        proposal = replace(proposal, bend=_bend(target, dimension))
     if target.standard_normal:
         return proposal
     # A bent coordinate is held at its mode, and takes no part.
@@ -177,11 +200,11 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
         u = rng.standard_normal((16 + 2 * fitted, fitted))
         u = np.linalg.qr(u)[0] * math.sqrt(len(u))
         u, root = np.vstack([u, -u]), proposal.root[:, :fitted]
-        slope = target.gradients(proposal.mean + u @ root.T) @ root
+        slope = target.leading_gradients(proposal.mean + u @ root.T, fitted) @ root[:fitted]
         curvature = -(slope.T @ u + u.T @ slope) / (2 * len(u))
         if not np.isfinite(curvature).all() or (np.linalg.eigvalsh(curvature) < 1e-3).any():
             return None
-        correction = solve_triangular(np.linalg.cholesky(curvature), np.eye(fitted), lower=True).T
+        correction = np.linalg.inv(np.linalg.cholesky(curvature)).T
         root = root @ correction
         mean = proposal.mean + root @ (slope.mean(axis=0) @ correction)
         proposal = replace(proposal, mean=mean, root=np.hstack([root, proposal.root[:, fitted:]]))
@@ -190,23 +213,29 @@ def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
     return proposal
 
 
-def _knots(target: Target, dimension: int) -> FloatArray | None:
-    """A standard normal's quantiles, over those of the last coordinate with the others at 0.
+def _bend(target: Target, dimension: int) -> _Bend | None:
+    """From a standard normal's quantiles to the last coordinate's, by Laplace's approximation.
 
     Counts that are simply Poisson give the dispersion a wall on one side and a long tail on the
-    other, which no t matches.
+    other, which no t matches. And the more dispersed the counts, the less they say of the rest.
     """
     middles = (_GRID[1:] + _GRID[:-1]) / 2
-    log_density = target.log_densities(np.outer(middles, np.eye(dimension)[-1]))
-    mass = np.exp(log_density - log_density.max()) * np.diff(_GRID)
-    knots = np.array([ndtri(np.cumsum(mass)[:-1] / mass.sum()), _GRID[1:-1]])
-    knots = knots[:, np.abs(knots[0]) < _FURTHEST_KNOT]
-    knots[0] /= _WIDENING
-    return knots if knots.shape[1] > 1 and (np.diff(knots[0]) > 0).all() else None
+    shift, scale = target.given_last(middles) or np.multiply.outer(
+        [0.0, 1.0], np.ones((len(middles), dimension - 1))
+    )
+    log_mass = target.log_densities(np.column_stack([shift, middles])) + np.log(scale).sum(axis=1)
+    log_mass[~np.isfinite(log_mass)] = -np.inf
+    mass = np.exp(log_mass - log_mass.max()) * np.diff(_GRID)
+    plain = ndtri(np.cumsum(mass)[:-1] / mass.sum())
+    kept = np.flatnonzero(np.abs(plain) < _FURTHEST_KNOT)
+    if len(kept) < 2 or not (np.diff(plain[kept]) > 0).all():
+        return None
+    return _Bend(plain[kept], _GRID[1 + kept], shift[kept[1:]], scale[kept[1:]])
 
 
-def _reaches_the_tails(target: Target, proposal: _Proposal, pilot: _Weighed) -> bool:
-    """Whether the weights stay small far out along each coefficient and auxiliary.
+def _tails_that_reach(target: Target, proposal: _Proposal, pilot: _Weighed) -> tuple[float, bool]:
+    """The most degrees of freedom that keep the weights small far out along each coefficient and
+    auxiliary, or else the fewest that are tried; and which it is.
 
     Few events give a coefficient a long tail. Draws from a proposal that misses it look perfect.
     """
@@ -220,15 +249,15 @@ def _reaches_the_tails(target: Target, proposal: _Proposal, pilot: _Weighed) -> 
     aside = np.resize([1.0, -1.0], size) * math.sqrt(max(1 - TAIL_SDS**2 / size, 0))
     aside = aside - (directions @ aside)[:, None] * directions
     far = TAIL_SDS * np.vstack([directions, -directions])
-    log_weight = (
-        sum(
-            proposal.weigh(target, far + np.tile(side * aside, (2, 1))).log_weight
-            for side in (1, -1)
-        )
-        / 2
-    )
+    aside = np.tile(aside, (2, 1))
+    u = np.vstack([far + aside, far - aside])
     log_mean = np.logaddexp.reduce(pilot.log_weight) - math.log(PILOT_DRAWS)
-    return bool(np.max(log_weight) - log_mean < math.log(HEAVIEST_TAIL_WEIGHT))
+    log_density = proposal.weigh(target, u).log_weight + proposal.log_density(u) - log_mean
+    for df in np.geomspace(proposal.df, 2 + proposal.df / 10, _TAILS_TRIED):
+        log_weight = log_density - replace(proposal, df=df).log_density(u)
+        if log_weight.reshape(2, -1).mean(axis=0).max() < math.log(HEAVIEST_TAIL_WEIGHT):
+            return df, True
+    return df, False
 
 
 def _fits(log_weight: FloatArray) -> bool:

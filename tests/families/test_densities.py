@@ -109,3 +109,14 @@ def test_an_auxiliarys_prior_is_renormalised_above_its_bound(prior, truth, power
     expected = truth.logpdf(x**power) + np.log(power * x ** (power - 1)) - truth.logsf(lower)
     assert_allclose(prior.log_density(x), expected)
     assert_allclose(prior.quantile(1 - truth.sf(x**power) / truth.sf(lower)), x)
+
+
+@pytest.mark.parametrize("ends", [(0.3, 0.3), (0.2, 0.5), (1e-3, 1e3), (1e-100, 1e3)])
+def test_the_negative_binomial_summed_for_many_draws_is_that_of_each(ends):
+    rng = np.random.default_rng(0)
+    y, weights = rng.negative_binomial(0.5, 0.01, 40) * 1.0, rng.uniform(0.5, 2, 40)
+    phi, eta = np.geomspace(*ends, 1000), rng.normal(3, 1, (40, 1000))
+    expected = weights @ stats.nbinom.logpmf(y[:, None], phi, phi / (phi + np.exp(eta)))
+    family = FAMILIES["negative_binomial"]()
+    summed = family.summed_kernel(y, weights, eta, {"reciprocal_dispersion": phi})
+    assert_allclose(summed + weights @ family.log_constant(y, y), expected, rtol=1e-11)

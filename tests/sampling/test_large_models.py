@@ -29,6 +29,39 @@ def test_the_density_with_a_factor_of_many_levels_is_stans(family, formula):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("family", ["gaussian", "student_t", "negative_binomial"])
+def test_the_gradient_that_fits_a_proposal_is_stans(family):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(50, 3, 40), "o": rng.normal(0, 0.3, 40)})
+    data = data.assign(y=rng.negative_binomial(2, 0.2, 40), w=rng.integers(1, 4, 40))
+    options = {"family": family, "weights": "w", "prior": bvs.laplace(0, 1), "seed": 1}
+    target = target_of(bvs.stan_glm("y ~ x + offset(o)", data, **options).model)
+    z = target.starts(rng, 5)
+    slopes = [target.density.log_density_gradient(point)[1] for point in z]
+    assert_allclose(target.leading_gradients(z, z.shape[1]), slopes, rtol=0, atol=1e-4)
+
+
+def test_coefficients_whose_spread_follows_the_dispersion_match_quadrature():
+    y = np.random.default_rng(0).negative_binomial(2, 0.1, 15)
+    a, root = np.linspace(1, 5.5, 451), np.linspace(0.005, 3, 400)[:, None]
+    phi = root**-2  # whose inverse root is Exponential(1)
+    log_density = stats.nbinom.logpmf(y[:, None, None], phi, phi / (phi + np.exp(a))).sum(axis=0)
+    mass = special.softmax(log_density - root + stats.norm.logpdf(a, 0, 5))
+
+    options = {"family": "negative_binomial", "prior_intercept": bvs.normal(0, 5), "seed": 1}
+    fit = bvs.stan_glm("y ~ 1", pd.DataFrame({"y": y}), iter=20_000, **options)
+    assert fit.posterior.algorithm == "independence"
+    assert fit.posterior.tuning["acceptance_rate"] > 0.9
+    intercept, drawn = fit.draws().to_numpy().T
+    square = (a - (mass * a).sum()) ** 2
+    for found, true in [
+        (drawn**-0.5, root),
+        ((intercept - (mass * a).sum()) ** 2 * drawn**-0.5, square * root),
+    ]:
+        assert found.mean() == pytest.approx((mass * true).sum(), abs=4 * found.std() / 150)
+
+
+@pytest.mark.slow
 def test_a_gaussian_model_of_many_columns_matches_quadrature():
     data = regression("gaussian", 60, 35, effect=0.1)
     fit = bvs.stan_glm("y ~ .", data, seed=1)

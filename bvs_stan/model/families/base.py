@@ -90,8 +90,7 @@ class Family(ABC):
     def encode(self, response: pd.Series, trials: FloatArray | None) -> FloatArray:
         """The response as numbers, NaN where it is missing."""
         numbers = pd.to_numeric(response, errors="coerce")
-        words = response[numbers.isna() & response.notna()]
-        if len(words):
+        if numbers.hasnans and len(words := response[numbers.isna() & response.notna()]):
             raise DataError(
                 f"A {self.name} response must be numbers, but {response.name!r} holds "
                 f"{listing(words.unique())}."
@@ -149,11 +148,15 @@ class Family(ABC):
         """The first derivative alone, for a family that has a quicker way to it."""
         return self.score_and_curvature(y, weights, eta, aux)[0]
 
-    def summed_kernel(
+    def summed_in_eta(
         self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
-        """`log_kernel` summed over rows, for an `eta` of rows by draws that may be overwritten."""
+        """`summed_kernel`, less `summed_rest`. This is where a fit's time goes."""
         return weights @ self.kernel(y[:, None], eta, aux)
+
+    def summed_rest(self, y: FloatArray, weights: FloatArray, aux: Blocks) -> FloatArray | float:
+        """Any part of it that eta does not touch, and that is quicker for all rows at once."""
+        return 0.0
 
     def kernel_in_eta(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         """The kernel, less any part that eta does not touch, for a `y` that need not be whole."""
@@ -221,14 +224,21 @@ class Family(ABC):
             (score, curvature) if (weights == 1).all() else (weights * score, weights * curvature)
         )
 
+    def summed_kernel(
+        self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        """`log_kernel` summed over rows, for an `eta` of rows by draws that may be overwritten."""
+        return self.summed_in_eta(y, weights, eta, aux) + self.summed_rest(y, weights, aux)
+
     def total_log_lik(self, data: Reduced, parameters: Blocks, cores: int = 1) -> FloatArray:
         """The log likelihood of all the data at each draw."""
         total = np.full(len(parameters["theta"]), data.constant)
+        total += self.summed_rest(data.y, data.weights, parameters)
 
         def add_kernels(draws: slice) -> None:
             own = some_draws(parameters, draws)
             for rows, eta in linear_predictors(data, own):
-                total[draws] += self.summed_kernel(data.y[rows], data.weights[rows], eta, own)
+                total[draws] += self.summed_in_eta(data.y[rows], data.weights[rows], eta, own)
 
         worthwhile = len(data.y) * BATCH > BLOCK_VALUES
         list(in_threads(add_kernels, [*blocks(len(total), 1, BATCH)], cores if worthwhile else 1))

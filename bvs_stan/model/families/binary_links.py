@@ -11,11 +11,7 @@ import numpy as np
 from scipy import special
 
 from bvs_stan.arrays import FloatArray
-
-# Beyond this, log(1 + exp(eta)) equals eta to double precision.
-_SATURATED = 37.0
-# exp of this can still be squared.
-_LARGEST_EXPONENT = 300.0
+from bvs_stan.model.families.links import LARGEST_EXPONENT, capped
 
 
 class BinaryLink(NamedTuple):
@@ -26,11 +22,13 @@ class BinaryLink(NamedTuple):
     derivatives: Callable[[FloatArray, FloatArray], tuple[FloatArray, FloatArray]]
 
 
-def softplus(eta: FloatArray) -> FloatArray:
+def softplus(eta: FloatArray, out: FloatArray | None = None) -> FloatArray:
     """log(1 + exp(eta)), several times faster than logaddexp."""
-    value = np.minimum(eta, _SATURATED)
-    np.log1p(np.exp(value, out=value), out=value)
-    return np.maximum(value, eta, out=value)
+    tame = capped(eta, LARGEST_EXPONENT)
+    beyond = None if tame is eta else eta - tame
+    value = np.exp(tame, out=out)
+    np.log1p(value, out=value)
+    return value if beyond is None else np.add(value, beyond, out=value)
 
 
 def _logit_kernel(y: FloatArray, eta: FloatArray) -> FloatArray:
@@ -57,13 +55,13 @@ def _probit_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, Flo
 
 
 def _cloglog_kernel(y: FloatArray, eta: FloatArray) -> FloatArray:
-    hazard = np.exp(np.clip(eta, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
-    log_chance = np.log(-np.expm1(-hazard)) + np.minimum(eta + _LARGEST_EXPONENT, 0)
+    hazard = np.exp(np.clip(eta, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+    log_chance = np.log(-np.expm1(-hazard)) + np.minimum(eta + LARGEST_EXPONENT, 0)
     return y * log_chance - (1 - y) * hazard
 
 
 def _cloglog_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
-    hazard = np.exp(np.minimum(eta, _LARGEST_EXPONENT))
+    hazard = np.exp(np.minimum(eta, LARGEST_EXPONENT))
     up = 1 / special.exprel(hazard)
     curvature = y * up * np.maximum(hazard + up - 1, 0) + (1 - y) * hazard
     return y * up - (1 - y) * hazard, curvature

@@ -78,12 +78,12 @@ class Binomial(Family):
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         return BINARY_LINKS[self.link].kernel(y, eta)
 
-    def summed_kernel(
+    def summed_in_eta(
         self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
-        """As likelihood.stanfunctions has it, and in place: this is where a fit's time goes."""
+        """As likelihood.stanfunctions has it, and in place."""
         if self.link != "logit":
-            return super().summed_kernel(y, weights, eta, aux)
+            return super().summed_in_eta(y, weights, eta, aux)
         total = weights * (y - 0.5) @ eta
         total -= weights / 2 @ np.abs(eta, out=eta)
         np.exp(np.negative(eta, out=eta), out=eta)

@@ -8,6 +8,9 @@ from scipy import special
 
 from bvs_stan.arrays import FloatArray
 
+# exp of this can still be squared.
+LARGEST_EXPONENT = 300.0
+
 
 class Link(NamedTuple):
     """`function` takes the expected response to the linear predictor, and `inverse` back.
@@ -20,18 +23,23 @@ class Link(NamedTuple):
     slope: Callable[[FloatArray], FloatArray]
 
 
+def capped(values: FloatArray, most: float) -> FloatArray:
+    """The values themselves if none passes `most`: a look is far quicker than `np.minimum`."""
+    return values if np.max(values, initial=most) <= most else np.minimum(values, most)
+
+
 def _unchanged(values: FloatArray) -> FloatArray:
     return values
 
 
 def _inverse_logit(eta: FloatArray) -> FloatArray:
     # Several times faster than expit on the large blocks that prediction passes.
-    return 1 / (1 + np.exp(np.minimum(-eta, 700)))
+    return 1 / (1 + np.exp(capped(-eta, 700)))
 
 
 def _exp(eta: FloatArray) -> FloatArray:
     # A wild step of a solver must give a very poor fit, and not an overflow.
-    return np.exp(np.minimum(eta, 300))
+    return np.exp(capped(eta, LARGEST_EXPONENT))
 
 
 def _cloglog(chance: FloatArray) -> FloatArray:

@@ -1,8 +1,10 @@
 """The negative binomial family: counts whose variance is mean + mean² / reciprocal_dispersion."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy.special import betaincc, expit, gammaln
 
 from bvs_stan.arrays import FloatArray
@@ -16,6 +18,9 @@ from bvs_stan.model.families.reduced import Reduced
 PHI = "reciprocal_dispersion"
 # From this phi, Stirling's series is more exact than a difference of log gammas.
 _HUGE_PHI = 500.0
+# Under so many log gammas, interpolating them saves no time.
+_FEW_LOG_GAMMAS = 10_000
+_LOG_ERROR, _HIGHEST_DEGREE = math.log(1e-16), 200
 
 
 @dataclass(frozen=True)
@@ -26,20 +31,36 @@ class NegativeBinomial(Counts):
     auxiliaries = (Auxiliary(PHI, AuxiliaryPrior("frechet", shape=0.5), levels_off=True),)
 
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
-        return self.kernel_in_eta(y, eta, aux) + _log_rise(y, aux[PHI])
+        return self.kernel_in_eta(y, eta, aux) + _rises(y, aux[PHI])
 
     def kernel_in_eta(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         phi = aux[PHI]
         return y * eta - (y + phi) * softplus(eta - np.log(phi))
 
-    def summed_kernel(
+    def summed_in_eta(
         self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:
         phi, events = aux[PHI], weights * y
-        counts, frequency = _tally(y, weights)
-        total = events @ eta + frequency @ _log_rise(counts[:, None], phi)
-        excess = softplus(np.subtract(eta, np.log(phi), out=eta))
+        total = events @ eta
+        excess = softplus(np.subtract(eta, np.log(phi), out=eta), out=eta)
         return total - events @ excess - phi * (weights @ excess)
+
+    def summed_rest(self, y: FloatArray, weights: FloatArray, aux: Blocks) -> FloatArray | float:
+        """For many draws, by a polynomial in log(phi) that is exact but for rounding."""
+        (counts, frequency), phi = _tally(y, weights), aux[PHI]
+
+        def summed(phi: FloatArray) -> FloatArray:
+            return frequency @ _rise(counts[:, None], phi)
+
+        if len(counts) * phi.size > _FEW_LOG_GAMMAS:
+            logs = np.log(phi)
+            ends = logs.min() - 0.1, logs.max() + 0.1
+            # The sum is analytic within pi of the real line, which sets how fast the error falls.
+            fall = math.asinh(2 * math.pi / (ends[1] - ends[0]))
+            if fall * min(phi.size / 2, _HIGHEST_DEGREE) > -_LOG_ERROR:
+                degree = math.ceil(-_LOG_ERROR / fall)
+                return Chebyshev.interpolate(lambda at: summed(np.exp(at)), degree, ends)(logs)
+        return summed(phi)
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
         return -gammaln(y + 1)
@@ -85,22 +106,23 @@ def _tally(y: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
     return counts[counts > 0], np.bincount(which, weights)[counts > 0].astype(float)
 
 
-def _log_rise(y: FloatArray, phi: FloatArray) -> FloatArray:
-    """log(Gamma(phi + y) / (Gamma(phi) phi^y)), worked out once for each distinct count.
+def _rise(count: FloatArray, phi: FloatArray) -> FloatArray:
+    """log(Gamma(phi + count) / (Gamma(phi) phi^count)).
 
     Poisson data takes phi past 1e10, where a difference of log gammas would be all rounding.
     """
+    plain = gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
+    if np.max(phi, initial=0) < _HUGE_PHI:
+        return plain
+    correction = count / (12 * phi * (phi + count))
+    stirling = (phi + count - 0.5) * np.log1p(count / phi) - count - correction
+    return np.where(phi < _HUGE_PHI, plain, stirling)
 
-    def rise(count: FloatArray, phi: FloatArray) -> FloatArray:
-        plain = gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
-        if np.max(phi, initial=0) < _HUGE_PHI:
-            return plain
-        correction = count / (12 * phi * (phi + count))
-        stirling = (phi + count - 0.5) * np.log1p(count / phi) - count - correction
-        return np.where(phi < _HUGE_PHI, plain, stirling)
 
+def _rises(y: FloatArray, phi: FloatArray) -> FloatArray:
+    """The same for rows, worked out once for each distinct count."""
     if np.size(phi) == np.broadcast(y, phi).size:
-        return rise(y, phi)
+        return _rise(y, phi)
     counts, which = np.unique(y, return_inverse=True)
-    table = rise(counts[:, None], np.ravel(phi))
+    table = _rise(counts[:, None], np.ravel(phi))
     return table[which.reshape(np.shape(y)), np.arange(np.size(phi)).reshape(np.shape(phi))]

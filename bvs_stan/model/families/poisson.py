@@ -8,6 +8,7 @@ from scipy.special import gammaln, pdtr
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families.counts import LARGEST_MEAN, Counts
+from bvs_stan.model.families.links import LARGEST_EXPONENT, capped
 from bvs_stan.model.families.reduced import Reduced
 
 
@@ -20,6 +21,11 @@ class Poisson(Counts):
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         mean = self.mean(eta)
         return np.subtract(y * eta, mean, out=mean)
+
+    def summed_in_eta(
+        self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        return weights * y @ eta - weights @ np.exp(capped(eta, LARGEST_EXPONENT), out=eta)
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
         return -gammaln(y + 1)

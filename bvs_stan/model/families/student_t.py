@@ -64,11 +64,19 @@ class StudentT(Family):
         return Gaussian().prior_scale(clip((y - offset)[:, None], weights)[:, 0], weights, 0 * y)
 
     def kernel(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
-        sigma, nu = self._parameters(aux)
-        value = np.log1p((y - eta) ** 2 / (nu * sigma**2))
-        value *= -(nu + 1) / 2
-        value -= np.log(sigma * np.sqrt(nu)) + betaln(nu / 2, 0.5)
+        value = self._log_distance(y - eta, aux)
+        value *= -(self._parameters(aux)[1] + 1) / 2
+        value += self._log_height(aux)
         return value
+
+    def summed_in_eta(
+        self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
+    ) -> FloatArray:
+        value = self._log_distance(np.subtract(y[:, None], eta, out=eta), aux, out=eta)
+        return weights @ value * -(self._parameters(aux)[1] + 1) / 2
+
+    def summed_rest(self, y: FloatArray, weights: FloatArray, aux: Blocks) -> FloatArray | float:
+        return weights.sum() * self._log_height(aux)
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
         return np.zeros_like(y)
@@ -119,6 +127,17 @@ class StudentT(Family):
     def stan_summaries(self, data: Reduced) -> FloatArray:
         """`nu`, if it is fixed."""
         return np.array([] if self.nu is None else [self.nu])
+
+    def _log_distance(
+        self, residual: FloatArray, aux: Blocks, out: FloatArray | None = None
+    ) -> FloatArray:
+        sigma, nu = self._parameters(aux)
+        value = np.multiply(residual, 1 / (sigma * np.sqrt(nu)), out=out)
+        return np.log1p(np.square(value, out=value), out=value)
+
+    def _log_height(self, aux: Blocks) -> FloatArray:
+        sigma, nu = self._parameters(aux)
+        return -np.log(sigma * np.sqrt(nu)) - betaln(nu / 2, 0.5)
 
     def _parameters(self, aux: Blocks) -> tuple[FloatArray, FloatArray]:
         return aux["sigma"], aux["nu"] if self.nu is None else np.array(self.nu)

@@ -71,6 +71,9 @@ def _separating(family: Family, x: FloatArray, y: FloatArray, weights: FloatArra
     side = family.open_side(y)
     if not side.any() or not x.any():
         return np.arange(0)
+    # Rows that are open on neither side, as are counts above zero, often bound every direction.
+    if len(independent_columns(x[side == 0])[0]) == x.shape[1]:
+        return np.arange(0)
     kept, factor = independent_columns(x)
     inverse = solve_triangular(factor, np.eye(len(kept)))
     basis = x[:, kept] @ inverse

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 from scipy.special import betaln, erfcx, log_ndtr
 
 from bvs_stan.arrays import FloatArray
@@ -51,14 +51,16 @@ class SmoothPrior:
     def at(self, theta: FloatArray) -> tuple[float, FloatArray, FloatArray]:
         """Smoothed, and up to a constant: the value, the gradient, and a root of the curvature,
         which is a diagonal, or else a matrix."""
-        first, rest = np.split(theta, [len(self.intercept.scale)])
+        first, rest = self._parts(theta)
         value, gradient, root = _independent(self.intercept, first, _ROUNDING)
         more: FloatArray
         tail: FloatArray
         if isinstance(self.slopes, Correlated):
             u = self._inverse_cholesky @ (rest - self.slopes.mean)
             more, tail = -0.5 * u @ u, -u @ self._inverse_cholesky
-            root = block_diag(np.diag(root), self._inverse_cholesky)
+            diagonal, root = root, np.zeros((len(theta), len(theta)))
+            root[: len(first), : len(first)] = diagonal
+            root[len(first) :, len(first) :] = self._inverse_cholesky
         else:
             more, tail, tail_root = _independent(self.slopes, rest, _ROUNDING)
             root = np.concatenate([root, tail_root])
@@ -66,7 +68,7 @@ class SmoothPrior:
 
     def log_densities(self, theta: FloatArray) -> FloatArray:
         """The exact log density at each row, with every constant."""
-        first, rest = np.hsplit(theta, [len(self.intercept.scale)])
+        first, rest = self._parts(theta)
         total = _independent(self.intercept, first)[0] + self._log_constant
         if isinstance(self.slopes, Independent):
             return total + _independent(self.slopes, rest)[0]
@@ -75,12 +77,16 @@ class SmoothPrior:
 
     def gradients(self, theta: FloatArray) -> FloatArray:
         """Its gradient at each."""
-        first, rest = np.hsplit(theta, [len(self.intercept.scale)])
+        first, rest = self._parts(theta)
         if isinstance(self.slopes, Independent):
             tail = _independent(self.slopes, rest)[1]
         else:
             tail = (self.slopes.mean - rest) @ self._inverse_cholesky.T @ self._inverse_cholesky
         return np.hstack([_independent(self.intercept, first)[1], tail])
+
+    def _parts(self, theta: FloatArray) -> tuple[FloatArray, FloatArray]:
+        start = len(self.intercept.scale)
+        return theta[..., :start], theta[..., start:]
 
     @cached_property
     def _log_constant(self) -> float:
