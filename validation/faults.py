@@ -173,6 +173,14 @@ FAULTS = {
     ),
     "Ctrl-C: Metropolis": _endless_fit("algorithm='metropolis'"),
     "Ctrl-C: search": _interrupting(f"{SEARCH}\nbvs.select('y ~ .', noise(500, 50), {ENDLESS})"),
+    "Ctrl-C: group terms": _interrupting(
+        f"bvs.stan_glm('default ~ months + (1 | account)', credit, {ENDLESS})"
+    ),
+    "Ctrl-C: project": _interrupting(
+        "fit = bvs.stan_glm('y ~ .', noise(3000, 80), progress=False)\n"
+        "import os; os.write(2, b'\\r'); bvs.project(fit, max_terms=80)",
+        after=3,
+    ),
     "Ctrl-C: loo": _interrupting(
         "fit = bvs.stan_glm('x0 ~ x1', noise(1_000_000, 2), progress=False)\n"
         "import os; os.write(2, b'\\r'); bvs.loo(fit)"

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from scipy.special import expit
-from worlds import numbers
+from worlds import LIKELIHOODS, numbers, respond
 
 import bvs_stan as bvs
 
@@ -24,8 +23,15 @@ PRIORS = {
     "ssvs": partial(bvs.stan_glm, prior=bvs.ssvs()),
     "select": bvs.select,
 }
+# By name: the kind of response, the prior, and any group term.
 MODELS = {
-    f"{family}: {prior}": (family, prior) for family in ("Gaussian", "logit") for prior in PRIORS
+    f"{kind}: {prior}": (kind, prior, "")
+    for kind in LIKELIHOODS
+    for prior in (PRIORS if kind in ("gaussian", "logit") else ("defaults", "select"))
+} | {
+    "gaussian: varying slopes": ("gaussian", "defaults", " + (x2 | g)"),
+    "logit: varying slopes": ("logit", "defaults", " + (x2 | g)"),
+    "poisson: select, with groups": ("poisson", "select", " + (1 | g)"),
 }
 
 
@@ -42,7 +48,7 @@ class Rewriting:
     def __call__(self, data):
         data = data.assign(f=pd.Categorical(data.f, self.levels))
         data[["x1", "x2"]] = (data[["x1", "x2"]] + list(self.origins)) * list(self.units)
-        return data.iloc[self.rows][["y", *self.terms]]
+        return data.iloc[self.rows][["y", "g", *self.terms]]
 
 
 ROWS = 60
@@ -60,7 +66,7 @@ REWRITINGS = st.builds(
 
 def check(name, examples):
     """Assert the invariance on drawn data and rewritings, and say the largest difference."""
-    family, prior = MODELS[name]
+    kind, prior, groups = MODELS[name]
     selects, found = prior in ("ssvs", "select"), []
 
     @settings(
@@ -74,12 +80,12 @@ def check(name, examples):
     def unchanged(seed, rewriting, interacts):
         if prior in ("lasso", "horseshoe"):
             rewriting = replace(rewriting, levels=list("abc"))
-        data, formula = _simulated(family, seed), "y ~ . + x1:f" if interacts else "y ~ ."
+        data, option = _simulated(kind, seed)
+        formula = "y ~ . - g" + " + x1:f" * interacts + groups
+        fit = partial(PRIORS[prior], formula, progress=False, **option)
         with warnings.catch_warnings(action="ignore", category=bvs.BvsWarning):
-            one = _estimates(
-                PRIORS[prior](formula, data, seed=seed, progress=False), data, 1, selects
-            )
-            other = PRIORS[prior](formula, rewriting(data), seed=seed + 1, progress=False)
+            one = _estimates(fit(data, seed=seed), data, 1, selects)
+            other = fit(rewriting(data), seed=seed + 1)
             other = _estimates(other, rewriting(data), rewriting.units[1], selects)
         assert set(one.index) == set(other.index)
         error = np.hypot(one.error, other.error.reindex(one.index)) + ROUNDING
@@ -91,11 +97,12 @@ def check(name, examples):
     return f"{len(found)} data sets; at most {max(found):.1f} Monte Carlo errors apart"
 
 
-def _simulated(family, seed):
+def _simulated(kind, seed):
     rng = np.random.default_rng(seed)
     data = numbers(ROWS, 2).frame.assign(f=rng.permutation(np.resize(list("aabcab"), ROWS)))
     eta = np.column_stack([data.x1 - 1, data.x2 + 2, data.f == "b"]) @ rng.normal(0, 0.5, 3)
-    return data.assign(y=rng.normal(eta) if family == "Gaussian" else rng.binomial(1, expit(eta)))
+    y, option = respond(kind, eta, rng)
+    return data.assign(y=y, g=np.arange(ROWS) % 6), option
 
 
 def _estimates(fit, data, unit, selects):
@@ -105,7 +112,7 @@ def _estimates(fit, data, unit, selects):
         "log evidence": (evidence.log_ml, evidence.mcse),
         "x2": (summary.loc["x2", "mean"] * unit, summary.loc["x2", "mcse"] * abs(unit)),
     }
-    for name in {"sigma", "lambda"} & set(summary.index):
+    for name in {"sigma", "lambda", "nu"} & set(summary.index):
         found[name] = tuple(summary.loc[name, ["mean", "mcse"]])
     for row, draws in fit.posterior_epred(data.loc[range(5)]).items():
         batches = draws.to_numpy().reshape(80, -1).mean(axis=1)

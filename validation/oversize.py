@@ -52,6 +52,11 @@ LIMITS = {
         "fit('y ~ (1 | g)', data)",
         "20,000",
     ),
+    "10 coefficients that vary by a factor": (
+        "data = noise(10_000, 11).assign(g=np.arange(10_000) % 50)",
+        f"fit('y ~ (' + {SUM.format(11)} + ' | g)', data)",
+        "limit is 10",
+    ),
     "8 variables in an interaction": (
         WIDE,
         "fit('y ~ ' + ':'.join(data.columns[:9]), data)",
@@ -80,6 +85,21 @@ LIMITS = {
         "data = noise(100, 4100)",
         "bvs.select('y ~ .', data, inclusion=0.5)",
         "2000 columns",
+    ),
+    "3000 columns in a search of counts": (
+        "data = noise(300, 3001)",
+        "bvs.select('y ~ .', data, family='poisson')",
+        "3000 columns",
+    ),
+    "60 columns in a selection with groups": (
+        "data = noise(20_000, 61).assign(g=np.arange(20_000) % 500)",
+        "bvs.select('y ~ . - g + (1 | g)', data)",
+        "60 columns",
+    ),
+    "10 million responses in a predictive check": (
+        "small = fit('y ~ x0', noise(100, 1).assign(w=100_001), weights='w')",
+        "small.predictive_check('mean')",
+        "10,000,000",
     ),
     "10 million estimates in a study": (
         "data = noise(100, 2).drop(columns='y')",

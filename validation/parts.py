@@ -24,6 +24,7 @@ QUICK_CASES = (
     "negative_binomial: Laplace; NUTS",
 )
 QUICK_WRONG = ("Gaussian: the slopes' SD is doubled", "logit: inclusion is 0.4 for 0.7")
+QUICK_MODELS = [name for name in invariance.MODELS if name.startswith(("gaussian", "logit"))]
 QUICK_FITS = ("Gaussian: defaults", "logit: defaults", "logit: select, enumeration")
 # Those that compile nothing, and that no other test shows.
 QUICK_FAULTS = (
@@ -89,7 +90,7 @@ PARTS = {
         "Rewritten data",
         _observed("Model", lambda name, quick: invariance.check(name, 2 if quick else 6)),
         invariance.MODELS,
-        invariance.MODELS,
+        QUICK_MODELS,
     ),
     "faults": Part(
         "Faults", _observed("Fault", lambda name, quick: FAULTS[name]()), FAULTS, QUICK_FAULTS

@@ -4,8 +4,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
-from worlds import numbers
+from worlds import numbers, respond
 
 import bvs_stan as bvs
 
@@ -13,12 +12,21 @@ SEEDS, FACTOR = 50, 1.5
 EFFECTS = [0.8, -0.3, 0.25, 0.15]
 
 
-def simulated(rows, columns, logit):
-    """One clear effect, three doubtful ones, and noise."""
+def simulated(rows, columns, kind, groups=""):
+    """A call on one clear effect, three doubtful ones, and noise; with `groups`, in 12 groups."""
     layout, rng = numbers(rows, columns), np.random.default_rng(0)
     standard = (layout.x - layout.centre) / layout.spread
-    eta = standard.iloc[:, : len(EFFECTS)] @ EFFECTS
-    return layout.frame.assign(y=rng.binomial(1, expit(eta)) if logit else rng.normal(eta))
+    eta, frame = standard.iloc[:, : len(EFFECTS)] @ EFFECTS, layout.frame
+    if groups:
+        frame = frame.assign(g=rng.integers(12, size=rows))
+        eta += rng.normal(0, 0.7, 12)[frame.g]
+    y, option = respond(kind, eta, rng)
+    return partial(bvs.stan_glm, layout.formula + groups, frame.assign(y=y), **option)
+
+
+def _means(fit):
+    table = fit.summary()
+    return table["mean"], table["mcse"]
 
 
 def _log_evidence(fit):
@@ -36,19 +44,18 @@ def _inclusion(fit):
     return table["pip"], table["mcse"]
 
 
-MEASURES = {"log evidence": _log_evidence, "elpd": _elpd, "inclusion": _inclusion}
-GAUSSIAN = partial(bvs.stan_glm, "y ~ .", simulated(60, 5, logit=False))
-LOGIT = partial(bvs.stan_glm, "y ~ .", simulated(120, 5, logit=True))
+MEASURES = {"means": _means, "log evidence": _log_evidence, "elpd": _elpd, "inclusion": _inclusion}
+GAUSSIAN, LOGIT = simulated(60, 5, "gaussian"), simulated(120, 5, "logit")
 # After a search of few terms every model is weighed, and a Gaussian evidence has no spread.
-LARGER = partial(bvs.stan_glm, "y ~ .", simulated(120, 12, logit=False))
-WIDE = partial(bvs.stan_glm, "y ~ .", simulated(100, 40, logit=False))
+LARGER, WIDE = simulated(120, 12, "gaussian"), simulated(100, 40, "gaussian")
 # Enough rows and terms that a search moves under its surrogate.
-TALL = partial(bvs.stan_glm, "y ~ .", simulated(400, 16, logit=True))
-SMOOTH, ALL = ("log evidence", "elpd"), tuple(MEASURES)
+TALL = simulated(400, 16, "logit")
+GROUPED = {kind: simulated(150, 5, kind, " + (1 | g)") for kind in ("gaussian", "logit")}
+SMOOTH, ALL = ("means", "log evidence", "elpd"), tuple(MEASURES)
 
 
 def _selecting(fit, **options):
-    return partial(bvs.select, *fit.args, **options)
+    return partial(bvs.select, *fit.args, **fit.keywords, **options)
 
 
 # Each fit has the default length. A Gaussian enumeration's evidence and inclusion are exact.
@@ -69,7 +76,17 @@ FITS = {
     "logit: select, search": (_selecting(LOGIT, algorithm="gibbs"), ALL),
     "logit: ssvs, search": (partial(LOGIT, prior=bvs.ssvs(), algorithm="gibbs"), ALL),
     "logit: select, 16 terms": (_selecting(TALL), ("log evidence", "inclusion")),
+    "groups: Gaussian": (GROUPED["gaussian"], SMOOTH),
+    "groups: logit": (GROUPED["logit"], SMOOTH),
+    "groups: poisson slopes": (simulated(150, 5, "poisson", " + (x1 | g)"), SMOOTH),
+    "groups: Gaussian, select": (_selecting(GROUPED["gaussian"]), ALL),
+    "groups: logit, select": (_selecting(GROUPED["logit"]), ALL),
 }
+for kind in ("probit", "cloglog", "poisson", "negative_binomial", "student_t"):
+    plain = simulated(120, 5, kind)
+    FITS[f"{kind}: defaults"] = plain, SMOOTH
+    FITS[f"{kind}: select"] = _selecting(plain), ALL
+    FITS[f"{kind}: select, search"] = _selecting(plain, algorithm="gibbs"), ALL
 
 
 def compare_errors(name):

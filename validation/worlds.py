@@ -151,6 +151,17 @@ LIKELIHOODS = {
     "student_t": lambda eta, trials, sigma, nu: stats.t(nu, eta, sigma),
 }
 LINKS = ("logit", "probit", "cloglog")
+TYPICAL = {
+    "gaussian": {"sigma": 1},
+    "negative_binomial": {"reciprocal_dispersion": 2},
+    "student_t": {"sigma": 1, "nu": 4},
+}
+
+
+def respond(likelihood, eta, rng):
+    """A response under typical auxiliaries, and the option with which to fit it."""
+    y = LIKELIHOODS[likelihood](eta, 1, **TYPICAL.get(likelihood, {})).rvs(random_state=rng)
+    return y, {"link" if likelihood in LINKS else "family": likelihood}
 
 
 @dataclass(frozen=True)
