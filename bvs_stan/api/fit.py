@@ -315,7 +315,7 @@ class Fit(Fitted):
         """The median model, fitted to the same rows and marked as post-selection."""
         refuse_unknown("refit has", settings, Settings.names())
         model = selection.submodel(self.model, self.posterior)
-        changed = replace(self.settings, **{"algorithm": "auto", **settings})
+        changed = self.settings.changed(**{"algorithm": "auto", **settings})
         return fit_model(model, changed, frame=self.frame)
 
     # Output

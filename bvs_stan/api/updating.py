@@ -8,7 +8,6 @@ import pandas as pd
 from bvs_stan.api.calls import Call, glm_call, select_call
 from bvs_stan.errors import FormulaError, OptionError, UnavailableError
 from bvs_stan.formula.revision import revised
-from bvs_stan.model import Settings
 from bvs_stan.posterior import Fitted
 
 _CHOOSE_ROWS = ("subset", "missing", "weights")
@@ -21,7 +20,7 @@ def updated(
     fit.model.check_not_projected("update")
     settings = asdict(fit.settings)
     if formula is None and changes.keys() <= settings.keys():
-        return Call(fit.model, Settings.of(**settings | changes), fit.options, frame)
+        return Call(fit.model, fit.settings.changed(**changes), fit.options, frame)
     if fit.model.selected_from is not None:
         raise UnavailableError(
             "A refit's model was chosen by a selection, so only its sampler's options can change. "

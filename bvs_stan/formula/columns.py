@@ -37,16 +37,14 @@ def as_frame(data: object) -> pd.DataFrame:
             "The data must be a pandas or polars DataFrame, an Arrow table or a dict of columns, "
             f"not {type(data).__name__}. Convert it, or read a file with read_table."
         )
-    given = data.columns.tolist()
-    names = list(map(str, given))
+    names = list(map(str, data.columns.tolist()))
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"The data has more than one column named {listing(repeated)}. "
             "Rename or drop the repeats."
         )
     frame = data.copy(deep=False)
-    if names != given:
-        frame.columns = pd.Index(names)
+    frame.columns = pd.Index(names)
     return frame
 
 
@@ -114,7 +112,7 @@ def levels(column: pd.Series) -> tuple[IntArray, list[str]]:
     Levels are matched by label, so 2, 2.0 and "2" are one level however the column is stored.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, values = column.array.codes, column.dtype.categories.tolist()
+        codes, values = column.array.codes, list(column.dtype.categories)
         order = sorted(set(pd.unique(codes).tolist()) - {-1})
     else:
         codes, values, order = _factorized(column)

@@ -3,6 +3,9 @@
 import os
 import secrets
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -10,7 +13,6 @@ import numpy as np
 
 from bvs_stan.arguments import flag, number, one_of, whole_number
 from bvs_stan.errors import OptionError
-from bvs_stan.model.defaults import current_defaults
 
 ENGINES = ("auto", "cmdstan", "embedded")
 ALGORITHMS = ("auto", "nuts", "independence", "hmc", "metropolis", "gibbs")
@@ -23,6 +25,18 @@ DEEPEST_TREE = 30
 SEED_LIMIT = 2**32
 # A smaller error of inclusion would take some billions of sweeps.
 LEAST_TARGET_MCSE = 1e-5
+
+_DEFAULTS: ContextVar[dict[str, Any]] = ContextVar("defaults")
+
+
+@contextmanager
+def default_settings(**settings: Any) -> Iterator[None]:
+    """Within the block, a fit takes these settings unless its own call gives others."""
+    token = _DEFAULTS.set(settings)
+    try:
+        yield
+    finally:
+        _DEFAULTS.reset(token)
 
 
 def _available_cores() -> int:
@@ -50,11 +64,15 @@ class Settings:
     def of(cls, **options: Any) -> Self:
         """Settings from a user's options, in which None asks for the default."""
         given = {name: value for name, value in options.items() if value is not None}
-        return cls(**current_defaults() | given)
+        return cls(**_DEFAULTS.get({}) | given)
 
     @classmethod
     def names(cls) -> tuple[str, ...]:
         return tuple(option.name for option in fields(cls))
+
+    def changed(self, **options: Any) -> Self:
+        """With these of a user's options in place of its own."""
+        return self.of(**vars(self) | options)
 
     def __post_init__(self) -> None:
         least = {"chains": 1, "iter": 1, "warmup": 0, "thin": 1, "cores": 1, "seed": 0}

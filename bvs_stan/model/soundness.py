@@ -48,13 +48,11 @@ def model_notes(model: Model) -> list[str]:
         notes.append("There are more coefficients than rows, so the prior sets their size.")
     if observations.pseudo:
         notes.append(PSEUDO_POSTERIOR)
-    if model.examinable:
-        x = observations.reduced.x
-        if aliased := [observations.labels[j] for j in aliased_columns(x) if x[:, j].any()]:
-            notes.append(
-                f"Other columns determine {listing(aliased)} exactly, so only the prior tells "
-                "their coefficients apart."
-            )
+    if model.examinable and observations.aliased:
+        notes.append(
+            f"Other columns determine {listing(observations.aliased)} exactly, so only the prior "
+            "tells their coefficients apart."
+        )
     if model.separated:
         notes.append(
             f"Separation: {listing(_slopes_first(model, observations.separating))} can predict "

@@ -21,7 +21,7 @@ from bvs_stan.display.side_by_side import point_estimates
 from bvs_stan.errors import ComparisonError, OptionError
 from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.inference import one_blas_thread
-from bvs_stan.model.defaults import default_settings
+from bvs_stan.model.settings import default_settings
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.selection import EVEN_ODDS
 from bvs_stan.studies.plan import Plan, generator

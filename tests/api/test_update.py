@@ -89,6 +89,11 @@ def test_what_a_loaded_fit_lacks_is_asked_for(data, tmp_path):
         loaded.update(". ~ . - z").update(subset=None)
 
 
+def test_none_asks_a_refit_for_the_default(data):
+    selected = bvs.select("y ~ x + z", data, seed=1, chains=2)
+    assert len(selected.refit(chains=None, seed=None).draws()) == 4000
+
+
 def test_a_refit_stays_marked(data):
     refit = bvs.select("y ~ x + z", data, seed=1).refit()
     assert str(refit.update(seed=2)) == str(bvs.select("y ~ x + z", data, seed=1).refit(seed=2))

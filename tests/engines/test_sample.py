@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from bvs_stan.engines import Density, NutsRun, cmdstan_environment, sample
 from bvs_stan.engines import nuts_run as nuts
-from bvs_stan.engines.cmdstan import _read_draws
+from bvs_stan.engines.cmdstan import sample as sample_by_cmdstan
 from bvs_stan.engines.compiling import compiled
 from bvs_stan.errors import EngineError
 
@@ -222,10 +222,14 @@ def test_ctrl_c_leaves_no_process_or_file(engine, program, tmp_path):
     assert not list(temporary.iterdir())
 
 
-def test_output_cut_short_by_a_full_disk_is_refused(tmp_path):
-    (tmp_path / "draws.csv").write_text("# model\nlp__,b\n-1.5,0.25\n-1.25,0.1")
-    with pytest.raises(OSError, match="cut short"):
-        _read_draws(tmp_path / "draws.csv")
+@pytest.mark.skipif(os.name == "nt", reason="The stand-in for CmdStan is a shell script.")
+def test_output_cut_short_by_a_full_disk_is_refused(program, tmp_path, monkeypatch):
+    stand_in = tmp_path / "stand_in"
+    stand_in.write_text("#!/bin/sh\nprintf 'lp__,b\\n-1.5,0.25\\n-1.25,0.1' > draws_1.csv\n")
+    stand_in.chmod(0o755)
+    monkeypatch.setattr("bvs_stan.engines.cmdstan.compiled", lambda _: stand_in)
+    with pytest.raises(EngineError, match="cut short"):
+        sample_by_cmdstan(program, data(), inits()[:1], replace(SHORT, chains=1), ["b"])
 
 
 @pytest.mark.slow

@@ -185,11 +185,11 @@ def test_a_killed_install_is_not_taken_for_a_whole_one(installs):
 
 
 def test_a_failed_install_leaves_nothing(monkeypatch):
-    async def fail(prefix, *_):
-        prefix.mkdir()
+    async def fail(*_, **__):
+        (engines.cache_folder() / "cmdstan" / "downloads").mkdir(parents=True, exist_ok=True)
         raise ConnectionError("no route")
 
-    monkeypatch.setattr(conda, "_install", fail)
+    monkeypatch.setattr("rattler.solve", fail)
     with pytest.raises(EngineError, match="conda-forge: no route"):
         engines.install_cmdstan()
     assert not (engines.cache_folder() / "cmdstan").exists()

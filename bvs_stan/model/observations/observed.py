@@ -18,7 +18,7 @@ from bvs_stan.model.observations.response_checks import (
     check_lost_classes,
     check_stray_codes,
 )
-from bvs_stan.model.observations.separation import separating_columns
+from bvs_stan.model.observations.separation import aliased_columns, separating_columns
 from bvs_stan.model.observations.variation import Variation, column_moments
 
 # The name of the stand-in that a prior-only model holds, where the data has no response.
@@ -226,6 +226,12 @@ class Observations:
         rounding = 1e-14 * np.abs(centre) + 1e-12 * self.spread
         near = (np.abs(centre - self.centre) <= rounding).all()
         return self if near else replace(self, centre=centre)
+
+    @cached_property
+    def aliased(self) -> list[str]:
+        """The coefficients whose columns other columns determine, but for columns of zeros."""
+        x = self.reduced.x
+        return [self.labels[j] for j in aliased_columns(x) if x[:, j].any()]
 
     @cached_property
     def separating(self) -> tuple[str, ...]:
