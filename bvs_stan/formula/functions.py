@@ -9,9 +9,19 @@ import numpy as np
 
 from bvs_stan.formula.limits import MAX_DEGREE, MAX_INTERVALS, MAX_SPLINE_COLUMNS
 
+
+def _log_by_division(x: Any, base: float = math.e) -> Any:
+    return np.log(x) / math.log(base)
+
+
+def _log(x: Any, base: float = math.e) -> Any:
+    """Exact at powers of 2 and 10, as in R. By division, floor(log(1000, 10)) would be 2."""
+    return np.log2(x) if base == 2 else np.log10(x) if base == 10 else _log_by_division(x, base)
+
+
 _UNARY: dict[str, Callable[..., Any]] = {
     "I": np.positive,
-    "log": lambda x, base=math.e: np.log(x) / math.log(base),
+    "log": _log,
     "log1p": np.log1p,
     "log2": np.log2,
     "log10": np.log10,
@@ -38,6 +48,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = _UNARY | {
     "/": np.divide,
     "^": np.power,
     "negative": np.negative,
+    "log by division": _log_by_division,  # only in formulas that were saved with it
     "pmin": np.minimum,
     "pmax": np.maximum,
     "ifelse": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),

@@ -1,10 +1,11 @@
 """A coding as plain JSON, and back. Saved fits hold this form, so it may only be added to."""
 
 import math
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bvs_stan.formula.coding import Coding, Grouping, GroupTerm
-from bvs_stan.formula.expressions import column_expression, parse_expression
+from bvs_stan.formula.expressions import Node, column_expression, parse_expression
 from bvs_stan.formula.grouping import check_group_size
 from bvs_stan.formula.limits import MAX_COLUMNS, MAX_EXPRESSION_TOKENS, MAX_ORDER
 from bvs_stan.formula.parsing import parse_response
@@ -109,6 +110,7 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
         "state": [list(learnt) for learnt in variable.state] or None,
         "fill": variable.fill and list(variable.fill),
         "indicator": variable.indicator or None,
+        "exact_logs": any(map(_is_log_to_a_base, expression.root.walk())) or None,
     }
     return {key: value for key, value in saved.items() if value is not None}
 
@@ -119,6 +121,8 @@ def _read_variable(saved: dict[str, Any], *, response: bool = False) -> Variable
     else:
         parse = parse_response if response else parse_expression
         expression = parse(tokenize(typed(saved["expression"], str)))
+        if not saved.get("exact_logs"):
+            expression = replace(expression, root=_with_logs_by_division(expression.root))
     return Variable(
         expression,
         levels=_items(saved["levels"], str) if "levels" in saved else None,
@@ -126,6 +130,16 @@ def _read_variable(saved: dict[str, Any], *, response: bool = False) -> Variable
         fill=_floats(saved["fill"]) if "fill" in saved else None,
         indicator=typed(saved.get("indicator", False), bool),
     )
+
+
+def _is_log_to_a_base(node: Node) -> bool:
+    return node.op == "log" and bool(node.value)
+
+
+def _with_logs_by_division(node: Node) -> Node:
+    """Up to release 0.3.0 every such log was a quotient, and a saved fit keeps its columns."""
+    op = "log by division" if _is_log_to_a_base(node) else node.op
+    return Node(op, tuple(map(_with_logs_by_division, node.args)), node.value)
 
 
 def _read_number(saved: object) -> Variable:

@@ -8,6 +8,7 @@ from one_design import build_design
 
 import bvs_stan as bvs
 from bvs_stan.errors import DataError, DataWarning, FormulaError, OptionError
+from bvs_stan.formula import restore_design
 
 SPACED = pd.DataFrame({"x": [1, 2, 4, 7, 11, 16, 22, 29, 37, 46], "y": np.arange(10.0)})
 # From R: t(predict(splines::ns(...), c(-3, 9, 60))), with x as above.
@@ -212,3 +213,19 @@ def test_splines_and_polynomials_agree_with_formulaic_inside_and_beyond_the_data
     expected = np.column_stack([*splines.values(), poly(new, degree, _state=state)])
     ours = design.encode({"x": new, "y": new}, with_response=True).x
     assert_allclose(ours, expected, rtol=1e-10, atol=1e-12)
+
+
+def test_logs_are_exact_at_powers_of_their_base_and_an_older_fit_keeps_its_own():
+    data = pd.DataFrame({"y": [0.5, 1, 3], "x": [10, 1000, 10**6], "z": [2, 2**29, 2**31]})
+    design = build_design("y ~ floor(log(x, 10)) + ceiling(log(z, base=2))", data)
+
+    def restored(recipe):
+        return restore_design(recipe, design.data, design.positions)
+
+    assert_array_equal(design.x.T, [[1, 3, 6], [1, 29, 31]])
+    assert_array_equal(restored(recipe := design.recipe()).x, design.x)
+    for variable in recipe["variables"]:
+        del variable["exact_logs"]
+    by_division = np.floor(np.log(data.x) / np.log(10))
+    assert by_division[1] == 2
+    assert_array_equal(restored(restored(recipe).recipe()).x[:, 0], by_division)
