@@ -63,7 +63,7 @@ METHODS: dict[str, dict[str, list[Method]]] = {
     "glm": {"auto": QUICKEST, "gibbs": [SEARCH_OF_ONE_MODEL], **ANY_PROGRAM},
     "lasso": {"auto": QUICKEST, "gibbs": [SEARCH_OF_ONE_MODEL], **ANY_PROGRAM},
     "horseshoe": {
-        "auto": [Method(horseshoe_gibbs_if_it_fits), NUTS],
+        "auto": [Method(horseshoe_gibbs_if_it_fits), *QUICKEST],
         "gibbs": [Method(horseshoe_gibbs)],
         **ANY_PROGRAM,
     },
