@@ -121,7 +121,7 @@ def _learn(
     With `mark`, each `filled` column that is read as a number gets an indicator of its gaps.
     """
     response = learn_response(formula.response, columns, repeats)
-    learnt = [learn_variable(one, columns, repeats) for one in formula.variables]
+    learnt = [learn_variable(one, columns, repeats, bool(filled)) for one in formula.variables]
     numeric = (v.expression for v, _ in learnt if v.levels is None and mark)
     marked = dict.fromkeys(name for one in numeric for name in one.needs if name in filled)
     terms = [*formula.terms, *((len(learnt) + k,) for k in range(len(marked)))]

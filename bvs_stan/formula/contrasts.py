@@ -64,6 +64,10 @@ def _blocks(
 ) -> list[_Block]:
     """The components of a term that are still lacking, in as few blocks as they make."""
     factors = [i for i in term if variables[i].levels is not None]
+    if not factors:  # Numbers alone make one component, and wide tables have thousands of those.
+        is_new = frozenset(term) not in spanned
+        spanned.add(frozenset(term))
+        return [dict.fromkeys(term, _WHOLE)] * is_new
     blocks: list[_Block] = []
     for component in components_of(term, variables):
         if component not in spanned:

@@ -67,10 +67,10 @@ class Variable:
 
 
 def learn_variable(
-    expression: Expression, columns: Columns, repeats: Repeats
+    expression: Expression, columns: Columns, repeats: Repeats, has_gaps: bool
 ) -> tuple[Variable, np.ndarray]:
     """A predictor and its values. It learns from the rows that have it, and fills the others."""
-    present, known = known_rows(expression, columns)
+    present, known = known_rows(expression, columns) if has_gaps else (None, columns)
     if present is not None and not present.any():
         raise DataError(f"{expression.label} is missing in every row. Leave it out of the formula.")
     repeats = repeats if repeats is None or present is None else repeats[present]
