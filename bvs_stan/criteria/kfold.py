@@ -77,6 +77,7 @@ def kfold(
         dealt = _dealt(observations, order, k := k or DEFAULT_FOLDS, rng)
         folds = dealt.argmax(axis=0)
     else:
+        # There may be thousands of these folds, too many for a matrix of folds by rows.
         folds = folds_of_values(column, k, rng)
         k = int(folds.max()) + 1
 

@@ -18,6 +18,7 @@ from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, in_threads
 from bvs_stan.criteria.elpd import KFOLD_CURE, Elpd
 from bvs_stan.criteria.integrated import integrated_row
+from bvs_stan.criteria.narrow_loo import narrow_loo
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
 from bvs_stan.errors import UnavailableError, with_warnings
@@ -100,9 +101,13 @@ def loo(fit: Fitted) -> Loo:
     observations = fit.model.observations
     first, group = observations.distinct
     copies = np.bincount(group, observations.copies).astype(float)
-    parts = ((rows, part) for rows, _, part in left_out_blocks(fit, first))
-    elpd, lpd, pareto_k, mcse = totals(posterior, parts, copies)
-    too_high = _with_constant_rows(fit, first, pareto_k) > highest_trusted_k(posterior.size)
+    elpd, lpd, influence = narrow_loo(fit, first, copies)
+    rest, too_high = np.isnan(elpd), np.zeros(len(first), bool)
+    parts = ((rows, part) for rows, _, part in left_out_blocks(fit, first[rest]))
+    elpd[rest], lpd[rest], pareto_k, mcse = totals(posterior, parts, copies[rest], influence)
+    too_high[rest] = _with_constant_rows(fit, first[rest], pareto_k) > highest_trusted_k(
+        posterior.size
+    )
     unreliable = np.flatnonzero(too_high[group])
     return Loo(
         pd.Series(observations.copies * elpd[group], index, name="elpd_loo"),
@@ -126,16 +131,22 @@ class Totals(NamedTuple):
 
 
 def totals(
-    posterior: Posterior, parts: Iterable[tuple[slice, LeftOut]], copies: FloatArray
+    posterior: Posterior,
+    parts: Iterable[tuple[slice, LeftOut]],
+    copies: FloatArray,
+    others: FloatArray | float = 0.0,
 ) -> Totals:
-    """Put together blocks of rows, each row standing for its `copies`."""
+    """Put together blocks of rows, each row standing for its `copies`.
+
+    `others` is each draw's total weight over any other rows.
+    """
     if posterior.size < arviz.FEWEST_PSIS_DRAWS:
         raise UnavailableError(
             f"LOO needs at least {arviz.FEWEST_PSIS_DRAWS} draws, and the fit has {posterior.size}."
         )
     elpd, lpd, pareto_k = np.empty((3, len(copies)))
     # Every row uses the same draws, so their errors are summed draw by draw, not in quadrature.
-    influence = np.zeros(posterior.size)
+    influence = np.zeros(posterior.size) + others
     for rows, part in parts:
         elpd[rows], lpd[rows], pareto_k[rows] = part.elpd, part.lpd, part.pareto_k
         influence += copies[rows] @ part.weights

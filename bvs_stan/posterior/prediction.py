@@ -7,12 +7,21 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import flag, one_of
-from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, distinct_rows
+from bvs_stan.arrays import (
+    BLOCK_VALUES,
+    CentredRows,
+    FloatArray,
+    IntArray,
+    blocks,
+    distinct_rows,
+    in_threads,
+)
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.formula import GroupRows, NewRows
 from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
-from bvs_stan.model.families import per_trial
+from bvs_stan.model.families import Family, per_trial
 from bvs_stan.model.observations import Observations
+from bvs_stan.posterior.narrow_rows import NarrowRows, StandardDraws
 from bvs_stan.posterior.posterior import Fitted
 
 UNSEEN = ("error", "nan")
@@ -116,25 +125,30 @@ def all_etas(cases: Cases, parameters: Blocks) -> FloatArray:
 
 def log_likelihoods(fit: Fitted, cases: Cases) -> Iterator[tuple[slice, FloatArray, FloatArray]]:
     """Each block's rows, linear predictor and log likelihood, as rows by draws."""
-    family, parameters = fit.model.family, fit.posterior.pooled
-    assert cases.y is not None and cases.trials is not None
-    constant, rate = family.log_constant(cases.y, cases.trials), per_trial(cases.y, cases.trials)
+    parameters = fit.posterior.pooled
     for rows, eta in etas(cases, parameters):
-        log_lik = family.log_kernel(rate[rows, None], cases.trials[rows, None], eta, parameters)
-        log_lik += constant[rows, None]
-        if cases.power is not None:
-            log_lik *= cases.power[rows, None]
-        yield rows, eta, log_lik
+        yield rows, eta, log_likelihood(fit.model.family, cases, rows, eta, parameters)
+
+
+def log_likelihood(
+    family: Family, cases: Cases, rows: slice | IntArray, eta: FloatArray, aux: Blocks
+) -> FloatArray:
+    """That of these rows, shaped as their `eta`."""
+    assert cases.y is not None and cases.trials is not None
+    y, trials = cases.y[rows, None], cases.trials[rows, None]
+    log_lik = family.log_kernel(per_trial(y, trials), trials, eta, aux)
+    log_lik += family.log_constant(y, trials)
+    if cases.power is not None:
+        log_lik *= cases.power[rows, None]
+    return log_lik
 
 
 def mean_response(fit: Fitted, cases: Cases) -> pd.Series:
     """The posterior mean of each row's expected response."""
-    family, parameters = fit.model.family, fit.posterior.pooled
-    if family.link == "identity":
-        parameters = mean_draw(parameters)
-    mean = np.empty(len(cases))
-    for rows, eta in etas(cases, parameters):
-        mean[rows] = family.mean(eta).mean(axis=1)
+    if fit.model.family.link == "identity":
+        mean = all_etas(cases, mean_draw(fit.posterior.pooled))[:, 0]
+    else:
+        mean = _expected_summary(fit, cases, None)[:, 0]
     return pd.Series(mean, cases.index, name=fit.model.design.response.name)
 
 
@@ -143,16 +157,14 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
 
     All three are per trial, so a new count is given as its share of the row's trials.
     """
-    simulate = _simulator(fit, cases, fit.settings.rng("predict")) if predictive else None
-    whole = predictive and fit.model.family.discrete
-    mean, ends = np.empty(len(cases)), np.empty((len(cases), 2))
-    for rows, eta in etas(cases, fit.posterior.pooled):
-        drawn = fit.model.family.mean(eta)
-        mean[rows] = drawn.mean(axis=1)
-        ends[rows] = _central_ends(simulate(rows, eta) if simulate else drawn, prob, whole)
-    if predictive and cases.trials is not None:
-        ends /= np.where(cases.trials > 0, cases.trials, np.nan)[:, None]
-    return pd.DataFrame({"mean": mean, "lower": ends[:, 0], "upper": ends[:, 1]}, cases.index)
+    table = _expected_summary(fit, cases, None if predictive else prob)
+    if predictive:
+        simulate = _simulator(fit, cases, fit.settings.rng("predict"))
+        for rows, eta in etas(cases, fit.posterior.pooled):
+            table[rows, 1:] = _central_ends(simulate(rows, eta), prob, fit.model.family.discrete)
+        if cases.trials is not None:
+            table[:, 1:] /= np.where(cases.trials > 0, cases.trials, np.nan)[:, None]
+    return pd.DataFrame(table, cases.index, ["mean", "lower", "upper"])
 
 
 def linear_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
@@ -162,7 +174,7 @@ def linear_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
 
 def expected_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
     """The expected response, as draws by rows."""
-    return _by_draw(fit, cases, _expected(fit))
+    return _by_draw(fit, cases, lambda _, eta: fit.model.family.mean(eta))
 
 
 def predictive_draws(fit: Fitted, cases: Cases, rng: np.random.Generator) -> pd.DataFrame:
@@ -204,7 +216,36 @@ def mean_ppd(fit: Fitted) -> FloatArray:
 _OfBlock = Callable[[slice, FloatArray], FloatArray]
 
 
-def _central_ends(draws: FloatArray, prob: float, whole: bool) -> FloatArray:
+def _expected_summary(fit: Fitted, cases: Cases, prob: float | None) -> FloatArray:
+    """Each row's mean expected response, and the ends of its interval if there is a `prob`."""
+    family, table, rest = fit.model.family, np.full((len(cases), 3), np.nan), np.arange(len(cases))
+    if draws := StandardDraws.of(fit, len(cases)):
+        for narrow in draws.narrow(cases, rest):
+            table[narrow.places, 0] = family.mean(draws.on_grid(narrow)[0]) @ draws.grid[1]
+            if prob is not None:
+                ends = _narrow_ends(narrow, draws.z, prob, fit.settings.cores)
+                table[narrow.places, 1:] = family.mean(ends)
+        cases = cases.take(rest := np.flatnonzero(np.isnan(table[:, 0])))
+    for rows, eta in etas(cases, fit.posterior.pooled):
+        table[rest[rows], 0] = (drawn := family.mean(eta)).mean(axis=1)
+        if prob is not None:
+            table[rest[rows], 1:] = _central_ends(drawn, prob)
+    return table
+
+
+def _narrow_ends(narrow: NarrowRows, z: FloatArray, prob: float, cores: int) -> FloatArray:
+    """Those of the linear predictor, which a link keeps in order.
+
+    Each draw is taken in SDs from the mean, so single precision moves an end by a millionth of one.
+    """
+    sd = np.linalg.norm(narrow.loadings, axis=1, keepdims=True)
+    directions, draws = (np.asarray(part, np.float32, "C") for part in (narrow.loadings / sd, z.T))
+    parts = [directions[rows] for rows in blocks(len(sd), len(z), 2 * BLOCK_VALUES)]
+    ends = in_threads(lambda part: _central_ends(part @ draws, prob), parts, cores)
+    return narrow.mean[:, None] + sd * np.vstack([np.zeros((0, 2)), *ends])
+
+
+def _central_ends(draws: FloatArray, prob: float, whole: bool = False) -> FloatArray:
     """As `np.quantile` for each row, reordering it. NumPy's selection is only fast for one rank.
 
     With `whole`, each end is the outer of the two draws that it lies between.
@@ -216,10 +257,6 @@ def _central_ends(draws: FloatArray, prob: float, whole: bool) -> FloatArray:
     draws.partition(-1 - rank, axis=1)
     high, next_high = draws[:, -rank:].min(axis=1), draws[:, -1 - rank]
     return np.column_stack([low + share * (next_low - low), high + share * (next_high - high)])
-
-
-def _expected(fit: Fitted) -> _OfBlock:
-    return lambda _, eta: fit.model.family.mean(eta)
 
 
 def _simulator(fit: Fitted, cases: Cases, rng: np.random.Generator) -> _OfBlock:

@@ -81,6 +81,12 @@ def test_a_link_keeps_its_digits_far_out(link):
         assert np.isfinite(family.derivatives(np.full(4, y), eta, {})).all()
 
 
+def test_a_probit_of_many_values_is_scipys():
+    eta = np.r_[np.random.default_rng(0).normal(0, 6, 20_000), -10, 10, 9.9999, np.nan, np.inf]
+    found = Binomial(link="probit").kernel(np.ones(1), eta, {})
+    assert_allclose(found, stats.norm.logcdf(eta), rtol=1e-14, atol=2e-13)
+
+
 @pytest.mark.parametrize("phi", [1e-3, 1e5, 1e7, 1e10, 1e16])
 def test_the_negative_binomial_keeps_its_digits_as_it_nears_the_poisson(phi):
     getcontext().prec = 60

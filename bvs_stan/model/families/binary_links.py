@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from scipy import special
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.families.links import LARGEST_EXPONENT, capped
+
+# Between these ends, cubics on steps this short give the log of the normal CDF to within 1e-13.
+_TABLE_END, _STEPS_A_UNIT = 10, 256
 
 
 class BinaryLink(NamedTuple):
@@ -42,10 +46,38 @@ def _logit_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, Floa
     return (y - (eta > 0)) + np.where(eta > 0, rarer, -rarer), rarer * (1 - rarer)
 
 
+def _log_ndtr(x: FloatArray) -> FloatArray:
+    """SciPy's takes nearly all of a probit fit's time. On many values a table is far quicker."""
+    table = _log_ndtr_table()
+    if np.size(x) < len(table[0]):
+        return special.log_ndtr(x)
+    outside = ~(np.abs(x) < _TABLE_END)
+    past = x * float(_STEPS_A_UNIT)
+    past[outside] = 0
+    past -= (nearest := np.rint(past))
+    places = nearest.astype(np.intp) + _TABLE_END * _STEPS_A_UNIT
+    value = table[0].take(places)
+    for coefficients in table[1:]:
+        value *= past
+        value += coefficients.take(places, out=nearest, mode="clip")
+    value[outside] = special.log_ndtr(x[outside])
+    return value
+
+
+@cache
+def _log_ndtr_table() -> list[FloatArray]:
+    """Taylor's coefficients at each point, per step, the highest first."""
+    step = 1 / _STEPS_A_UNIT
+    x = np.arange(-_TABLE_END, _TABLE_END + step, step)
+    slope, bend = _probit_derivatives(np.ones(1), x)
+    third = bend * (2 * slope + x) - slope
+    return [third * step**3 / 6, -bend * step**2 / 2, slope * step, special.log_ndtr(x)]
+
+
 def _probit_kernel(y: FloatArray, eta: FloatArray) -> FloatArray:
     if ((y == 0) | (y == 1)).all():
-        return special.log_ndtr((2 * y - 1) * eta)
-    return y * special.log_ndtr(eta) + (1 - y) * special.log_ndtr(-eta)
+        return _log_ndtr((2 * y - 1) * eta)
+    return y * _log_ndtr(eta) + (1 - y) * _log_ndtr(-eta)
 
 
 def _probit_derivatives(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
