@@ -13,7 +13,7 @@ from bvs_stan.engines import choose_engine, standalone_copy
 from bvs_stan.errors import LimitError, OptionError, UnavailableError
 from bvs_stan.model import Model, Settings, check_model
 from bvs_stan.posterior import Posterior
-from bvs_stan.programs import Target, check_stan_size, target_of
+from bvs_stan.programs import Target, target_of
 from bvs_stan.sampling.hamiltonian import hamiltonian, hamiltonian_if_it_fits
 from bvs_stan.sampling.horseshoe_gibbs import horseshoe_gibbs, horseshoe_gibbs_if_it_fits
 from bvs_stan.sampling.independence import independence, independence_if_it_fits
@@ -107,8 +107,6 @@ def check(model: Model, settings: Settings) -> None:
             f"{settings.chains * settings.kept:,} draws of {width - 1:,} coefficients pass the "
             f"limit of {MOST_DRAWN_VALUES:,} values. Lower iter, or raise thin."
         )
-    if not (model.selects or model.prior_only):
-        check_stan_size(model.observations)
     methods_for(model, settings)
     if settings.engine != "auto":
         choose_engine(settings.engine)

@@ -77,7 +77,10 @@ def compare(
     """
     entries = _named(models, others)
     chosen = checked_criteria(criteria)
-    effort = {"kfold": {"k": whole_number("k", k, least=2)}, "loo": {"refit": flag("refit", refit)}}
+    effort: dict[str, Any] = {
+        "kfold": {"k": whole_number("k", k, least=2)},
+        "loo": {"refit": flag("refit", refit)},
+    }
     probabilities = checked_prior_probs(prior_probs, list(entries))
     compared = compare_models(_fitted(entries, data, options), chosen, probabilities, effort)
     return Comparison(**vars(compared))

@@ -51,9 +51,9 @@ def report(args: Namespace) -> Outcome:
 
 def demo(args: Namespace) -> Outcome:
     saves = checked_saves(args, len(DEMO_MODELS), [])
-    settings = {"seed": DEMO_SEED, "engine": "embedded"} | given(args, *options.RUNNING)
+    settings: dict[str, Any] = {"seed": DEMO_SEED} | given(args, *options.RUNNING)
     data, index = numbered_rows("example:credit", args)
-    result = bvs.compare(DEMO_MODELS, data=data, **settings)
+    result = bvs.compare(DEMO_MODELS, data=data, engine="embedded", **settings)
     return _outcome(result, Views(args), _saving(result, saves, index))
 
 

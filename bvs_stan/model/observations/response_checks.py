@@ -59,7 +59,7 @@ def check_lost_classes(
     family: Family, rate: FloatArray, frequency: FloatArray, dropped: Dropped
 ) -> None:
     """Refuse to lose, unasked, a large share of either class along with the incomplete rows."""
-    if not (family.has_events and dropped.count):
+    if not family.has_events or dropped.response is None:
         return
     if dropped.trials is None:
         lost = [dropped.response.astype(object) == label for label in family.classes]
