@@ -72,6 +72,8 @@ def _beyond(inner: Observations, outer: Observations, order: IntArray) -> list[s
     if outer.design.intercept:
         # A large mean would hide the part of a column that matters.
         wanted -= wanted.mean(axis=0)
+    elif inner.design.intercept:
+        wanted[:, 1:-1] = inner.design.x[used]
     basis, _ = np.linalg.qr(outer.x[order[used]])
     left = np.linalg.norm(wanted - basis @ (basis.T @ wanted), axis=0)
     beyond = left > _OUTSIDE * np.linalg.norm(wanted, axis=0) + rounding

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ Method = Callable[[str, pd.DataFrame, int], Any]
 
 DEFAULT_METHODS = (mle, stan_glm, select)
 CRITERIA = ("aic", "bic", "lr_test", "loo", "dic", "evidence")
+# A mixture of columns of length 1 that is shorter than this is zero.
+_ROUNDING = 1e-10
 
 
 @dataclass(frozen=True)
@@ -86,20 +89,32 @@ def checked_rivals(models: Mapping[str, str] | Sequence[str] | None, truth: Trut
     needed = [j for term in design.terms if slopes[list(term.columns)].any() for j in term.columns]
     true_design = design.keep_columns(needed)
     formulas = _by_name("models", {"full": FULL_MODEL} if models is None else models, str)
-    columns = {name: _columns(design_of(one, truth.predictors)) for name, one in formulas.items()}
-    if _columns(true_design) not in columns.values():
+    designs = {name: design_of(one, truth.predictors) for name, one in formulas.items()}
+    if any(_same_model(*pair) for pair in combinations(designs.values(), 2)):
+        raise OptionError("Two of the models have the same columns, so nothing can choose one.")
+    true = next((name for name, one in designs.items() if _same_model(one, true_design)), None)
+    if true is None:
         if "true" in formulas:
             raise OptionError(
                 f"The model named 'true' is not the one that beta gives, {true_design.formula!r}."
             )
-        formulas = {"true": true_design.formula, **formulas}
-        columns["true"] = _columns(true_design)
-    name_of = {own: name for name, own in columns.items()}
-    if len(name_of) < len(columns):
-        raise OptionError("Two of the models have the same columns, so nothing can choose one.")
+        true, formulas = "true", {"true": true_design.formula, **formulas}
+        designs[true] = true_design
+    name_of = {_columns(one): name for name, one in designs.items()}
     smallest, *others = sorted(name_of, key=len)
     nested = len(others) == 1 and smallest < others[0]
-    return Rivals(formulas, name_of[_columns(true_design)], name_of.get(_columns(design)), nested)
+    return Rivals(formulas, true, name_of.get(_columns(design)), nested)
+
+
+def _same_model(a: Design, b: Design) -> bool:
+    """Whether they have the same columns, or only another coding, as `y ~ 0 + f` is of `y ~ f`."""
+    ours, theirs = _columns(a), _columns(b)
+    if ours == theirs or not len(ours) == len(theirs) < len(a.x):
+        return ours == theirs
+    both = np.hstack([np.c_[np.ones((len(d.x), int(d.intercept))), d.x] for d in (a, b)])
+    both /= np.linalg.norm(both, axis=0).clip(1e-300)
+    parts = both[:, : len(ours)], both[:, len(ours) :], both
+    return all(np.linalg.matrix_rank(part, _ROUNDING) == len(ours) for part in parts)
 
 
 def _columns(design: Design) -> frozenset[str]:

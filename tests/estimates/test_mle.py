@@ -220,3 +220,9 @@ def test_a_response_of_two_fractions_is_told_its_cures():
     with pytest.raises(DataError, match=r"fractions are not taken for classes.*inside C\(\)"):
         bvs.mle("dose ~ x", data)
     assert bvs.mle("C(dose) ~ 1", data).fitted()[0] == pytest.approx(0.6)
+
+
+def test_a_model_without_an_intercept_lacks_only_that():
+    data = bvs.datasets.lesson(n=50, seed=1)
+    with pytest.raises(ComparisonError, match=r"cannot make '\(Intercept\)'\. "):
+        bvs.lr_test(bvs.mle("y ~ x1", data), bvs.mle("y ~ 0 + x1 + x2", data))

@@ -187,3 +187,15 @@ def test_a_design_with_almost_no_events_is_refused():
 def test_bad_input_is_refused_before_any_work(options, error, message):
     with pytest.raises(error, match=message):
         run(**options)
+
+
+@pytest.mark.parametrize("recoded", ["y ~ 0 + f + x", "y ~ f + scale(x)"])
+def test_the_true_model_is_known_under_another_coding(recoded):
+    """It would otherwise tie with itself, and rounding would set the rate."""
+    rng = np.random.default_rng(1)
+    design = pd.DataFrame({"x": rng.normal(50, 1, 60), "f": list("pqr") * 20})
+    options = {"sigma": 1, "methods": [bvs.mle], "replications": 5, "seed": 1, "workers": 1}
+    found = bvs.study(design, {"x": 2, "f[q]": 3}, models=[recoded, "y ~ f"], **options)
+    assert found.models.true == recoded and (found.criteria()["rate"] == 1).all()
+    with pytest.raises(OptionError, match="same columns"):
+        bvs.study(design, {"x": 2}, models=[recoded, "y ~ x + f"], **options)
