@@ -69,8 +69,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     """The arguments, in which `run` names the command's function. Help and errors exit here."""
     parser = Parser(
         prog="bvs-stan",
-        description="Bayesian variable selection and model comparison, for logistic and Gaussian\n"
-        "regression. Each command has its own --help.",
+        description="Bayesian variable selection and model comparison for regression.\n"
+        "Each command has its own --help.",
         examples=[_EXAMPLES[name][0] for name in ("demo", "fit", "select", "compare", "predict")],
     )
     parser.add_argument("--version", action="version", version=f"bvs-stan {__version__}")

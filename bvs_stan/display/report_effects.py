@@ -51,5 +51,5 @@ def variables_verdict(fit: Fitted, effects: pd.DataFrame) -> list[str]:
     sentences = [f"On average, {expected_response(fit)} {said}.{rest}"] * bool(said)
     if fit.model.selects:
         return sentences
-    rule = f"zero lies outside the {percent(PROB)} region of their coefficients"
-    return [*sentences, f"Variables for which {rule}: {len(clear)} of {len(every):,}."]
+    counted = f"{len(clear)} of {len(every):,}"
+    return [*sentences, f"Variables with a clear effect, at the {percent(PROB)} level: {counted}."]

@@ -179,7 +179,7 @@ def _under_other_priors(fit: Fitted) -> str:
         changes += [f"{prior} {' and '.join(filter(None, parts))}"] * any(parts)
     return (
         f"Warning: the sensitivity table overturns that verdict: {'; '.join(changes)}. The data "
-        "does not settle those terms."
+        "does not settle those terms. (The slab is the prior's expected size of an effect.)"
     )
 
 
