@@ -127,9 +127,11 @@ class GroupTarget(Target):
         return once_per_model(self.model, self._search)
 
     def _search(self) -> _Found:
-        """Alternate between the mode given the scales, and the scales' density with the rest at 0.
+        """Alternate between the mode given the scales, and the scales' density.
 
-        Stan's density there is Laplace's approximation to the scales' marginal.
+        That is Stan's density, averaged over two opposite points at which the rest of z is 1 or -1.
+        At z = 0 it would miss whatever of the others' spread the coordinates do not follow, and
+        understate the SDs as maximum likelihood does.
         """
         settings = plain_settings(self.scales.start)
         pilot = Pilot.at_start(self.arrangement, self.scales.blocks(settings[None, :, 0]))
@@ -149,8 +151,14 @@ class GroupTarget(Target):
         density = Density(
             self.program, self._model_data | GroupWhitening.of(pilot).data | unchanged
         )
-        rest = (0, 0), (0, density.dimension - len(settings))
-        return fitted_settings(lambda free: density.log_density(np.pad(free, rest)), settings)
+        # Any fixed signs will do, and the whitening must depend on the model alone.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], density.dimension - len(settings))
+
+        def log_density(free: FloatArray) -> FloatArray:
+            rest = np.tile(signs, (len(free), 1))
+            return sum(density.log_density(np.hstack([free, side])) for side in (rest, -rest)) / 2
+
+        return fitted_settings(log_density, settings)
 
     @cached_property
     def _model_data(self) -> dict[str, Any]:
