@@ -60,13 +60,14 @@ def code_rows(
     numeric = sum(variable.size for variable in coding.variables if variable.levels is None)
     check_size(len(frame), max(len(coding.cells), numeric))
     frame = frame[names]
+    columns = dict(frame.items())  # quicker than asking the frame for each
     # The outcome of a row that is to be predicted may be unknown, and with cbind() its trials too.
     own_trials = counted and (with_response or not _reads_response(coding.trials, coding.response))
     expressions = coding.expressions(response=with_response, trials=own_trials)
     needed = {name for one in expressions for name in one.needs} - set(coding.filled)
     complete, gaps = find_gaps(frame, needed)
     reasons = [f"missing values ({describe_gaps(gaps)})"] if gaps else []
-    values = [variable.values(frame) for variable in coding.variables]
+    values = [variable.values(columns) for variable in coding.variables]
     checked = {v: own for v, own in zip(coding.variables, values, strict=True) if v not in idle}
     for variable, codes in (checked | {v: v.values(frame) for v in coding.varying}).items():
         if variable.levels is not None and (unseen := _unseen(variable, codes, frame)).any():
