@@ -18,13 +18,15 @@ from bvs_stan.comparison.table import (
     compare_models,
 )
 from bvs_stan.criteria.many_fits import each_fit
+from bvs_stan.criteria.named_folds import check_fold_name, fold_column
 from bvs_stan.display import plots
 from bvs_stan.display.comparison_text import comparison_page
 from bvs_stan.display.page import Printed
 from bvs_stan.errors import ComparisonError, OptionError
-from bvs_stan.formula.columns import is_table, snapshot
+from bvs_stan.formula.columns import as_frame, is_table, snapshot
 from bvs_stan.inference import check, infer
 from bvs_stan.model.observations import observe_together
+from bvs_stan.posterior import Fitted
 
 Entry = Contender | str
 
@@ -45,7 +47,8 @@ def compare(
     data: pd.DataFrame | None = None,
     criteria: str | Iterable[str] | None = None,
     prior_probs: Mapping[str, float] | Sequence[float] | None = None,
-    k: int = 10,
+    k: int | None = None,
+    folds: str | None = None,
     refit: bool = False,
     **options: Any,
 ) -> Comparison:
@@ -63,8 +66,9 @@ def compare(
         Bayesian fits, and the last two for estimates.
     prior_probs
         The models' prior probabilities, by name or in order; equal by default.
-    k
-        The number of folds, for "kfold".
+    k, folds
+        As in `kfold`: the number of folds, and a column whose values are left out whole. With
+        `folds`, the default criterion is "kfold".
     refit
         Whether LOO fits each model again without each of its unreliable rows, as `loo` can.
     **options
@@ -76,13 +80,22 @@ def compare(
         Print it for the verdict in words. Its `table` is never rounded.
     """
     entries = _named(models, others)
-    chosen = checked_criteria(criteria)
+    chosen = checked_criteria("kfold" if criteria is None and folds is not None else criteria)
     effort: dict[str, Any] = {
-        "kfold": {"k": whole_number("k", k, least=2)},
+        "kfold": {"k": None if k is None else whole_number("k", k, least=2)},
         "loo": {"refit": flag("refit", refit)},
     }
     probabilities = checked_prior_probs(prior_probs, list(entries))
-    compared = compare_models(_fitted(entries, data, options), chosen, probabilities, effort)
+    if folds is not None and "kfold" not in (chosen or ()):
+        raise OptionError("folds applies only to k-fold. Add 'kfold' to criteria.")
+    if folds is not None and data is not None:
+        check_fold_name(folds, as_frame(data))
+    # Beside fits alone, the data only supplies the folds' column.
+    needs_data = folds is None or any(isinstance(entry, str) for entry in entries.values())
+    fitted = _fitted(entries, data if needs_data else None, options)
+    if folds is not None and (fits := [one for one in fitted.values() if isinstance(one, Fitted)]):
+        effort["kfold"]["column"] = fold_column(fits, folds, data)
+    compared = compare_models(fitted, chosen, probabilities, effort)
     return Comparison(**vars(compared))
 
 

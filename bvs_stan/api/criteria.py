@@ -48,7 +48,7 @@ def kfold(
     check_posterior_fit(fit, "kfold")
     if folds is None and data is not None:
         raise OptionError("data only supplies the column that folds= names: leave it out.")
-    column = None if folds is None else fold_column(fit, folds, data)
+    column = None if folds is None else fold_column([fit], folds, data)
     return _reported(cross_validation.kfold(fit, k, seed, column))
 
 

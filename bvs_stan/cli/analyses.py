@@ -148,8 +148,9 @@ def _comparison_options(args: Namespace, models: list[str]) -> dict[str, Any]:
     if len(comparing.get("names", models)) != len(models):
         raise OptionError(f"--names must hold one name for each of the {len(models)} models.")
     checked_prior_probs(comparing.get("prior_probs"), models)
-    if "kfold" not in (checked_criteria(comparing.get("criteria")) or ()):
-        refuse(comparing.keys() & {"k"}, "criteria other than kfold")
+    implied = "kfold" if "folds" in comparing else None
+    if "kfold" not in (checked_criteria(comparing.get("criteria", implied)) or ()):
+        refuse(comparing.keys() & {"k", "folds"}, "criteria other than kfold")
     return comparing
 
 

@@ -144,6 +144,7 @@ COMPARISON = Group(
         "criteria": _list("NAME", "of loo, dic, evidence (the default three), kfold, aic, bic"),
         "prior_probs": _value("P,...", "the models' prior probabilities, in order", _numbers),
         "k": _value("N", "the folds of kfold, 10 by default", int),
+        "folds": _value("COLUMN", "compare by kfold, leaving out whole values of this column"),
         "refit": _switch("LOO refits without each row whose Pareto k is high"),
         "names": _list("NAME", "the models' names, in order"),
     },

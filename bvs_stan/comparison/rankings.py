@@ -127,11 +127,20 @@ def _by_elpd(
     }
     table = _attributes(results, elpd="elpd")
     table["elpd"] += field.log_jacobian(results)
-    table["se"] = [standard_error_of_sum(one, rows.copies) for one in totals.values()]
+    clusters = next(
+        (
+            one.clusters[rows.order[name]]
+            for name, one in results.items()
+            if one.clusters is not None
+        ),
+        None,
+    )
+    table["se"] = [standard_error_of_sum(one, rows.copies, clusters) for one in totals.values()]
     top = table["elpd"].idxmax() if len(table) else None
     table["elpd_diff"] = table["elpd"] - table["elpd"].max()
     table["se_diff"] = [
-        standard_error_of_sum(one - totals[str(top)], rows.copies) for one in totals.values()
+        standard_error_of_sum(one - totals[str(top)], rows.copies, clusters)
+        for one in totals.values()
     ]
     by_chance = _within_chance(table["elpd"], _attributes(results, mcse="mcse")["mcse"])
 

@@ -109,9 +109,10 @@ def compare_models(
         if verdict:
             verdicts[key] = verdict
     table = _best_first(pd.concat(columns, axis=1).rename_axis("model"), criteria)
-    return Compared(
-        table, dict(models), verdicts, _by_reason(gaps), _by_reason(doubts), alignment.notes
-    )
+    notes = alignment.notes
+    if (column := options.get("kfold", {}).get("column")) is not None:
+        notes += (f"Each fold of k-fold leaves out whole values of {column.name}.",)
+    return Compared(table, dict(models), verdicts, _by_reason(gaps), _by_reason(doubts), notes)
 
 
 def checked_criteria(criteria: str | Iterable[str] | None) -> list[str] | None:

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, IntArray
 
 # Where LOO and DIC both send the reader. What troubles one of them often troubles the other.
 KFOLD_CURE = "Use k-fold cross-validation instead: compare with criteria='kfold'."
@@ -29,13 +30,23 @@ class Elpd:
         return float(self.pointwise.to_numpy().sum())
 
     @property
+    def clusters(self) -> IntArray | None:
+        """Each row's set, if sets of rows were predicted together, and so err together."""
+        return None
+
+    @property
     def se(self) -> float:
-        """Its standard error, from the variation between rows."""
-        return standard_error_of_sum(self.pointwise.to_numpy(), self.copies)
+        """Its standard error, from the variation between rows, or between their `clusters`."""
+        return standard_error_of_sum(self.pointwise.to_numpy(), self.copies, self.clusters)
 
 
-def standard_error_of_sum(totals: FloatArray, copies: FloatArray) -> float:
-    """From the total of each row's equal copies."""
-    count = copies.sum()
-    squares = copies @ (totals / copies - totals.sum() / count) ** 2
+def standard_error_of_sum(
+    totals: FloatArray, copies: FloatArray, clusters: IntArray | None = None
+) -> float:
+    """From the total of each row's equal copies. Only different `clusters` are independent."""
+    gaps = totals - copies * (totals.sum() / copies.sum())
+    if clusters is None:
+        count, squares = copies.sum(), gaps @ (gaps / copies)
+    else:
+        count, squares = clusters.max() + 1, (np.bincount(clusters, gaps) ** 2).sum()
     return math.sqrt(count * squares / (count - 1)) if count > 1 else math.nan

@@ -20,6 +20,7 @@ from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.criteria.named_folds import folds_of_values
 from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import OptionError, with_warnings
+from bvs_stan.formula.columns import levels
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.folds import deal_folds
@@ -42,7 +43,7 @@ class Kfold(Elpd):
         The Monte Carlo error of `elpd`, for these folds.
     reselected
         Whether the terms were selected again in each fold.
-    by
+    column
         The column whose values were left out whole, if any.
     """
 
@@ -50,7 +51,16 @@ class Kfold(Elpd):
     mcse: float
     reselected: bool
     k: int
-    by: str | None = None
+    column: pd.Series | None = None
+
+    @property
+    def by(self) -> str | None:
+        """That column's name."""
+        return None if self.column is None else str(self.column.name)
+
+    @property
+    def clusters(self) -> IntArray | None:
+        return None if self.column is None else levels(self.column)[0]
 
     def __repr__(self) -> str:
         errors = f"SE {self.se:.1f}, Monte Carlo error {self.mcse:.2g}"
@@ -77,6 +87,7 @@ def kfold(
         dealt = _dealt(observations, order, k := k or DEFAULT_FOLDS, rng)
         folds = dealt.argmax(axis=0)
     else:
+        column = column if column.index.equals(index) else column.reindex(index)
         # There may be thousands of these folds, too many for a matrix of folds by rows.
         folds = folds_of_values(column, k, rng)
         k = int(folds.max()) + 1
@@ -96,7 +107,7 @@ def kfold(
         copies,
         folds=pd.Series(1 + folds, index, name="fold"),
         k=k,
-        by=None if column is None else str(column.name),
+        column=column,
         mcse=math.hypot(*(fold.error for fold in found)),
         reselected=model.selects or model.selected_from is not None,
     )

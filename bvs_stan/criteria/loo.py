@@ -33,7 +33,7 @@ MOST_ROWS_WORTH_REFITTING = 10
 _OUTLYING = 2.5
 # Past this Pareto k a row's group effect is integrated out. It is below the limit of trust, since
 # an estimate of k is lowest just when the draws have missed the tail.
-INTEGRATING_K = 0.5
+INTEGRATING_K = 0.3
 _VALUES_A_THREAD = 16 * BLOCK_VALUES
 
 

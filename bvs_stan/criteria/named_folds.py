@@ -1,5 +1,7 @@
 """Folds that keep together the rows that share a value of a column."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -11,25 +13,31 @@ from bvs_stan.formula.columns import as_frame, level_label, levels
 from bvs_stan.posterior import Fitted
 
 
-def fold_column(fit: Fitted, name: object, data: object = None) -> pd.Series:
-    """The column's values in the fitted rows. `data` is the whole frame that was fitted."""
-    design = (fit.model.selected_from or fit.model).design
-    data = getattr(fit, "frame", None) if data is None else data
-    if not isinstance(name, str):
-        raise OptionError(f"folds must be the name of a column, not a {type(name).__name__}.")
-    if name in design.data:
-        return design.data[name]
-    if data is None:
+def fold_column(fits: Sequence[Fitted], name: object, data: object = None) -> pd.Series:
+    """The column's values in the rows that the fits share. `data` is the whole frame fitted."""
+    designs = [(fit.model.selected_from or fit.model).design for fit in fits]
+    for design in designs:
+        if isinstance(name, str) and name in design.data:
+            return design.data[name]
+    frames = [getattr(fit, "frame", None) if data is None else data for fit in fits]
+    if not (live := [pair for pair in zip(designs, frames, strict=True) if pair[1] is not None]):
         raise OptionError(
             f"folds={name!r} is not among the columns that the fit used, which are all that a "
             "loaded fit holds. Give the data that it was fitted to as data=."
         )
-    frame = as_frame(data)
-    if name not in frame:
-        raise OptionError(f"folds={name!r} names no column. {suggestion(name, frame.columns)}")
+    design, frame = live[0][0], as_frame(live[0][1])
+    check_fold_name(name, frame)
     if len(frame) <= design.positions.max() or not _same_rows(design, frame.take(design.positions)):
         raise DataError("data must be the rows that were fitted, in the same order.")
     return frame[name].take(design.positions).set_axis(design.data.index)
+
+
+def check_fold_name(name: object, frame: pd.DataFrame) -> None:
+    """Refuse what does not name a column of the frame."""
+    if not isinstance(name, str):
+        raise OptionError(f"folds must be the name of a column, not a {type(name).__name__}.")
+    if name not in frame:
+        raise OptionError(f"folds={name!r} names no column. {suggestion(name, frame.columns)}")
 
 
 def folds_of_values(column: pd.Series, k: int | None, rng: np.random.Generator) -> IntArray:

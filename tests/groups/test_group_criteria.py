@@ -5,10 +5,11 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from group_truth import gaussian_heights, grouped, log_grid
+from group_truth import binomial_loo, gaussian_heights, grouped, log_grid
 from scipy import special, stats
 
 import bvs_stan as bvs
+from bvs_stan.cli import main
 from bvs_stan.criteria.integrated import integrated_row
 from bvs_stan.errors import DataError, OptionError
 
@@ -64,6 +65,29 @@ def test_kfold_leaves_whole_groups_out(small_groups):
 
 
 @pytest.mark.slow
+def test_compare_leaves_whole_groups_out_and_counts_them_as_its_units(tmp_path, capsys):
+    frame = grouped(groups=6, size=10, sd=2)
+    fits = {"w": fit("y ~ w", frame[::-1]), "g": fit("y ~ (1 | g)", frame)}
+    # Saved, the first fit has no column g of its own.
+    fits["w"].save(tmp_path / "w.nc")
+    found = bvs.compare(fits | {"w": bvs.load(tmp_path / "w.nc")}, folds="g", k=3)
+    alone = {name: bvs.kfold(one, 3, folds="g") for name, one in fits.items()}
+    for name, one in alone.items():
+        row = found.table.loc[name]
+        assert (row["elpd_kfold"], row["se_kfold"]) == pytest.approx((one.elpd, one.se))
+        assert one.se == pytest.approx(np.sqrt(6) * one.pointwise.groupby(frame.g).sum().std())
+    by_group = (alone["w"].pointwise - alone["g"].pointwise).groupby(frame.g).sum()
+    assert found.table["se_diff_kfold"].max() == pytest.approx(np.sqrt(6) * by_group.std())
+    frame.to_csv(file := tmp_path / "rows.csv", index=False)
+    assert not main(["compare", str(file), "y ~ w", "y ~ x", "--folds", "g", "--k", "2"])
+    assert "whole values of g" in capsys.readouterr().out
+    with pytest.raises(OptionError, match="names no column"):
+        bvs.compare("y ~ w", "y ~ x", data=frame, folds="school")
+    with pytest.raises(OptionError, match="only to k-fold"):
+        bvs.compare(fits, criteria="loo", folds="g")
+
+
+@pytest.mark.slow
 def test_folds_may_be_a_column_that_the_fit_did_not_use(small_groups, tmp_path):
     frame = small_groups[1]
     result = fit("y ~ x", frame, subset="g > 0")
@@ -108,16 +132,16 @@ def test_integrating_an_effect_out_matches_a_fine_grid(family, terms):
 
 
 @pytest.mark.slow
-def test_loo_agrees_with_refitting_on_cbpp(outside_data):
-    frame, formula = outside_data("cbpp"), "incidence ~ C(period) + (1 | herd)"
-    result = fit(formula, frame, trials="size")
-    found = bvs.loo(result)
-    # The rows of the largest herds are those that reweighting alone fails on.
-    for row in frame["size"].nlargest(3).index:
-        without = fit(formula, frame.drop(row), trials="size", iter=4000, warmup=200)
-        log_lik = without.log_lik(frame.loc[[row]]).to_numpy()
-        exact = special.logsumexp(log_lik) - np.log(log_lik.size)
-        assert found.pointwise[row] == pytest.approx(exact, abs=0.15)
+def test_loo_is_exact_for_every_row_of_cbpp(outside_data):
+    frame, wide = outside_data("cbpp"), bvs.normal(0, 2.5)
+    formula = "incidence ~ C(period) + (1 | herd)"
+    found = bvs.loo(fit(formula, frame, trials="size", prior=wide, prior_intercept=wide))
+    periods = pd.get_dummies(frame["period"], drop_first=True).to_numpy(float)
+    events, trials, herds = frame[["incidence", "size", "herd"]].to_numpy().T
+    x = np.column_stack([np.ones(len(frame)), periods - np.average(periods, 0, trials)])
+    exact = binomial_loo(events, trials, x, herds, 2.5)
+    np.testing.assert_allclose(found.pointwise, exact, atol=0.1)
+    assert abs(found.elpd - exact.sum()) < 4 * found.mcse < 0.7
 
 
 def test_dic_is_conditional_on_the_effects_and_says_so(small_groups):
