@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import betaincinv
 
+from bvs_stan.arrays import IntArray
 from bvs_stan.checks.performance import performance
 from bvs_stan.checks.scores import Classification, Regression
 from bvs_stan.criteria.loo import pareto_k_of
@@ -32,6 +33,7 @@ _RESOLVED = 0.1
 def pareto_k(fit: Bayesian) -> Plot:
     """Each row's Pareto k, against the value above which LOO is unreliable."""
     result = loo(fit)
+    rows: IntArray
     if isinstance(fit, Fitted):
         sample = random_rows(fit, MOST_ROWS_SMOOTHED)
         rows = np.union1d(result.unreliable[:MOST_ROWS_SMOOTHED], sample)
