@@ -92,9 +92,8 @@ class Plan:
             reference = model.with_priors(slopes=slopes, intercept=normal)
             method = Reweighting(coordinates, GroupTarget(reference, full_precision=True))
             for _ in range(PILOT_ROUNDS):
-                drawn = method.at_pilot(guide, PILOT_MODELS_A_DRAW, rng)
-                guide = guide.improved(drawn, PILOT_MODELS_A_DRAW)
-            slopes = _narrowed(default, method, guide.pip)
+                guide = method.improved(guide, PILOT_MODELS_A_DRAW, rng)
+            slopes = _narrowed(default, method, guide)
         return cls(model, settings, method, guide)
 
     def run(self, number: int) -> Run:
@@ -139,19 +138,18 @@ def reweigh(model: Model, settings: Settings) -> tuple[Problem, Posterior]:
     z[..., plan.method.place] = run.weighed.z[picks]
     found = plan.method.reference.posterior_at(z, algorithm="reweighting", selection=selection)
     blocks = found.blocks | {"theta": run.weighed.theta[picks], INCLUDED: run.weighed.models[picks]}
+    if problem.width:
+        blocks["log_g"] = np.log(problem.width.rows) + run.weighed.log_widths[picks[0]]
     return problem, replace(found, blocks=blocks, engine=run.reference.engine, cautions=cautions)
 
 
-def _narrowed(
-    default: Correlated | Independent, method: Reweighting, pip: FloatArray
-) -> Correlated:
+def _narrowed(default: Correlated | Independent, method: Reweighting, guide: Guide) -> Correlated:
     """The slab, with each term's variance times its probability, and a trace of the default."""
-    problem, noise = (
-        method.coordinates.problem,
-        method.noise(method.reference.whitening.pilot.blocks),
-    )
-    shares = np.repeat([1, *np.maximum(pip, LEAST_SHARE)], np.diff(problem.starts, prepend=0))
+    problem, noise = guide.problem, method.noise(method.reference.whitening.pilot.blocks)
+    shares = np.repeat([1, *np.maximum(guide.pip, LEAST_SHARE)], np.diff(problem.starts, prepend=0))
     variance = np.linalg.inv(method.prior_precision).diagonal() * (shares + problem.spike**2)
+    if problem.width and guide.widths is not None:
+        variance *= np.exp(guide.widths @ problem.width.logs)
     trace = default.cholesky if isinstance(default, Correlated) else np.diag(default.scale)
     roots = method.to_theta[1][-len(trace) :] * noise * np.sqrt(variance), 1e-3 * trace
     upper = triangular_factor([np.hstack(roots).T])

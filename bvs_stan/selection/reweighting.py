@@ -5,12 +5,12 @@ coefficients' likelihood is near a normal, under which models are weighed term b
 density then corrects the weights for whatever is not normal.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, blocks
 from bvs_stan.model.blocks import Blocks, some_draws
@@ -28,6 +28,7 @@ class Weighed(NamedTuple):
     models: BoolArray
     theta: FloatArray
     z: FloatArray
+    log_widths: FloatArray
     log_weights: FloatArray
 
 
@@ -68,10 +69,8 @@ class Reweighting:
     ) -> Weighed:
         """So many models for each draw, which is given as its z and as its blocks."""
         mean, root = self._normal(scales)
-        drawn, pilot = (
-            self._draw(mean, root, scales, guide, copies, rng),
-            self.reference.whitening.pilot,
-        )
+        drawn, log_widths = self._draw(mean, root, scales, guide, copies, rng)
+        pilot = self.reference.whitening.pilot
         theta = self.to_theta[0] + drawn.values @ self.to_theta[1].T
         delta = np.linalg.solve(pilot.basis, (theta - pilot.theta).T).T
         moved = np.repeat(z[:, None], copies, axis=1)
@@ -79,18 +78,24 @@ class Reweighting:
         misfit = self._misfit(np.concatenate(moved)) - self._misfit(z).repeat(copies)
         shape = len(z), copies, -1
         log_weights = (drawn.log_weights + misfit).reshape(shape[:2])
-        models = drawn.models.reshape(shape)
-        return Weighed(models, theta.reshape(shape), moved[..., self.place].copy(), log_weights)
+        models, own = drawn.models.reshape(shape), moved[..., self.place].copy()
+        return Weighed(models, theta.reshape(shape), own, log_widths, log_weights)
 
-    def at_pilot(self, guide: Guide, copies: int, rng: np.random.Generator) -> Drawn:
-        """Models as they would be if the scales' logs and the likelihood were normal."""
+    def improved(self, guide: Guide, copies: int, rng: np.random.Generator) -> Guide:
+        """The guide, after models drawn as if the scales' logs and the likelihood were normal."""
         location, width = self.reference.data["scale_settings"].T[:2]
         z = np.tile(ndtri((np.arange(_PILOT_SCALES) + 0.5) / _PILOT_SCALES), (len(width), 1))
         scales = self.reference.scales.blocks(location + width * rng.permuted(z, axis=1).T)
         parts = blocks(_PILOT_SCALES, self.reference.whitening.values_a_draw)
         normals = [self._normal(some_draws(scales, part)) for part in parts]
         mean, root = map(np.concatenate, zip(*normals, strict=True))
-        return self._draw(mean, root, scales, guide, copies, rng)
+        drawn, problem = self._draw(mean, root, scales, guide, copies, rng)[0], guide.problem
+        guide = guide.improved(drawn, copies)
+        if problem.width is None:
+            return guide
+        values = np.column_stack([drawn.values, np.log(self.noise(scales)).repeat(copies)])
+        heights = problem.width.heights(*problem.slope_lengths(drawn.models, values))
+        return replace(guide, widths=softmax(drawn.log_weights) @ softmax(heights, axis=1))
 
     def _normal(self, scales: Blocks) -> tuple[FloatArray, FloatArray]:
         """The coefficients' mean and a root of their precision, in the pilot's coordinates."""
@@ -106,11 +111,17 @@ class Reweighting:
         guide: Guide,
         copies: int,
         rng: np.random.Generator,
-    ) -> Drawn:
-        problem, noise = self.coordinates.problem, self.noise(scales)[:, None, None]
-        spread = noise**2 * np.linalg.inv(self.prior_precision)
+    ) -> tuple[Drawn, FloatArray]:
+        """The models, and for each normal the log of the width that a prior on g gave its slab."""
+        problem, log_widths = self.coordinates.problem, np.zeros(len(mean))
+        stretch = self.noise(scales)[:, None].repeat(len(problem.columns), axis=1)
+        by_width = np.zeros(len(mean))
+        if problem.width:
+            log_widths, by_width = problem.width.proposed(rng, guide.widths, len(mean))
+            stretch[:, problem.width.lead :] *= np.exp(log_widths / 2)[:, None]
+        stretch = stretch[:, None] * stretch[..., None]
+        spread, slab = stretch * np.linalg.inv(self.prior_precision), self.prior_precision / stretch
         damping = guide.damping(spread.diagonal(0, 1, 2))
-        slab = self.prior_precision / noise**2
         centre, factor, log_weights = self._under_slab(mean, root, slab, damping)
         start = (
             centre[:, None] + rng.standard_normal((len(mean), copies, centre.shape[1])) @ factor.mT
@@ -124,7 +135,8 @@ class Reweighting:
         drawn = draw_models(
             problem, posterior, damping, prior, guide, np.concatenate(uniforms), rng
         )
-        return drawn._replace(log_weights=drawn.log_weights + log_weights.repeat(copies))
+        log_weights = drawn.log_weights + (log_weights + by_width).repeat(copies)
+        return drawn._replace(log_weights=log_weights), log_widths
 
     def _under_slab(
         self, mean: FloatArray, root: FloatArray, slab: FloatArray, damping: FloatArray

@@ -14,6 +14,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.model import Model
@@ -26,6 +27,8 @@ WIDEST, WIDEST_IF_DISCRETE = 1e14, 1e6
 # Below this g the slopes are zero to all purposes.
 LEAST_G = 1e-3
 _LONGEST_STEP, _DRAWING_STEP = 0.5, 0.02
+# The share of proposals that come from the prior, which bounds their weights.
+_DEFENCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +71,26 @@ class Width:
         """For each number of slopes and width: the log chance, and the slopes' normalising part."""
         return self._grid[1] - np.multiply.outer(sizes, self.logs) / 2
 
+    def heights(self, sizes: IntArray, squares: FloatArray) -> FloatArray:
+        """Each width's log posterior, given a number of slopes and their squared length at 1."""
+        return self.log_prior(sizes) - np.outer(squares / 2, 1 / self.values)
+
     def given(self, rng: np.random.Generator, sizes: IntArray, squares: FloatArray) -> FloatArray:
-        """Draws of the width, given each number of slopes and their squared length at width 1."""
-        heights = self.log_prior(sizes) - np.outer(squares / 2, 1 / self.values)
-        return self.values[pick(rng, heights)]
+        """Draws of the width from those."""
+        return self.values[pick(rng, self.heights(sizes, squares))]
+
+    def proposed(
+        self, rng: np.random.Generator, guess: FloatArray | None, size: int
+    ) -> tuple[FloatArray, FloatArray]:
+        """Logs of widths, drawn mostly by a guess at the grid's chances, and their log weights."""
+        prior = softmax(self._grid[1])
+        chances = prior if guess is None else guess + _DEFENCE * (prior - guess)
+        cells = rng.choice(len(chances), size, p=chances)
+        logs = self.logs[cells] + self.step * rng.uniform(-0.5, 0.5, size)
+        return logs, PRIORS_ON_G[self.name](logs) - np.log(chances[cells] / self.step)
 
     def log_g(self, rng: np.random.Generator, sizes: IntArray, squares: FloatArray) -> FloatArray:
-        """The same as the log of g, and off the grid, for the reader."""
+        """Draws as the log of g, and off the grid, for the reader."""
         fine = replace(self, step=min(_DRAWING_STEP, self.step / 4))
         parts = blocks(len(sizes), len(fine.logs))
         widths = np.concatenate([fine.given(rng, sizes[part], squares[part]) for part in parts])

@@ -34,13 +34,15 @@ class Drawn(NamedTuple):
 class Guide:
     """Guesses at each term's probability, and at each coefficient's mean square.
 
-    `tilt` is what to add to a term's log odds when its turn comes.
+    `tilt` is what to add to a term's log odds when its turn comes. Under a prior on g, `widths`
+    has the chances of its grid.
     """
 
     problem: Problem
     pip: FloatArray
     squares: FloatArray
     tilt: FloatArray
+    widths: FloatArray | None = None
 
     @classmethod
     def plain(cls, problem: Problem) -> Self:

@@ -12,7 +12,7 @@ from group_truth import (
     log_grid,
     logit_log_evidence,
 )
-from scipy import special
+from scipy import special, stats
 
 import bvs_stan as bvs
 from bvs_stan.errors import LimitError, UnavailableError
@@ -84,6 +84,30 @@ def test_the_g_prior_scales_with_sigma():
         heights = [gaussian_heights(y, 1e4 + 20 * s**2 * hat, shared, s[None], sd) for s in sigmas]
         joint.append(special.logsumexp(np.squeeze(heights) + by_sd - sd / FRAME.y.std()))
     np.testing.assert_allclose(fit.inclusion()["pip"], special.softmax(joint) @ MODELS, atol=0.012)
+
+
+@pytest.mark.parametrize("name", ["zellner-siow", "hyper-g/n"])
+def test_a_prior_on_g(name):
+    priors = {"slab": bvs.g_prior(name), "inclusion": 0.5, "prior_sd": bvs.exponential(1)}
+    fit, n = bvs.select(FORMULA, FRAME, **priors, **OPTIONS), len(FRAME)
+    # With the group SD as a multiple of sigma, whose prior is flat in its log.
+    (g, by_g), (ratio, by_ratio) = log_grid(1e-2, 1e8, 60), log_grid(1e-3, 20, 40)
+    sigma, y = log_grid(0.4, 3, 30)[0], (FRAME.y - FRAME.y.mean()).to_numpy()
+    zellner_siow = stats.invgamma.logpdf(g, 0.5, scale=n / 2)
+    by_g += zellner_siow if name == "zellner-siow" else -1.5 * np.log1p(g / n)
+    shared, joint = np.equal.outer(*[FRAME.g.to_numpy()] * 2), []
+    for model, size in product(MODELS, g):
+        x = CENTRED[:, model > 0]
+        covariances = 1e4 + size * x @ np.linalg.pinv(x) + ratio[:, None, None] ** 2 * shared
+        covariances += np.eye(n)
+        squares = np.linalg.solve(covariances, y[:, None])[..., 0] @ y
+        heights = -(squares[:, None] / sigma**2 + np.linalg.slogdet(covariances)[1][:, None]) / 2
+        # The flat intercept's stand-in and the change from SD to ratio each bring a sigma.
+        heights += by_ratio[:, None] - ratio[:, None] * sigma - (n - 2) * np.log(sigma)
+        joint.append(special.logsumexp(heights))
+    joint = special.softmax(np.reshape(joint, (8, -1)) + by_g)
+    np.testing.assert_allclose(fit.inclusion()["pip"], joint.sum(axis=1) @ MODELS, atol=0.012)
+    assert fit.draws()["log_g"].mean() == pytest.approx(joint.sum(axis=0) @ np.log(g), abs=0.15)
 
 
 def test_logit_inclusion_matches_quadrature_by_group():

@@ -201,12 +201,6 @@ def test_an_unknown_prior_on_g_is_refused():
         bvs.g_prior("hyper-g")
 
 
-def test_group_terms_are_refused():
-    data = table().assign(g=np.arange(60) % 6)
-    with pytest.raises(bvs.BvsError, match="A prior on g"):
-        bvs.select("y ~ a + (1 | g)", data, slab=bvs.g_prior("zellner-siow"), **QUIET)
-
-
 def test_complete_separation_leaves_no_posterior():
     data = table(20).assign(event=lambda rows: 1 * (rows["a"] > 0))
     with pytest.raises(PriorError, match="nothing stops g"):

@@ -106,8 +106,6 @@ class GPrior(Slab):
     def over(self, observations: Observations, candidates: Candidates) -> ExactZero:
         terms, rows = candidates.resolve(observations), observations.count
         g, learnt = (rows, self.g) if isinstance(self.g, str) else (self.g or rows, None)
-        if learnt:
-            observations.refuse_groups("A prior on g")
         slab = _unit_slab(observations) * math.sqrt(g / rows)
         basis = whitened(observations, terms.prior)
         name = f"g_prior({learnt or f'g {g:g}'})"
