@@ -66,10 +66,11 @@ class LogPosterior:
         self, theta: FloatArray, logs: FloatArray, settled: float = _SETTLED
     ) -> Maximum:
         """Their mode at these auxiliaries. Its step's details are the whitening there."""
-        aux = self.scale.blocks(logs)
+        data, aux = self.data, self.scale.blocks(logs)
 
         def height(point: FloatArray) -> float:
-            log_lik = self.family.total_log_lik(self.data, {"theta": point[None], **aux})
+            eta = (data.offset + data.x @ point)[:, None]
+            log_lik = self.family.summed_in_eta(data.y, data.weights, eta, aux)
             return log_lik[0] + self.prior.at(point)[0]
 
         return maximise(height, partial(self._step, logs=logs), theta, settled)

@@ -43,7 +43,8 @@ class NegativeBinomial(Counts):
         phi, events = aux[PHI], weights * y
         total = events @ eta
         excess = softplus(np.subtract(eta, np.log(phi), out=eta), out=eta)
-        return total - events @ excess - phi * (weights @ excess)
+        by_events, by_rows = np.stack([events, weights]) @ excess
+        return total - by_events - phi * by_rows
 
     def summed_rest(self, y: FloatArray, weights: FloatArray, aux: Blocks) -> FloatArray | float:
         """For many draws, by a polynomial in log(phi) that is exact but for rounding."""
@@ -69,8 +70,9 @@ class NegativeBinomial(Counts):
         self, y: FloatArray, eta: FloatArray, aux: Blocks
     ) -> tuple[FloatArray, FloatArray]:
         phi = aux[PHI]
-        share, rest = (expit(side * (eta - np.log(phi))) for side in (1, -1))
-        return y * rest - phi * share, (y + phi) * share * rest
+        mean = self.mean(eta)
+        rest = phi / (phi + mean)
+        return (y - mean) * rest, (1 + y / phi) * mean * rest**2
 
     def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
         mean = self.mean(eta)
@@ -112,7 +114,7 @@ def _rise(count: FloatArray, phi: FloatArray) -> FloatArray:
     Poisson data takes phi past 1e10, where a difference of log gammas would be all rounding.
     """
     plain = gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
-    if np.max(phi, initial=0) < _HUGE_PHI:
+    if (phi < _HUGE_PHI).all():
         return plain
     correction = count / (12 * phi * (phi + count))
     stirling = (phi + count - 0.5) * np.log1p(count / phi) - count - correction
