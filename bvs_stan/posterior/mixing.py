@@ -97,7 +97,7 @@ def _correlation_time(
     even = rho[:, : max(rho.shape[1] - 2, 1) : 2]
     pairs = even + rho[:, 1 : 2 * even.shape[1] : 2]
     ended = pairs <= 0
-    unfinished = ~ended.any(axis=1)
+    unfinished = np.asarray(~ended.any(axis=1))
     ended[:, -1] = True
     last, every = ended.argmax(axis=1), np.arange(len(rho))
     counted = np.minimum.accumulate(pairs, axis=1) * (np.arange(pairs.shape[1]) < last[:, None])

@@ -6,12 +6,10 @@ The chain is exact whatever the proposal, but a poor one sticks, so its fit is c
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from bvs_stan.arrays import BATCH, FloatArray, blocks, in_threads
 from bvs_stan.errors import LimitError, OptionError
@@ -20,6 +18,7 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.metropolis import independence_chain
+from bvs_stan.sampling.proposal import Proposal, Weighed, fit_proposal
 
 PILOT_DRAWS = 200
 MOST_DIMENSIONS = 150
@@ -30,9 +29,7 @@ MOST_PROPOSED_VALUES = 250_000_000
 LOWEST_EFFICIENCY, HEAVIEST_WEIGHT = 0.4, 25.0
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
-_ROUNDS_OF_FITTING, _TAILS_TRIED = 2, 7
-# Where a long-tailed coordinate's density is looked up, and how many SDs out that is trusted.
-_GRID, _FURTHEST_KNOT = np.sinh(np.linspace(-3.5, 5.5, 73)), 6.0
+_TAILS_TRIED = 7
 # Under this much work, a few milliseconds' worth, batches and threads cost more than they save.
 _BATCH_WORK = 2**25
 
@@ -71,66 +68,10 @@ def _too_long(target: Target, settings: Settings) -> bool:
     return settings.chains * settings.draws * width > MOST_PROPOSED_VALUES
 
 
-class _Weighed(NamedTuple):
-    """Points, the target's log density at each, and its log ratio to the proposal's."""
-
-    points: FloatArray
-    log_density: FloatArray
-    log_weight: FloatArray
-
-
-class _Bend(NamedTuple):
-    """A map of the last coordinate, straight between its `plain` and `bent` knots.
-
-    On each piece between two knots, the other coordinates have their own `shift` and `scale`.
-    """
-
-    plain: FloatArray
-    bent: FloatArray
-    shift: FloatArray
-    scale: FloatArray
-
-    def apply(self, points: FloatArray) -> FloatArray:
-        """Move the points, and give the log Jacobian at each."""
-        piece = np.searchsorted(self.plain[1:-1], points[:, -1])
-        slope = np.diff(self.bent) / np.diff(self.plain)
-        points[:, -1] = self.bent[piece] + slope[piece] * (points[:, -1] - self.plain[piece])
-        points[:, :-1] = self.shift[piece] + self.scale[piece] * points[:, :-1]
-        return (np.log(slope) + np.log(self.scale).sum(axis=1))[piece]
-
-
-@dataclass(frozen=True, eq=False)
-class _Proposal:
-    """A multivariate t. Its tails outlast a log-concave posterior's, so the weights are bounded."""
-
-    mean: FloatArray
-    root: FloatArray
-    df: float
-    bend: _Bend | None = None
-
-    def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
-        """Points in the proposal's own standard coordinates."""
-        normal = rng.standard_normal((count, len(self.mean)))
-        return normal / np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
-
-    def log_density(self, u: FloatArray) -> FloatArray:
-        """At such points, but for a constant that does not depend on `df`."""
-        df, half = self.df, u.shape[1] / 2
-        height = math.lgamma(df / 2 + half) - math.lgamma(df / 2) - half * math.log(df)
-        return height - (df / 2 + half) * np.log1p(np.vecdot(u, u) / df)
-
-    def weigh(self, target: Target, u: FloatArray) -> _Weighed:
-        points, log_proposal = self.mean + u @ self.root.T, self.log_density(u)
-        if self.bend is not None:
-            log_proposal -= self.bend.apply(points)
-        log_density = target.log_densities(points)
-        return _Weighed(points, log_density, log_density - log_proposal)
-
-
 @np.errstate(all="ignore")  # a point that overflows has no weight, and is never accepted
 def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | None:
     rng, chains = settings.rng("independence"), settings.chains
-    if (proposal := _fit_proposal(target, rng)) is None:
+    if (proposal := fit_proposal(target, rng)) is None:
         return None
     pilot = proposal.weigh(target, proposal.draw(rng, PILOT_DRAWS))
     df, reaches = _tails_that_reach(target, proposal, pilot)
@@ -181,59 +122,7 @@ def _batch_size(target: Target) -> int:
     return BATCH if target.engine else max(BATCH, _BATCH_WORK // ((1 + rows) * (16 + width)))
 
 
-def _fit_proposal(target: Target, rng: np.random.Generator) -> _Proposal | None:
-    """The normal whose gradient best matches the target's, or None if no normal does.
-
-    Unlike the curvature at the mode, this sees the posterior's skew. Points come in opposite
-    pairs, which keeps the skew out of the estimate of the curvature.
-    """
-    dimension = target.starts(rng, 1).shape[1]
-    # More degrees of freedom in more dimensions keep the cost of the heavy tails constant.
-    proposal = _Proposal(np.zeros(dimension), np.eye(dimension), df=15 + 4 * dimension)
-    if target.long_tailed:
-        proposal = replace(proposal, bend=_bend(target, dimension))
-    if target.standard_normal:
-        return proposal
-    # A bent coordinate is held at its mode, and takes no part.
-    fitted = dimension - target.long_tailed
-    for _ in range(_ROUNDS_OF_FITTING):
-        u = rng.standard_normal((16 + 2 * fitted, fitted))
-        u = np.linalg.qr(u)[0] * math.sqrt(len(u))
-        u, root = np.vstack([u, -u]), proposal.root[:, :fitted]
-        slope = target.leading_gradients(proposal.mean + u @ root.T, fitted) @ root[:fitted]
-        curvature = -(slope.T @ u + u.T @ slope) / (2 * len(u))
-        if not np.isfinite(curvature).all() or (np.linalg.eigvalsh(curvature) < 1e-3).any():
-            return None
-        correction = np.linalg.inv(np.linalg.cholesky(curvature)).T
-        root = root @ correction
-        mean = proposal.mean + root @ (slope.mean(axis=0) @ correction)
-        proposal = replace(proposal, mean=mean, root=np.hstack([root, proposal.root[:, fitted:]]))
-        if np.abs(curvature - np.eye(fitted)).max() < 0.05:
-            break
-    return proposal
-
-
-def _bend(target: Target, dimension: int) -> _Bend | None:
-    """From a standard normal's quantiles to the last coordinate's, by Laplace's approximation.
-
-    Counts that are simply Poisson give the dispersion a wall on one side and a long tail on the
-    other, which no t matches. And the more dispersed the counts, the less they say of the rest.
-    """
-    middles = (_GRID[1:] + _GRID[:-1]) / 2
-    shift, scale = target.given_last(middles) or np.multiply.outer(
-        [0.0, 1.0], np.ones((len(middles), dimension - 1))
-    )
-    log_mass = target.log_densities(np.column_stack([shift, middles])) + np.log(scale).sum(axis=1)
-    log_mass[~np.isfinite(log_mass)] = -np.inf
-    mass = np.exp(log_mass - log_mass.max()) * np.diff(_GRID)
-    plain = ndtri(np.cumsum(mass)[:-1] / mass.sum())
-    kept = np.flatnonzero(np.abs(plain) < _FURTHEST_KNOT)
-    if len(kept) < 2 or not (np.diff(plain[kept]) > 0).all():
-        return None
-    return _Bend(plain[kept], _GRID[1 + kept], shift[kept[1:]], scale[kept[1:]])
-
-
-def _tails_that_reach(target: Target, proposal: _Proposal, pilot: _Weighed) -> tuple[float, bool]:
+def _tails_that_reach(target: Target, proposal: Proposal, pilot: Weighed) -> tuple[float, bool]:
     """The most degrees of freedom that keep the weights small far out along each coefficient and
     auxiliary, or else the fewest that are tried; and which it is.
 

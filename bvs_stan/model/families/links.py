@@ -25,7 +25,11 @@ class Link(NamedTuple):
 
 def capped(values: FloatArray, most: float) -> FloatArray:
     """The values themselves if none passes `most`: a look is far quicker than `np.minimum`."""
-    return values if np.maximum.reduce(values, None, initial=most) <= most else np.minimum(values, most)
+    return (
+        values
+        if np.maximum.reduce(values, None, initial=most) <= most
+        else np.minimum(values, most)
+    )
 
 
 def _unchanged(values: FloatArray) -> FloatArray:
