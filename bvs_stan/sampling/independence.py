@@ -129,7 +129,8 @@ def _tails_that_reach(target: Target, proposal: Proposal, pilot: Weighed) -> tup
     Few events give a coefficient a long tail. Draws from a proposal that misses it look perfect.
     """
     near = target.variables_at(np.vstack([proposal.mean, proposal.mean + proposal.root.T]))
-    values = np.hstack([near["theta"], near["aux"]])
+    # Coefficients that are exactly normal, given sigma, have no tail to miss.
+    values = near["aux"] if target.standard_normal else np.hstack([near["theta"], near["aux"]])
     directions = (values[1:] - values[0]).T
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     # Among many dimensions a t crowds its centre, so weights on an axis are misleadingly low. The
