@@ -29,6 +29,10 @@ class _Sparse(NamedTuple):
         """The product with each row of `theta`, as a row."""
         return np.add((self.rest @ theta.T).T, (theta @ self.usual)[:, None], order="C")
 
+    def sums(self, scores: FloatArray) -> FloatArray:
+        """Each row of `scores` times the matrix."""
+        return (self.transposed @ scores.T).T + scores.sum(axis=1, keepdims=True) * self.usual
+
 
 @dataclass(frozen=True, eq=False)
 class ManyPoints:
@@ -53,22 +57,30 @@ class ManyPoints:
     @np.errstate(over="ignore", invalid="ignore")
     def gradients(self, z: FloatArray) -> FloatArray:
         """The gradient of its log at each row of z, in a family with no auxiliaries."""
-        score, (y, weights, at_mode) = self.family.score, self._rows
-        if (sparse := self._sparse) is not None:
-            eta = sparse.times(z @ self.at.basis.vectors.T).astype(y.dtype) + at_mode
-            scores = score(y, weights, eta, {}).astype(float)
-            total = (sparse.transposed @ scores.T).T + np.outer(scores.sum(axis=1), sparse.usual)
-            return total @ self.at.basis.vectors
-        total = np.zeros_like(z)
+        if self._sparse is None:
+            return self._dense_gradients(z)
+        vectors = self.at.basis.vectors
+        return self._sparse_gradients(self._sparse, z @ vectors.T) @ vectors
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def gradients_in_theta(self, theta: FloatArray) -> FloatArray:
+        """The same in the coefficients themselves."""
+        if self._sparse is None:
+            return self._dense_gradients((theta - self.at.mode) @ self._inverse.T) @ self._inverse
+        return self._sparse_gradients(self._sparse, theta - self.at.mode)
+
+    def _dense_gradients(self, z: FloatArray) -> FloatArray:
+        (y, weights, at_mode), total = self._rows, np.zeros(z.shape)
         points: FloatArray = z.astype(GRADIENT_TYPE)
         for rows, x in self._whitened:
-            scores = score(y[rows], weights[rows], points @ x + at_mode[rows], {})
+            scores = self.family.score(y[rows], weights[rows], points @ x + at_mode[rows], {})
             total += scores.astype(GRADIENT_TYPE, copy=False) @ x.T
         return total
 
-    def gradients_in_theta(self, theta: FloatArray) -> FloatArray:
-        """The same, of the coefficients themselves."""
-        return self.gradients((theta - self.at.mode) @ self._inverse.T) @ self._inverse
+    def _sparse_gradients(self, x: _Sparse, from_mode: FloatArray) -> FloatArray:
+        y, weights, at_mode = self._rows
+        scores = self.family.score(y, weights, x.times(from_mode).astype(y.dtype) + at_mode, {})
+        return x.sums(scores.astype(float))
 
     @cached_property
     def _inverse(self) -> FloatArray:
@@ -103,4 +115,5 @@ class ManyPoints:
 
         rows, columns = np.nonzero(x != usual)
         rest = csr_array((x[rows, columns] - usual[columns], (rows, columns)), shape=x.shape)
-        return _Sparse(usual, rest, rest.T.tocsr())
+        # SciPy's products with a few vectors are quickest by column, either way round.
+        return _Sparse(usual, rest.tocsc(), rest.T)

@@ -34,6 +34,8 @@ _SETTLED = 0.1
 _LOOSE, _TIGHT = 1e10, 1e-10
 # The data contradicts the prior if a slope that it is sure of is this many prior SDs from zero.
 _SURE_T, _CONFLICT = 3.0, 10.0
+# Searches that settle within this many SDs of each other have found the same mode.
+_SAME_MODE = 1.0
 
 
 class Pilots(NamedTuple):
@@ -41,6 +43,10 @@ class Pilots(NamedTuple):
 
     first: Pilot
     last: Pilot
+
+    def distance_to(self, other: "Pilots") -> float:
+        """By how many SDs a slope differs at most."""
+        return float((np.abs(self.last.b - other.last.b) / other.last.sd).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,10 +241,10 @@ class ShrinkageTarget(Target):
         if not loose or all(abs(loose.b) < np.maximum(_SURE_T * loose.sd, far)):
             return [self._settle(self.fit_at(1.0))]
         both = [self._settle(start) for start in (loose, self.fit_at(_TIGHT))]
-        return leading_modes(
-            [(pilots, replace(self, given=pilots).peak[0]) for pilots in both],
-            lambda best, rival: (np.abs(best.last.b - rival.last.b) / rival.last.sd).max(),
-        )
+        if both[0].distance_to(both[1]) < _SAME_MODE:
+            return both[:1]
+        peaks = [(pilots, replace(self, given=pilots).peak[0]) for pilots in both]
+        return leading_modes(peaks, Pilots.distance_to)
 
     def _settle(self, first: Pilot) -> Pilots:
         """On to the fit whose variances are near the posterior's, by MacKay's (1992) iteration."""

@@ -3,13 +3,17 @@
 Stan makes the change, in glm_whitening.stanfunctions. Here it is worked out, and undone.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import FloatArray, triangular_factor, weighted_factor
+from bvs_stan.arrays import FloatArray, tall_blocks, triangular_factor, weighted_factor
+
+# Columns are collinear if those before one leave less than this share of its curvature.
+_LEAST_OWN_SHARE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class Basis:
             return cls._low_rank(np.sqrt(weight)[:, None] * x, prior_root)
         if prior_root.ndim == 1:
             prior_root = np.diag(prior_root)
-        factor = triangular_factor([weighted_factor(x, weight), prior_root])
+        factor = _curvature_factor(x, weight, prior_root)
         inverse = solve_triangular(factor, np.eye(width), check_finite=False)
         from_prior = prior_root @ inverse
         prior_share, rotation = np.linalg.eigh(from_prior.T @ from_prior)
@@ -67,6 +71,18 @@ class Basis:
             return self.vectors @ self.along(gradient)
         scaled = self.unit * gradient
         return self.unit * (scaled - self.vectors @ (self.data_share * (scaled @ self.vectors)))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _curvature_factor(x: FloatArray, weight: FloatArray, prior_root: FloatArray) -> FloatArray:
+    """Cholesky's takes a third of the time of QR, but loses twice the digits to collinearity."""
+    parts = (np.sqrt(weight[rows, None]) * x[rows] for rows in tall_blocks(*x.shape))
+    curvature = sum((part.T @ part for part in parts), prior_root.T @ prior_root)
+    with suppress(np.linalg.LinAlgError):
+        factor = np.linalg.cholesky(curvature).T
+        if (factor.diagonal() ** 2 > _LEAST_OWN_SHARE * curvature.diagonal()).all():
+            return factor
+    return triangular_factor([weighted_factor(x, weight), prior_root])
 
 
 class AuxiliaryWhitening(NamedTuple):
@@ -149,5 +165,5 @@ class Whitening:
         if not self.has_sigma:
             return 0.0, 1.0
         gain = (self.noise / np.exp(logs[:, :1])) ** 2
-        precision = (1 - self.basis.data_share) + gain * self.basis.data_share
-        return (gain - 1) * self.pull / precision, precision**-0.5
+        variance = 1 / ((1 - self.basis.data_share) + gain * self.basis.data_share)
+        return (gain - 1) * self.pull * variance, np.sqrt(variance)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, Singles
 from bvs_stan.engines import NutsRun
 from bvs_stan.errors import OptionError
 from bvs_stan.model import Settings
@@ -27,7 +27,7 @@ from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.metropolis import accepts, tuned_step
 from bvs_stan.sampling.runs import planned_run, until_sound
 
-WARMUP, ADAPT_DELTA = 200, 0.85
+WARMUP, ADAPT_DELTA = 200, 0.88
 # Below this many values in the model matrix, NUTS with its chains on several cores is as quick.
 FEWEST_VALUES = 20_000
 # With fewer rows, classes can all but be separated, and NUTS is the quicker.
@@ -79,10 +79,13 @@ class _State(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Kernel:
-    """`root` times its transpose is the metric's inverse: roughly, the posterior's covariance."""
+    """`root` times its transpose is the metric's inverse: roughly, the posterior's covariance.
+
+    It only steers the paths, so it is in single precision.
+    """
 
     target: Target
-    root: FloatArray
+    root: Singles
     step_size: float
     most_force: float
     most_steps: int
@@ -119,7 +122,7 @@ class _Kernel:
         momentum = momentum - kick / 2
         for _ in range(count):
             momentum += kick
-            z = z + drift * (momentum @ self.root.T)
+            z = z + drift * (momentum.astype(np.float32) @ self.root.T)
             gradient = self.target.gradients(z)
             kick = push * self._force(gradient)
         return _State(z, self.target.log_densities(z), gradient), momentum + kick / 2
@@ -129,13 +132,13 @@ class _Kernel:
 
         Any force that depends on z alone leaves the chain exact (Roberts and Tweedie 1996).
         """
-        force = gradient @ self.root
-        size = np.linalg.norm(force, axis=1, keepdims=True)
-        return force / np.maximum(size / self.most_force, 1)
+        force = (gradient.astype(np.float32) @ self.root).astype(float)
+        size = np.sqrt(np.vecdot(force, force))
+        return force / np.maximum(size / self.most_force, 1)[:, None]
 
 
 def _energy(state: _State, momentum: FloatArray) -> FloatArray:
-    return 0.5 * (momentum * momentum).sum(axis=1) - state.log_density
+    return np.vecdot(momentum, momentum) / 2 - state.log_density
 
 
 def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
@@ -143,7 +146,8 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     z = target.starts(rng, run.chains)
     state = _State(z, target.log_densities(z), target.gradients(z))
     cap = _cap(math.sqrt(z.shape[1]))
-    kernel = _Kernel(target, np.eye(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
+    root = np.eye(z.shape[1], dtype=np.float32)
+    kernel = _Kernel(target, root, run.step_size, cap, _MOST_WARMUP_STEPS)
     kept, records = [], []
     with progress_bar(run.warmup + run.draws, run.label, run.progress) as bar:
         kernel, state = _warm_up(kernel, state, run, rng, bar.update)
@@ -191,7 +195,7 @@ def _cap(usual_force: float) -> float:
     return 1.25 * usual_force + 3
 
 
-def _metric_root(draws: FloatArray, gradients: FloatArray) -> FloatArray:
+def _metric_root(draws: FloatArray, gradients: FloatArray) -> Singles:
     """The root of the geometric mean of the draws' covariance and the gradients' precision.
 
     For a normal posterior both are its covariance, and their errors of sampling cancel. nutpie
@@ -199,7 +203,7 @@ def _metric_root(draws: FloatArray, gradients: FloatArray) -> FloatArray:
     """
     factor = np.linalg.cholesky(_scatter(gradients))
     values, vectors = np.linalg.eigh(factor.T @ _scatter(draws) @ factor)
-    return np.linalg.solve(factor.T, vectors * values**0.25)
+    return np.linalg.solve(factor.T, vectors * values**0.25).astype(np.float32)
 
 
 def _scatter(rows: FloatArray) -> FloatArray:
