@@ -113,9 +113,9 @@ class Reweighting:
         rng: np.random.Generator,
     ) -> tuple[Drawn, FloatArray]:
         """The models, and for each normal the log of the width that a prior on g gave its slab."""
-        problem, log_widths = self.coordinates.problem, np.zeros(len(mean))
+        problem = self.coordinates.problem
         stretch = self.noise(scales)[:, None].repeat(len(problem.columns), axis=1)
-        by_width = np.zeros(len(mean))
+        log_widths, by_width = np.zeros((2, len(mean)))
         if problem.width:
             log_widths, by_width = problem.width.proposed(rng, guide.widths, len(mean))
             stretch[:, problem.width.lead :] *= np.exp(log_widths / 2)[:, None]

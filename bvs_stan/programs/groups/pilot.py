@@ -220,7 +220,7 @@ class Pilot:
         groups = self.arrangement.rows.groups
         parts = (effects[at].reshape(one.width, -1) for one, at, _ in placed(groups))
         pairs = zip(parts, self._precisions, strict=True)
-        return sum(np.vdot(own, precision @ own) for own, precision in pairs)
+        return sum(float(np.vdot(own, precision @ own)) for own, precision in pairs)
 
     @cached_property
     def _derivatives(self) -> tuple[FloatArray, FloatArray]:

@@ -156,7 +156,8 @@ class GroupTarget(Target):
 
         def log_density(free: FloatArray) -> FloatArray:
             rest = np.tile(signs, (len(free), 1))
-            return sum(density.log_density(np.hstack([free, side])) for side in (rest, -rest)) / 2
+            one, other = (density.log_density(np.hstack([free, side])) for side in (rest, -rest))
+            return (one + other) / 2
 
         return fitted_settings(log_density, settings)
 
