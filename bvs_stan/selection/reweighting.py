@@ -115,12 +115,13 @@ class Reweighting:
         """The models, and for each normal the log of the width that a prior on g gave its slab."""
         problem = self.coordinates.problem
         stretch = self.noise(scales)[:, None].repeat(len(problem.columns), axis=1)
-        log_widths, by_width = np.zeros((2, len(mean)))
+        log_widths: FloatArray = np.zeros(len(mean))
+        by_width: FloatArray = np.zeros(len(mean))
         if problem.width:
             log_widths, by_width = problem.width.proposed(rng, guide.widths, len(mean))
             stretch[:, problem.width.lead :] *= np.exp(log_widths / 2)[:, None]
-        stretch = stretch[:, None] * stretch[..., None]
-        spread, slab = stretch * np.linalg.inv(self.prior_precision), self.prior_precision / stretch
+        factors = stretch[:, None] * stretch[..., None]
+        spread, slab = factors * np.linalg.inv(self.prior_precision), self.prior_precision / factors
         damping = guide.damping(spread.diagonal(0, 1, 2))
         centre, factor, log_weights = self._under_slab(mean, root, slab, damping)
         start = (
