@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import LimitError
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inner, vectorised
 from bvs_stan.kernels.limits import TOO_MANY_INCLUDED
 
 
@@ -23,7 +23,7 @@ class Factor(NamedTuple):
     scratch: FloatArray
 
 
-@inner
+@vectorised
 def dot(left: FloatArray, right: FloatArray, length: int) -> float:
     """The inner product of the first `length` entries."""
     total = 0.0
@@ -32,11 +32,17 @@ def dot(left: FloatArray, right: FloatArray, length: int) -> float:
     return total
 
 
-@inner
+@vectorised
 def add_multiple(total: FloatArray, multiple: float, values: FloatArray) -> None:
     """Add `multiple * values` to `total`, in place."""
     for i in range(len(values)):
         total[i] += multiple * values[i]
+
+
+@vectorised
+def multiply(left: FloatArray, right: FloatArray, product: FloatArray) -> None:
+    for i in range(len(product)):
+        product[i] = left[i] * right[i]
 
 
 @inner
@@ -50,9 +56,8 @@ def solve_lower(factor: Factor, values: FloatArray) -> None:
 def solve_upper(factor: Factor, values: FloatArray) -> None:
     """Multiply the first `size` values by the inverse of L', in place."""
     for i in range(factor.size[0] - 1, -1, -1):
-        value = values[i] = values[i] / factor.lower[i, i]
-        for j in range(i):
-            values[j] -= value * factor.lower[i, j]
+        values[i] /= factor.lower[i, i]
+        add_multiple(values, -values[i], factor.lower[i, :i])
 
 
 @inner
@@ -82,8 +87,7 @@ def _fill_products(factor: Factor, column: int, row: FloatArray) -> None:
         row[i] = factor.gram[column, other] if kept else math.nan
         if math.isnan(row[i]):
             if not weighted:
-                for j in range(rows):
-                    factor.scratch[j] = factor.weights[j] * factor.columns[column, j]
+                multiply(factor.weights, factor.columns[column], factor.scratch)
                 weighted = True
             row[i] = dot(factor.scratch, factor.columns[other], rows)
             if kept:

@@ -6,10 +6,11 @@ Given sigma, or Polya-Gamma weights for a logit, the model is a weighted Gaussia
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.kernels.cholesky import add_multiple, dot, solve_upper
+from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
 from bvs_stan.kernels.gram import fill_gram
 from bvs_stan.kernels.indicators import Indicators
@@ -24,16 +25,12 @@ class Data(NamedTuple):
     """What every chain shares. The prior's precision is `coupling Z' diag(trials) Z + ridge`."""
 
     response: FloatArray  # times the weights; for a logit, successes less half the trials
-    trials: FloatArray
     offset: FloatArray
     ones: FloatArray  # the intercept's column, if its prior is not normal; else empty
     ridge: FloatArray
     coupling: float
     observations: float
-    latent: bool  # whether the weights are Polya-Gamma draws; else they are fixed
     scaled: bool  # whether the prior's covariance is times sigma squared
-    sigma_prior: Table  # of log sigma; empty if there is none
-    shift_prior: Table  # of the coefficient of `ones`
 
 
 class Position(NamedTuple):
@@ -41,7 +38,10 @@ class Position(NamedTuple):
 
     values: FloatArray  # the coefficients, the coefficient of `ones`, and the auxiliaries' logs
     predictor: FloatArray
+    parts: FloatArray  # the spike's, or zeros
+    spiked: FloatArray  # the spike's predictor, or zeros
     weights: FloatArray
+    residual: FloatArray  # times the weights
     chances: FloatArray
     terms: IntArray
 
@@ -52,47 +52,66 @@ def run_sweeps(
     data: Data,
     fit: Regression,
     state: Indicators,
-    spike: Spike,
     plan: Plan,
     at: Position,
     record: Record,
+    trials: FloatArray | None,
+    whole_gram: FloatArray | None,
+    spike: Spike | None,
+    shift_prior: Table | None,
+    log_sigma_prior: Table | None,
 ) -> None:
-    """Advance one chain by a sweep for each of the record's slots."""
-    beta = at.values[: len(data.ridge)]
+    """Advance one chain by a sweep for each of the record's slots.
+
+    A model may lack any of the last five, and numba compiles no branch for one that is None. Only
+    a logit has `trials`, and only one with nothing to select needs the `whole_gram` in each sweep.
+    """
     for slot in record.slots:
-        _condition(rng, data, fit, spike.predictor, at)
-        if data.latent and not len(plan.free):
-            fill_gram(fit.posterior.columns, fit.posterior.weights, fit.posterior.gram)
+        if trials is not None:
+            _draw_weights(rng, trials, data.coupling, fit.posterior, at)
+        if whole_gram is not None:
+            fill_gram(fit.posterior.columns, fit.posterior.weights, whole_gram)
+        if log_sigma_prior is not None:
+            fit.noise[0] = math.exp(2 * at.values[-1])
+        _condition(data, fit, at)
         factorise(fit, state)
-        move(rng, fit, state, plan, 0, at.terms, at.chances)
-        _draw_coefficients(rng, data, fit, spike.parts, at)
-        if spike.sd and rng.random() < plan.spike_visit:
+        move(rng, fit, state, plan, np.int64(0), at.terms, at.chances)
+        _draw_coefficients(rng, data, fit.posterior, fit.noise[0], at)
+        if spike is not None and rng.random() < plan.spike_visit:
+            beta = at.values[: len(at.parts)]
             textbook_step(rng, spike, state, plan.free, beta, at.chances)
-            residual = fit.posterior.scratch
-            draw_parts(rng, spike, state.starts[0], at.weights, residual, fit.noise[0], beta)
-        _draw_scalars(rng, data, fit, at)
+            draw_parts(rng, spike, state.starts[0], at.weights, at.residual, fit.noise[0], beta)
+        if shift_prior is not None:
+            _draw_shift(rng, shift_prior, data.ones, fit.noise[0], at)
+        for i in range(len(at.weights)):
+            if at.weights[i]:
+                at.predictor[i] = (data.response[i] - at.residual[i]) / at.weights[i]
+        if log_sigma_prior is not None:
+            _draw_sigma(rng, log_sigma_prior, data, fit.posterior.size[0], at)
         keep(record, slot, at.values, state.on, at.chances)
 
 
 @inner
-def _condition(
-    rng: Generator, data: Data, fit: Regression, spiked: FloatArray, at: Position
+def _draw_weights(
+    rng: Generator, trials: FloatArray, coupling: float, factor: Factor, at: Position
 ) -> None:
+    """Draw a logit's Polya-Gamma weights, and forget the Gram matrix of the old ones."""
+    for i in range(len(trials)):
+        at.weights[i] = polya_gamma(rng, trials[i], at.predictor[i])
+        factor.weights[i] = at.weights[i] + coupling * trials[i]
+    for i in range(len(factor.gram)):
+        for j in range(len(factor.gram)):
+            factor.gram[i, j] = math.nan
+
+
+@inner
+def _condition(data: Data, fit: Regression, at: Position) -> None:
     """Set up the weighted regression, given everything but the model and its coefficients."""
     rows, width = len(data.response), len(data.ridge)
-    if len(data.sigma_prior.points):
-        fit.noise[0] = math.exp(2 * at.values[width + 1])
     for column in range(width):
         fit.posterior.ridge[column] = data.ridge[column] * (1.0 if data.scaled else fit.noise[0])
-    if data.latent:
-        for i in range(rows):
-            at.weights[i] = polya_gamma(rng, data.trials[i], at.predictor[i])
-            fit.posterior.weights[i] = at.weights[i] + data.coupling * data.trials[i]
-        for i in range(len(fit.posterior.gram)):
-            for j in range(width):
-                fit.posterior.gram[i, j] = math.nan
     for i in range(rows):
-        at.predictor[i] = data.offset[i] + spiked[i]
+        at.predictor[i] = data.offset[i] + at.spiked[i]
     add_multiple(at.predictor, at.values[width], data.ones)
     changed = False
     for i in range(rows):
@@ -106,45 +125,42 @@ def _condition(
 
 @inner
 def _draw_coefficients(
-    rng: Generator, data: Data, fit: Regression, parts: FloatArray, at: Position
+    rng: Generator, data: Data, factor: Factor, noise: float, at: Position
 ) -> None:
-    """Draw them given the model, and leave the weighted residual in the factor's scratch."""
-    factor, sigma = fit.posterior, math.sqrt(fit.noise[0])
-    for column in range(len(parts)):
-        at.values[column] = parts[column]
+    """Draw them given the model, and work out the residual."""
+    for column in range(len(at.parts)):
+        at.values[column] = at.parts[column]
     for i in range(factor.size[0]):
-        factor.solved[i] += sigma * rng.standard_normal()
+        factor.solved[i] += math.sqrt(noise) * rng.standard_normal()
     solve_upper(factor, factor.solved)
     for i in range(factor.size[0]):
         at.values[factor.order[i]] += factor.solved[i]
         add_multiple(at.predictor, factor.solved[i], factor.columns[factor.order[i]])
     for i in range(len(data.response)):
-        factor.scratch[i] = data.response[i] - at.weights[i] * at.predictor[i]
+        at.residual[i] = data.response[i] - at.weights[i] * at.predictor[i]
 
 
 @inner
-def _draw_scalars(rng: Generator, data: Data, fit: Regression, at: Position) -> None:
-    """Draw an intercept whose prior is not normal, and sigma; bring the predictor up to date."""
-    residual, rows = fit.posterior.scratch, len(data.response)
-    shift, log_sigma = len(data.ridge), len(data.ridge) + 1
-    if len(data.ones):
-        old, precision = at.values[shift], 0.0
-        for i in range(rows):
-            precision += at.weights[i] * data.ones[i] ** 2 / fit.noise[0]
-        slope = dot(residual, data.ones, rows) / fit.noise[0] + precision * old
-        at.values[shift] = draw_scalar(rng, data.shift_prior, old, slope, precision, 0.0)
-        for i in range(rows):
-            residual[i] -= (at.values[shift] - old) * at.weights[i] * data.ones[i]
+def _draw_shift(rng: Generator, prior: Table, ones: FloatArray, noise: float, at: Position) -> None:
+    """Draw an intercept whose prior is not normal."""
+    shift, rows = len(at.parts), len(ones)
+    old, precision = at.values[shift], 0.0
     for i in range(rows):
-        if at.weights[i]:
-            at.predictor[i] = (data.response[i] - residual[i]) / at.weights[i]
-    if len(data.sigma_prior.points):
-        count, squares = data.observations, dot(residual, residual, rows)
-        if data.scaled:
-            count += fit.posterior.size[0]
-            for column in range(len(data.ridge)):
-                squares += data.ridge[column] * at.values[column] ** 2
-            for i in range(rows):
-                squares += data.coupling * (at.predictor[i] - data.offset[i]) ** 2
-        now = at.values[log_sigma]
-        at.values[log_sigma] = draw_scalar(rng, data.sigma_prior, now, -count, 0.0, squares)
+        precision += at.weights[i] * ones[i] ** 2 / noise
+    slope = dot(at.residual, ones, rows) / noise + precision * old
+    at.values[shift] = draw_scalar(rng, prior, old, slope, precision, 0.0)
+    for i in range(rows):
+        at.residual[i] -= (at.values[shift] - old) * at.weights[i] * ones[i]
+
+
+@inner
+def _draw_sigma(rng: Generator, prior: Table, data: Data, included: int, at: Position) -> None:
+    rows = len(at.residual)
+    count, squares = data.observations, dot(at.residual, at.residual, rows)
+    if data.scaled:
+        count += included
+        for column in range(len(data.ridge)):
+            squares += data.ridge[column] * at.values[column] ** 2
+        for i in range(rows):
+            squares += data.coupling * (at.predictor[i] - data.offset[i]) ** 2
+    at.values[-1] = draw_scalar(rng, prior, at.values[-1], -count, 0.0, squares)

@@ -4,22 +4,18 @@ import math
 
 from numpy.random import Generator
 
-from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
 from bvs_stan.kernels.compiled import inner
-from bvs_stan.kernels.likelihood import project
+from bvs_stan.kernels.likelihood import differentiate, project
 from bvs_stan.kernels.slice_sampling import interpolate
 from bvs_stan.kernels.surrogate_state import (
     TRAJECTORIES,
     Point,
     Space,
     Surrogate,
-    copy,
-    evaluate,
-    list_used,
     metropolis,
-    note,
     place,
+    weigh,
 )
 
 QUARTER_TURN = math.pi / 2
@@ -51,43 +47,33 @@ def hamiltonian_move(
         duration *= 2
     angle *= 1 - rng.random() / 2
     steps = max(1, int(duration / angle + rng.random()))
-    _whiten(factor, now, position)
+    for i in range(size):
+        position[i] = -factor.solved[i]
+        add_multiple(position, now.slab[factor.order[i]], factor.lower[i, : i + 1])
+    for i in range(size, count):
+        position[i] = now.standing[i - size]
     for i in range(count):
         momentum[i] = rng.standard_normal()
     gain = (dot(position, position, count) + dot(momentum, momentum, count)) / 2
-    copy(now, new)
     for step in range(steps + 1):
-        _kick(surrogate, factor, new, space, math.tan(angle / 2) * (2 if 0 < step < steps else 1))
-        if step < steps:
+        if step:
             add_multiple(position, math.sin(angle), momentum[:count])
-            for i in range(size):
-                space.spare[i] = factor.solved[i] + position[i]
-            solve_upper(factor, space.spare)
-            place(factor, space.spare, position[size:], new)
-            evaluate(surrogate, factor, new, space)
+        _kick(surrogate, factor, new, space, math.tan(angle / 2) * (2 if 0 < step < steps else 1))
     gain -= (dot(position, position, count) + dot(momentum, momentum, count)) / 2
-    chance = metropolis(gain + new.log_ratio[0] - now.log_ratio[0])
-    note(space, TRAJECTORIES, chance)
-    if rng.random() < chance:
-        copy(new, now)
-
-
-@inner
-def _whiten(factor: Factor, point: Point, position: FloatArray) -> None:
-    size = factor.size[0]
-    for i in range(size):
-        position[i] = -factor.solved[i]
-        add_multiple(position, point.slab[factor.order[i]], factor.lower[i, : i + 1])
-    for i in range(len(point.standing)):
-        position[size + i] = point.standing[i]
+    weigh(surrogate, new, space.eta)
+    metropolis(rng, now, new, gain, space.accepted[TRAJECTORIES])
 
 
 @inner
 def _kick(surrogate: Surrogate, factor: Factor, point: Point, space: Space, time: float) -> None:
+    """Put the point at `space.position`, and let the force there act on the momentum."""
     size, gradient, force = factor.size[0], space.gradient, space.spare
-    project(
-        surrogate.rows, point.slopes, space.used[: list_used(surrogate, factor, space)], gradient
-    )
+    for i in range(size):
+        space.spare[i] = factor.solved[i] + space.position[i]
+    solve_upper(factor, space.spare)
+    count = place(surrogate, factor, space.position[size:], point, space)
+    differentiate(surrogate.rows, space.eta, space.slopes)
+    project(surrogate.rows, space.slopes, space.used[:count], gradient)
     if len(surrogate.shift_prior.points):
         gradient[-1] += interpolate(surrogate.shift_prior, point.values[len(point.slab)])[1]
     for i in range(len(point.standing)):

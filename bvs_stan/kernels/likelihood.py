@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, Singles
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inner, vectorised
 
 # The table is linear beyond this: a logit's is so to rounding, and no count is as large as e^40.
 REACH = 40
@@ -24,7 +24,7 @@ class Curves(NamedTuple):
 
     cubics: FloatArray  # for each interval, four coefficients of each function, the constant first
     shares: FloatArray
-    scale: float
+    scale: float | None
 
 
 class Likelihood(NamedTuple):
@@ -43,7 +43,7 @@ class Likelihood(NamedTuple):
     weight: FloatArray
 
 
-@inner
+@vectorised
 def predict(rows: Likelihood, values: FloatArray, used: IntArray, eta: FloatArray) -> None:
     """Set `eta` to the linear predictor of the columns in `used`, taken four to a pass."""
     for i in range(len(eta)):
@@ -58,13 +58,16 @@ def predict(rows: Likelihood, values: FloatArray, used: IntArray, eta: FloatArra
             eta[i] += va * a[i] + vb * b[i] + vc * c[i] + vd * d[i]
 
 
-@inner
-def project(rows: Likelihood, slopes: FloatArray, used: IntArray, gradient: FloatArray) -> None:
-    """Set the gradient of the columns in `used`, from the slope in each row."""
+@vectorised
+def project(rows: Likelihood, slopes: Singles, used: IntArray, gradient: FloatArray) -> None:
+    """Set the gradient of the columns in `used`, from the slope in each row.
+
+    Its rounding only steers a trajectory, whose end is accepted on the density itself.
+    """
     for first in range(0, len(used), 4):
         one, two, three, four = _four(used, first)
         a, b, c, d = rows.design[one], rows.design[two], rows.design[three], rows.design[four]
-        ga = gb = gc = gd = 0.0
+        ga = gb = gc = gd = np.float32(0)
         for i in range(len(slopes)):
             slope = slopes[i]
             ga, gb = ga + slope * a[i], gb + slope * b[i]
@@ -72,30 +75,47 @@ def project(rows: Likelihood, slopes: FloatArray, used: IntArray, gradient: Floa
         gradient[one], gradient[two], gradient[three], gradient[four] = ga, gb, gc, gd
 
 
-@inner
-def log_ratio(rows: Likelihood, eta: FloatArray, slopes: FloatArray) -> float:
-    """The log of the likelihood over its surrogate, less a constant; `slopes` gets its slopes."""
-    total, (cubics, shares, scale) = 0.0, rows.curves
-    knots_per_unit = (len(cubics) - 2) / (2 * REACH)
+@vectorised
+def log_ratio(rows: Likelihood, eta: FloatArray) -> float:
+    """The log of the likelihood over its surrogate, less a constant."""
+    total = 0.0
     for i in range(len(eta)):
-        u, stretch = eta[i], knots_per_unit
-        if scale:
-            distance = 1 + abs(eta[i] - rows.y[i]) / scale
-            u = math.copysign(math.log(distance), eta[i] - rows.y[i])
-            stretch /= scale * distance
-        place = (u + REACH) * knots_per_unit + 1
-        # Written so that NaN, from a trajectory that diverged, falls in the first interval.
-        knot = np.uint64(min(place, len(cubics) - 1.0) if place > 0 else 0.0)
-        t, a, b = place - knot, shares[0, i], shares[1, i]
-        c0 = a * cubics[knot, 0] + b * cubics[knot, 4]
-        c1 = a * cubics[knot, 1] + b * cubics[knot, 5]
-        c2 = a * cubics[knot, 2] + b * cubics[knot, 6]
-        c3 = a * cubics[knot, 3] + b * cubics[knot, 7]
         gap = eta[i] - rows.centre[i]
-        bend = rows.weight[i] * gap
-        total += c0 + t * (c1 + t * (c2 + t * c3)) - (rows.score[i] - bend / 2) * gap
-        slopes[i] = stretch * (c1 + t * (2 * c2 + 3 * t * c3)) - (rows.score[i] - bend)
+        surrogate = (rows.score[i] - rows.weight[i] * gap / 2) * gap
+        total += _look_up(rows, rows.curves.scale, i, eta[i])[0] - surrogate
     return total
+
+
+@vectorised
+def differentiate(rows: Likelihood, eta: FloatArray, slopes: Singles) -> None:
+    """Set `slopes` to those of `log_ratio` in each row."""
+    for i in range(len(eta)):
+        surrogate = rows.score[i] - rows.weight[i] * (eta[i] - rows.centre[i])
+        slopes[i] = _look_up(rows, rows.curves.scale, i, eta[i])[1] - surrogate
+
+
+@inner
+def _look_up(rows: Likelihood, scale: float | None, row: int, eta: float) -> tuple[float, float]:
+    """A row's log likelihood and its slope. The compiler drops the one that a caller ignores.
+
+    It also drops the branch for a `scale` that is None, but only because that is an argument.
+    """
+    cubics, shares, y = rows.curves.cubics, rows.curves.shares, rows.y[row]
+    knots_per_unit, last = (len(cubics) - 2) / (2 * REACH), len(cubics) - 1.0
+    u, stretch = eta, knots_per_unit
+    if scale is not None:
+        distance = 1 + abs(eta - y) / scale
+        u = math.copysign(math.log(distance), eta - y)
+        stretch /= scale * distance
+    place = (u + REACH) * knots_per_unit + 1
+    # Written so that NaN, from a trajectory that diverged, falls in the first interval.
+    knot = np.uint64(min(place, last) if place > 0 else 0.0)
+    t, a, b = place - knot, shares[0, row], shares[1, row]
+    c0 = a * cubics[knot, 0] + b * cubics[knot, 4]
+    c1 = a * cubics[knot, 1] + b * cubics[knot, 5]
+    c2 = a * cubics[knot, 2] + b * cubics[knot, 6]
+    c3 = a * cubics[knot, 3] + b * cubics[knot, 7]
+    return c0 + t * (c1 + t * (c2 + t * c3)), stretch * (c1 + t * (2 * c2 + 3 * t * c3))
 
 
 @inner

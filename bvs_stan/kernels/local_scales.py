@@ -50,10 +50,7 @@ def update_scales(
                 weighted[j, row] = gain * solved[j, row]
             for k in range(j + 1, len(block)):
                 add_multiple(solved[k], -dot(weighted[j], block[k], rows), solved[j])
-        update = weighted.T @ solved
-        for row in range(rows):
-            for other in range(rows):
-                precision[row, other] -= update[row, other]
+        add_multiple(precision.reshape(-1), -1.0, (weighted.T @ solved).reshape(-1))
 
 
 @inner

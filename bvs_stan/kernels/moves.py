@@ -30,7 +30,8 @@ class Regression(NamedTuple):
 class Plan(NamedTuple):
     """The moves of one sweep. It is fixed after warm-up, so that every move is exact."""
 
-    free: IntArray  # the terms that are not forced in
+    free: IntArray  # the terms that are not forced in, each as often as it has `tries`
+    tries: IntArray
     visit: FloatArray  # the chance that a sweep tries a term that is out (column 0), or in
     sets: IntArray  # rows of terms that flip together, padded with -1
     set_visit: FloatArray  # the chance of trying a set that is wholly in or wholly out
@@ -93,16 +94,20 @@ def move(
     and by how much their log odds exceed those that they were given.
     """
     singles, steps = len(plan.free), len(plan.free) + len(plan.sets)
+    if not first:
+        for term in plan.free:
+            chances[term] = 0.0
     # One loop with one call, as every call site with this many arrays costs compile time.
     for step in range(first, steps):
         bias, credit, count = 0.0, 0.0, 0
         if step < singles:
             term = terms[0] = plan.free[step]
             on = 1 if state.on[term] else 0
-            visit, chances[term] = plan.visit[term, on], on
+            visit = plan.visit[term, on]
+            chances[term] += on / plan.tries[term]
             if visit == 1 or rng.random() < visit:
                 bias, count = math.log(plan.visit[term, 1 - on] / visit), 1
-                credit = (1 - 2 * on) / visit
+                credit = (1 - 2 * on) / visit / plan.tries[term]
         else:
             row, included = plan.sets[step - singles], 0
             while count < len(row) and row[count] >= 0:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.kernels.cholesky import add_multiple, dot
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inner, vectorised
 from bvs_stan.kernels.indicators import ORPHANS, Indicators, toggle
 from bvs_stan.kernels.moves import logistic
 
@@ -61,7 +61,7 @@ def textbook_step(
                 spike.parts[column] = variance * beta[column] + spread * rng.standard_normal()
 
 
-@inner
+@vectorised
 def draw_parts(
     rng: Generator,
     spike: Spike,

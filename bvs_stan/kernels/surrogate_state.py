@@ -3,13 +3,16 @@
 import math
 from typing import NamedTuple
 
-from bvs_stan.arrays import FloatArray, IntArray
+from numpy.random import Generator
+
+from bvs_stan.arrays import FloatArray, IntArray, Singles
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot
 from bvs_stan.kernels.compiled import inner
 from bvs_stan.kernels.likelihood import Likelihood, log_ratio, predict
 from bvs_stan.kernels.slice_sampling import Table, interpolate
 
-JUMPS, TRAJECTORIES = 0, 1
+# A jump that was made against the odds says little of the surrogate, so it is counted apart.
+JUMPS, TRAJECTORIES, LONG_SHOTS = 0, 1, 2
 
 
 class Surrogate(NamedTuple):
@@ -36,7 +39,6 @@ class Point(NamedTuple):
     slab: FloatArray
     standing: FloatArray
     values: FloatArray
-    slopes: FloatArray  # of `log_ratio`, in each row
     log_ratio: FloatArray  # one number
 
 
@@ -47,69 +49,68 @@ class Space(NamedTuple):
     terms: IntArray
     used: IntArray
     eta: FloatArray
+    slopes: Singles  # of `log_ratio`, in each row
     perturbed: FloatArray  # s + noise
     gradient: FloatArray
     position: FloatArray  # on a trajectory, whitened: the included slab parts, then `standing`
     momentum: FloatArray
     spare: FloatArray
-    accepted: FloatArray  # for JUMPS and TRAJECTORIES: the summed chances, and a count
+    accepted: FloatArray  # for each kind of move: the summed chances, and a count
 
 
 @inner
-def evaluate(surrogate: Surrogate, factor: Factor, point: Point, space: Space) -> None:
-    """Work out the rest of a point from its slab and standing parts."""
-    width = len(point.slab)
+def place(
+    surrogate: Surrogate, factor: Factor, standing: FloatArray, point: Point, space: Space
+) -> int:
+    """Put a point at these standing parts, and at the included slab parts in `space.spare`.
+
+    `space.eta` gets its linear predictor, and `space.used` the columns of the design whose
+    coefficients are not zero. Returns their number.
+    """
+    width, size, columns = len(point.slab), factor.size[0], len(surrogate.rows.design)
     point.values[width] = 0.0
     for column in range(width):
-        point.values[column] = point.slab[column]
+        point.values[column] = point.slab[column] = 0.0
+    for i in range(size):
+        point.values[factor.order[i]] = point.slab[factor.order[i]] = space.spare[i]
     for i in range(len(point.standing)):
-        along = point.standing[i] + surrogate.level[i] - dot(surrogate.pull[i], point.slab, width)
+        point.standing[i] = standing[i]
+        along = standing[i] + surrogate.level[i] - dot(surrogate.pull[i], point.slab, width)
         add_multiple(point.values, along, surrogate.spread[i])
-    predict(
-        surrogate.rows, point.values, space.used[: list_used(surrogate, factor, space)], space.eta
-    )
-    point.log_ratio[0] = log_ratio(surrogate.rows, space.eta, point.slopes)
-    if len(surrogate.shift_prior.points):
-        point.log_ratio[0] += interpolate(surrogate.shift_prior, point.values[width])[0]
-
-
-@inner
-def list_used(surrogate: Surrogate, factor: Factor, space: Space) -> int:
-    """List the columns of the design whose coefficients are not zero, and return their number."""
-    width, shifted = len(surrogate.rows.design), len(surrogate.shift_prior.points) > 0
-    spiked = len(surrogate.level) > shifted
-    count = width if spiked else factor.size[0] + shifted
+    shifted = columns - width
+    spiked = len(point.standing) > shifted
+    count = columns if spiked else size + shifted
     for i in range(count):
-        space.used[i] = i if spiked else factor.order[i] if i < factor.size[0] else width - 1
+        space.used[i] = i if spiked else factor.order[i] if i < size else width
+    predict(surrogate.rows, point.values, space.used[:count], space.eta)
     return count
 
 
 @inner
-def place(factor: Factor, included: FloatArray, standing: FloatArray, point: Point) -> None:
-    for column in range(len(point.slab)):
-        point.slab[column] = 0.0
-    for i in range(factor.size[0]):
-        point.slab[factor.order[i]] = included[i]
-    for i in range(len(point.standing)):
-        point.standing[i] = standing[i]
+def weigh(surrogate: Surrogate, point: Point, eta: FloatArray) -> None:
+    """Work out the log ratio of a point with this linear predictor."""
+    point.log_ratio[0] = log_ratio(surrogate.rows, eta)
+    if len(surrogate.shift_prior.points):
+        point.log_ratio[0] += interpolate(surrogate.shift_prior, point.values[len(point.slab)])[0]
 
 
 @inner
-def metropolis(log_odds: float) -> float:
-    """The chance of acceptance, which is zero for a trajectory that diverged."""
-    return math.exp(min(log_odds, 0.0)) if math.isfinite(log_odds) else 0.0
+def metropolis(
+    rng: Generator, now: Point, new: Point, gain: float, accepted: FloatArray
+) -> tuple[float, bool]:
+    """Make `now` a copy of `new`, or not. `gain` is the log odds for that, the points' own aside.
 
-
-@inner
-def note(space: Space, kind: int, chance: float) -> None:
-    """Put a chance of acceptance on record, for warm-up to find the pace by."""
-    space.accepted[kind, 0] += chance
-    space.accepted[kind, 1] += 1
-
-
-@inner
-def copy(source: Point, target: Point) -> None:
-    for field in range(len(source)):
-        values, copies = source[field], target[field]
+    Returns the chance, which is also put on record for warm-up, and the decision.
+    """
+    log_odds = gain + new.log_ratio[0] - now.log_ratio[0]
+    # They are not finite after a trajectory that diverged.
+    chance = math.exp(min(log_odds, 0.0)) if math.isfinite(log_odds) else 0.0
+    accepted[0] += chance
+    accepted[1] += 1
+    if rng.random() >= chance:
+        return chance, False
+    for field in range(len(new)):
+        values, copies = new[field], now[field]
         for i in range(len(values)):
             copies[i] = values[i]
+    return chance, True

@@ -6,6 +6,7 @@ models keeps the noise. The linear predictor then moves only along the terms tha
 of the surrogate's error comes into the correction. Hamiltonian Monte Carlo moves b in a model.
 """
 
+import numpy as np
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
@@ -17,14 +18,13 @@ from bvs_stan.kernels.moves import Plan, Regression, exclude, factorise, include
 from bvs_stan.kernels.record import Record, keep
 from bvs_stan.kernels.surrogate_state import (
     JUMPS,
+    LONG_SHOTS,
     Point,
     Space,
     Surrogate,
-    copy,
-    evaluate,
     metropolis,
-    note,
     place,
+    weigh,
 )
 
 
@@ -43,16 +43,22 @@ def run_corrected(
 ) -> None:
     """Advance one chain by a sweep for each of the record's slots."""
     factorise(fit, state)
-    evaluate(surrogate, fit.posterior, now, space)
+    for i in range(fit.posterior.size[0]):
+        space.spare[i] = now.slab[fit.posterior.order[i]]
+    place(surrogate, fit.posterior, now.standing, now, space)
+    weigh(surrogate, now, space.eta)
     for slot in record.slots:
-        _perturb(rng, surrogate, fit, now, space)
-        step = 0
+        step, spent = np.int64(0), True
         while step < len(plan.free) + len(plan.sets):
+            if spent:
+                _perturb(rng, surrogate, fit, now, space)
             step, count, excess = move(rng, fit, state, plan, step, space.terms, space.chances)
             if count:
                 change = _jump(rng, surrogate, fit, state, now, new, space, count, excess)
-                if step <= len(plan.free):
-                    space.chances[space.terms[0]] += change
+                term, single = space.terms[0], step <= len(plan.free)
+                space.chances[term] += single * change / plan.tries[term]
+                # With the same noise, a term's next try would repeat this one.
+                spent = plan.tries[term] > 1
         factorise(fit, state)  # so that rounding does not build up
         if angle:
             hamiltonian_move(rng, surrogate, fit.posterior, angle, now, new, space)
@@ -91,15 +97,12 @@ def _jump(
 ) -> float:
     """Accept the flips of `count` terms, or undo them. Returns the first one's expected change."""
     _solve(fit.posterior, space.perturbed, space.spare)
-    place(fit.posterior, space.spare, now.standing, new)
-    evaluate(surrogate, fit.posterior, new, space)
-    gain = new.log_ratio[0] - now.log_ratio[0]
-    chance = metropolis(gain + excess)
-    if excess > -1e-9:  # else it was made against the odds, and says little of the surrogate
-        note(space, JUMPS, chance)
+    place(surrogate, fit.posterior, now.standing, new, space)
+    weigh(surrogate, new, space.eta)
+    kind = JUMPS if excess > -1e-9 else LONG_SHOTS
+    chance, accepted = metropolis(rng, now, new, excess, space.accepted[kind])
     change = chance if state.on[space.terms[0]] else -chance
-    if rng.random() < chance:
-        copy(new, now)
+    if accepted:
         return change
     for i in range(count):
         term = space.terms[i]

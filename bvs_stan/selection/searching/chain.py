@@ -25,11 +25,13 @@ from bvs_stan.selection.searching.working_regression import EMPTY, WorkingRegres
 
 # Up to this many columns, a logit's Gibbs sweep keeps the Gram entries that it has worked out.
 MOST_REMEMBERED_COLUMNS = 300
-SWEEPS_PER_AUXILIARY_STEP = 2
+# A step of the auxiliaries is made in Python, which on small data costs as much as many sweeps. So
+# a long run makes about one for each draw that it keeps, and at most this many sweeps apart.
+FEWEST_AUXILIARY_SWEEPS, MOST_AUXILIARY_SWEEPS = 2, 16
 
 
 class Chain:
-    """A chain that keeps `keep` draws. `accepted` is of the first of its turns."""
+    """A chain that keeps `keep` draws."""
 
     def __init__(
         self, shared: WorkingRegression, model: BoolArray, rng: np.random.Generator, keep: int
@@ -49,16 +51,18 @@ class Chain:
             np.empty(width),
             np.ones(1),
         )
-        axes, images = shared.axes
-        along, parts, spiked = np.zeros(len(axes)), np.zeros(width), np.zeros(rows)
-        self.spike = Spike(problem.spike, problem.wide_spike, axes, images, parts, along, spiked)
         self.at = Position(
-            shared.start.copy(),
-            problem.offset.copy(),
-            shared.weights.copy(),
-            problem.prior.forced.astype(float),
-            np.zeros(len(model) + 2, dtype=np.int64),
+            values=shared.start.copy(),
+            predictor=problem.offset.copy(),
+            parts=np.zeros(width),
+            spiked=np.zeros(rows),
+            weights=shared.weights.copy(),
+            residual=np.zeros(rows),
+            chances=problem.prior.forced.astype(float),
+            terms=np.zeros(len(model) + 2, dtype=np.int64),
         )
+        self.spike = _spike(shared, self.at) if problem.spike else None
+        self.space = _space(len(problem.design), self.at)
         self.age = 0
         self.auxiliary_step: AuxiliaryStep | None = None
         self.width_step = WidthStep(problem) if problem.width else None
@@ -69,14 +73,14 @@ class Chain:
 
     def go_to_mode(self) -> None:
         """Go on from the mode of the present model, as only warm-up may."""
-        self.at.values[:], self.spike.parts[:] = mode_of(self.problem, self.state.on), 0
+        self.at.values[:], self.at.parts[:] = mode_of(self.problem, self.state.on), 0
         self.at.predictor[:] = self.problem.predictor(self.at.values)
 
-    def adopt(self, plan: Plan, turns: Sequence[Turn]) -> None:
-        """Make the following sweeps by this plan, in these turns."""
-        self.turns, self.plans = turns, [turn.adapt(plan) for turn in turns]
+    def adopt(self, turns: Sequence[Turn], plans: Sequence[Plan]) -> None:
+        """Make the following sweeps in these turns, each by its plan."""
+        self.turns, self.plans = turns, plans
         self.ends = np.cumsum([turn.sweeps for turn in turns])
-        self.accepted = np.zeros((2, 2))
+        self.accepted = np.zeros((len(turns), *self.space.accepted.shape))
 
     def load_kernels(self) -> None:
         """Call each turn's kernel for no sweeps, which compiles it if need be."""
@@ -93,7 +97,8 @@ class Chain:
             turn = int(self.ends.searchsorted(place, side="right"))
             most = self.ends[turn] - place
             if self.auxiliary_step:
-                most = min(most, SWEEPS_PER_AUXILIARY_STEP)
+                apart = max(self.kept.stride, FEWEST_AUXILIARY_SWEEPS)
+                most = min(most, apart, MOST_AUXILIARY_SWEEPS)
                 self.auxiliary_step.move(self.rng, self.at.predictor, self.at.values)
             if self.width_step:
                 most = min(most, self.width_step.sweeps - self.age % self.width_step.sweeps)
@@ -107,53 +112,61 @@ class Chain:
     def _sweep(self, index: int, record: Record) -> None:
         """Either kind of sweep goes on from the Gibbs sweeps' state, and leaves that up to date."""
         turn, plan, problem = self.turns[index], self.plans[index], self.problem
-        surrogate, at, spike = turn.surrogate, self.at, self.spike
-        data, fit = self.shared.data, self.fit
+        surrogate, at, shared, fit = turn.surrogate, self.at, self.shared, self.fit
+        data = shared.data
         if self.width_step:
             data, fit = self.width_step.applied(data, fit)
             surrogate = surrogate and self.width_step.surrogate(surrogate)
         if surrogate is None:
-            run_sweeps(self.rng, data, fit, self.state, spike, plan, at, record)
+            gram = fit.posterior.gram
+            whole = gram if problem.logistic and len(gram) and not len(plan.free) else None
+            optional = shared.trials, whole, self.spike, shared.shift_prior, shared.log_sigma_prior
+            run_sweeps(self.rng, data, fit, self.state, plan, at, record, *optional)
             return
         if problem.auxiliaries:
-            rows = surrogate.rows._replace(curves=self.shared.table.at(at.values))
+            rows = surrogate.rows._replace(curves=shared.table.at(at.values))
             surrogate = surrogate._replace(rows=rows)
         posterior = fit.posterior._replace(gram=surrogate.gram)
         fit = fit._replace(posterior=posterior, scores=surrogate.scores)
-        now, space = _point(surrogate, at, spike.parts), _space(surrogate, at)
+        now, space = _point(surrogate, at), self.space._replace(accepted=self.accepted[index])
         new = Point(*map(np.copy, now))
         run_corrected(
             self.rng, surrogate, fit, self.state, plan, turn.angle, now, new, space, record
         )
         at.predictor[:] = problem.predictor(at.values)
         if problem.spike:
-            spike.parts[:] = at.values[: len(now.slab)] - now.slab
-            spike.predictor[:] = spike.parts @ problem.columns
-        if index == 0:
-            self.accepted += space.accepted
+            at.parts[:] = at.values[: len(now.slab)] - now.slab
+            at.spiked[:] = at.parts @ problem.columns
 
 
-def _point(surrogate: Surrogate, at: Position, parts: FloatArray) -> Point:
+def _spike(shared: WorkingRegression, at: Position) -> Spike:
+    problem, (axes, images) = shared.problem, shared.axes
+    along = np.zeros(len(axes))
+    return Spike(problem.spike, problem.wide_spike, axes, images, at.parts, along, at.spiked)
+
+
+def _point(surrogate: Surrogate, at: Position) -> Point:
     """The position in the surrogate's terms. The two share their values."""
-    slab, rest = at.values[: len(parts)] - parts, np.append(parts, at.values[len(parts)])
+    width = len(at.parts)
+    slab, rest = at.values[:width] - at.parts, np.append(at.parts, at.values[width])
     standing = surrogate.gather @ rest[: len(surrogate.rows.design)]
     standing += surrogate.pull @ slab - surrogate.level
-    return Point(slab, standing, at.values, np.empty_like(at.predictor), np.empty(1))
+    return Point(slab, standing, at.values, np.empty(1))
 
 
-def _space(surrogate: Surrogate, at: Position) -> Space:
-    width, rows = surrogate.rows.design.shape
+def _space(width: int, at: Position) -> Space:
     return Space(
         chances=at.chances,
         terms=at.terms,
         used=np.zeros(width, dtype=np.int64),
-        eta=np.zeros(rows),
-        perturbed=np.zeros(len(surrogate.scores)),
+        eta=np.zeros_like(at.predictor),
+        slopes=np.zeros_like(at.predictor, dtype=np.float32),
+        perturbed=np.zeros_like(at.parts),
         gradient=np.zeros(width),
         position=np.zeros(2 * width),
         momentum=np.zeros(2 * width),
         spare=np.zeros(2 * width),
-        accepted=np.zeros((2, 2)),
+        accepted=np.zeros((3, 2)),
     )
 
 

@@ -49,8 +49,9 @@ class ChainGroup:
     def adopt(self, plan: Plan, pip: FloatArray) -> None:
         """Make the following sweeps by this plan, in models of about this inclusion."""
         self.work = work(self.problem, plan, pip, any(turn.surrogate for turn in self.turns))
+        plans = [turn.adapt(plan, pip) for turn in self.turns]
         for chain in self.chains:
-            chain.adopt(plan, self.turns)
+            chain.adopt(self.turns, plans)
         # In this thread, since only it hears Ctrl-C.
         with announcing_compilation(self.bar):
             self.chains[0].load_kernels()

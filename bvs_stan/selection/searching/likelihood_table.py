@@ -33,7 +33,7 @@ class LikelihoodTable:
     def at(self, values: FloatArray) -> Curves:
         """With the auxiliaries that end this parameter vector."""
         family, aux = self.problem.family, self.problem.aux(values[None])
-        eta, stretch, scale = self.knots, np.ones(1), 0.0
+        eta, stretch, scale = self.knots, np.ones(1), None
         if self.of_residual:
             scale = float(family.derivatives(np.zeros(1), np.zeros(1), aux)[1][0] ** -0.5)
             stretch = scale * np.exp(np.abs(eta))

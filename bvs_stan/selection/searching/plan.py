@@ -23,6 +23,9 @@ SPIKE_VISITS, RAREST_SPIKE = 50, 0.2
 # the term is then still offered the way out.
 CEILING = 4.0
 USUAL_ANGLE = 0.8
+# A rare term's flips are often refused. So those in doubt share these further tries in a sweep, in
+# proportion to the variances of their indicators, and get fewer if those sum to less than this.
+EXTRA_TRIES, LEAST_DOUBT = 8, 0.5
 # The work of a sweep, in the units of `limits`, is never taken as less than this.
 LEAST_WORK = 2e4
 
@@ -42,12 +45,18 @@ class Turn:
     ceiling: float = CEILING
     rare: BoolArray | None = None
 
-    def adapt(self, plan: Plan) -> Plan:
-        """The plan as this turn follows it."""
+    def adapt(self, plan: Plan, pip: FloatArray) -> Plan:
+        """The plan as this turn follows it, in models of about this inclusion."""
         visit, believed = plan.visit.copy(), np.full_like(plan.visit, [-np.inf, self.ceiling])
+        tries = plan.tries.copy()
         if self.rare is not None:
             visit[self.rare], believed[self.rare] = 1.0, 0.0
-        return plan._replace(corrected=self.surrogate is not None, visit=visit, believed=believed)
+            doubt = self.rare * (pip * (1 - pip)).clip(0)
+            tries += np.rint(EXTRA_TRIES * doubt / max(doubt.sum(), LEAST_DOUBT)).astype(np.int64)
+        free, corrected = np.repeat(plan.free, tries[plan.free]), self.surrogate is not None
+        return plan._replace(
+            free=free, tries=tries, visit=visit, corrected=corrected, believed=believed
+        )
 
 
 GIBBS_ONLY = (Turn(2**30),)
@@ -113,6 +122,7 @@ def _plan(problem: Problem, visit: FloatArray, joint: dict[tuple[int, ...], floa
     share = max(SPIKE_VISITS / max(len(problem.columns), 1), RAREST_SPIKE)
     return Plan(
         free=np.flatnonzero(~problem.prior.forced),
+        tries=np.ones(len(visit), dtype=np.int64),
         visit=visit,
         sets=sets,
         set_visit=np.array(list(joint.values()), dtype=float),

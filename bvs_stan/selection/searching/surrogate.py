@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, blocks
-from bvs_stan.kernels.gibbs_sweep import Data
 from bvs_stan.kernels.likelihood import Curves, Likelihood
+from bvs_stan.kernels.slice_sampling import Table
 from bvs_stan.kernels.surrogate_state import Surrogate
 from bvs_stan.selection.problem import Problem
 
@@ -54,7 +54,9 @@ class Expansion:
         return self.score + self.weight * self.centre
 
 
-def surrogate_of(problem: Problem, expansion: Expansion, data: Data, curves: Curves) -> Surrogate:
+def surrogate_of(
+    problem: Problem, expansion: Expansion, ridge: FloatArray, curves: Curves, shift_prior: Table
+) -> Surrogate:
     """The expansion with its standing parts integrated out."""
     design, width = problem.design, len(problem.columns)
     gram = (design * expansion.weight) @ design.T
@@ -64,13 +66,13 @@ def surrogate_of(problem: Problem, expansion: Expansion, data: Data, curves: Cur
     gram, scores = gram[:width, :width] - pull.T @ pull, scores[:width] - level @ pull
     if problem.coupling:
         gram += problem.coupling * problem.gram
-    root = root_of(gram, data.ridge)
+    root = root_of(gram, ridge)
     # Copies, since numba would compile again for an array that is read-only or strided.
     rows = (part.copy() for part in (problem.response, problem.offset, *vars(expansion).values()))
     reach = np.abs(expansion.centre - problem.offset) * np.sqrt(expansion.weight)
     precision = np.float64 if curves.scale and reach.max() > SINGLE_REACH else np.float32
     likelihood = Likelihood(design.astype(precision), curves, *rows)
-    return Surrogate(likelihood, gram, scores, root, spread, gather, level, pull, data.shift_prior)
+    return Surrogate(likelihood, gram, scores, root, spread, gather, level, pull, shift_prior)
 
 
 def root_of(gram: FloatArray, ridge: FloatArray) -> FloatArray:

@@ -8,15 +8,16 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.hamiltonian import QUARTER_TURN
-from bvs_stan.kernels.surrogate_state import TRAJECTORIES, Surrogate
+from bvs_stan.kernels.surrogate_state import JUMPS, TRAJECTORIES
 from bvs_stan.model import Settings
+from bvs_stan.sampling.metropolis import tuned_step
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
 from bvs_stan.selection.searching.auxiliary_step import AuxiliaryStep
 from bvs_stan.selection.searching.chain_group import ChainGroup
 from bvs_stan.selection.searching.joint_terms import crossings
 from bvs_stan.selection.searching.plan import GIBBS_ONLY, USUAL_ANGLE, Turn, holding, opening
 from bvs_stan.selection.searching.rare_levels import rare_terms
-from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
+from bvs_stan.selection.searching.surrogate import Expansion
 
 HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 3, 40, 160
 MOST_SCOUTINGS = 4
@@ -90,7 +91,9 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
     takes turns with it that owes nothing to those draws, as it is fitted at the full model's mode.
     """
     problem, angle = group.problem, USUAL_ANGLE
-    guard = Turn(GUARD_SWEEPS, _surrogate(group, group.shared.expansion), angle=0.0, ceiling=0.0)
+    guard = Turn(
+        GUARD_SWEEPS, group.shared.surrogate(group.shared.expansion), angle=0.0, ceiling=0.0
+    )
     if not problem.logistic:
         # The opening sweeps were not exact, and may have left a chain far from its posterior.
         for chain in group.chains:
@@ -101,13 +104,13 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
             step = AuxiliaryStep.suited_to(problem, draws.mean(axis=0))
             for chain in group.chains:
                 chain.auxiliary_step = step
-        fitted = _surrogate(group, Expansion.over(problem, draws))
+        fitted = group.shared.surrogate(Expansion.over(problem, draws))
         group.turns = Turn(DRAW_SPACING - 1, fitted, angle), replace(guard, sweeps=1)
         group.retune(estimates)
         estimates, latest = _round(group)
         draws = np.concatenate([draws[-len(latest) :], latest])
         rates = _acceptance(group)
-        angle *= math.exp(2 * (rates[:, TRAJECTORIES].mean() - ACCEPTANCE_SOUGHT))
+        angle = tuned_step(angle, rates[:, TRAJECTORIES].mean(), ACCEPTANCE_SOUGHT, done)
         angle = min(max(angle, LEAST_ANGLE), QUARTER_TURN)
         if done >= FEWEST_ROUNDS and rates.min() > LEAST_ACCEPTANCE:
             break
@@ -135,13 +138,8 @@ def _add_turn_of_rare_terms(group: ChainGroup) -> None:
         group.turns = (
             replace(first, sweeps=CYCLE - sweeps - len(guards)),
             *(replace(guard, sweeps=1) for guard in guards),
-            Turn(sweeps, _surrogate(group, expansion), angle, rare=terms),
+            Turn(sweeps, group.shared.surrogate(expansion), angle, rare=terms),
         )
-
-
-def _surrogate(group: ChainGroup, expansion: Expansion) -> Surrogate:
-    shared = group.shared
-    return surrogate_of(group.problem, expansion, shared.data, shared.table.at(shared.start))
 
 
 def _round(group: ChainGroup) -> tuple[BatchMeans, FloatArray]:
@@ -153,6 +151,6 @@ def _round(group: ChainGroup) -> tuple[BatchMeans, FloatArray]:
 
 
 def _acceptance(group: ChainGroup) -> FloatArray:
-    """By chain, that of its jumps and of its trajectories; as sought, if there were none."""
-    sums = np.stack([chain.accepted for chain in group.chains])
+    """By chain, that of its first turn's jumps and trajectories; as sought, if there were none."""
+    sums = np.stack([chain.accepted[0, [JUMPS, TRAJECTORIES]] for chain in group.chains])
     return (sums[..., 0] + ACCEPTANCE_SOUGHT) / (sums[..., 1] + 1)

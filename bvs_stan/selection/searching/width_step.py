@@ -35,7 +35,7 @@ class WidthStep:
         posterior = posterior._replace(
             weights=posterior.weights + gain * prior.weights, ridge=data.ridge / self.width
         )
-        if not data.latent:  # whose sweeps work out their own Gram matrix
+        if not self.problem.logistic:  # whose sweeps work out their own Gram matrix
             posterior = posterior._replace(gram=posterior.gram + gain * prior.gram)
         scaled = {name: getattr(prior, name) / self.width for name in ("weights", "gram", "ridge")}
         return (

@@ -7,11 +7,12 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.gibbs_sweep import Data
 from bvs_stan.kernels.slice_sampling import Table
+from bvs_stan.kernels.surrogate_state import Surrogate
 from bvs_stan.selection.laplace import mode_of
 from bvs_stan.selection.limits import MOST_GRAM_COLUMNS
 from bvs_stan.selection.problem import Problem, Scalar
 from bvs_stan.selection.searching.likelihood_table import LikelihoodTable
-from bvs_stan.selection.searching.surrogate import Expansion
+from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
 
 EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
 
@@ -39,19 +40,17 @@ class WorkingRegression:
         ridge = problem.ridge.copy()
         ridge[problem.starts[0] :] /= 1 - problem.spike**2
         # Copies, since numba would compile again for an array that is read-only or strided.
+        self.trials = problem.weights.copy() if problem.logistic else None
         self.data = Data(
             response.copy(),
-            problem.weights.copy(),
             problem.offset.copy(),
             problem.ones.copy(),
             ridge,
             float(problem.coupling),
             float(problem.count),
-            problem.logistic,
             bool(problem.scaled),
-            _table(problem.log_sigma),
-            _table(problem.shift),
         )
+        self.shift_prior, self.log_sigma_prior = _table(problem.shift), _table(problem.log_sigma)
 
     @cached_property
     def full_mode(self) -> FloatArray:
@@ -64,6 +63,11 @@ class WorkingRegression:
     @cached_property
     def table(self) -> LikelihoodTable:
         return LikelihoodTable(self.problem)
+
+    def surrogate(self, expansion: Expansion) -> Surrogate:
+        """The one that has this expansion of the likelihood."""
+        curves, prior = self.table.at(self.start), self.shift_prior or Table(EMPTY, EMPTY)
+        return surrogate_of(self.problem, expansion, self.data.ridge, curves, prior)
 
     @cached_property
     def grams(self) -> tuple[FloatArray, FloatArray]:
@@ -81,12 +85,10 @@ class WorkingRegression:
     def axes(self) -> tuple[FloatArray, FloatArray]:
         """The principal axes of the columns that have a spike, and their linear predictors."""
         problem, first = self.problem, self.problem.starts[0]
-        if not problem.spike:
-            return NO_MATRIX, NO_MATRIX
         weighted = problem.columns[first:] * np.sqrt(problem.weights)
         axes = np.pad(np.linalg.svd(weighted, full_matrices=False)[0].T, [(0, 0), (first, 0)])
         return np.ascontiguousarray(axes), axes @ problem.columns
 
 
-def _table(prior: Scalar | None) -> Table:
-    return Table(*prior.table()) if prior else Table(EMPTY, EMPTY)
+def _table(prior: Scalar | None) -> Table | None:
+    return Table(*prior.table()) if prior else None
