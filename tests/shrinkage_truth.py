@@ -114,6 +114,13 @@ def check_density(case, engine, prior, log_prior):
     posterior = target.posterior(draws.variables, algorithm="nuts")
     assert_allclose(target.coordinates(posterior), z, atol=1e-7)
 
+    # The other samplers leave only the prior and the whitening to Stan.
+    assert_allclose(target.log_densities(z[0]), lp, rtol=0, atol=1e-8)
+    slopes = target.density.log_density_gradients(z[0])[1]
+    assert_allclose(target.gradients(z[0]), slopes, rtol=1e-4, atol=1e-4)
+    for name, values in target.variables_at(z[0]).items():
+        assert_allclose(values, draws.variables[name][0], rtol=1e-7, atol=1e-9)
+
 
 def check_against_prior_draws(family, prior, draw_slopes, algorithm="auto"):
     """On a few rows, the likelihood averaged over the prior gives the evidence and the means.

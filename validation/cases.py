@@ -156,6 +156,7 @@ def _logit_cases():
         "normal, counts, offset; Gibbs": fixed("normal", GIBBS, COUNTS),
         "lasso; NUTS": case(BINARY, (worlds.lasso(3, 1, True), bvs.lasso(3, 1)), NUTS),
         "horseshoe; NUTS": case(BINARY, logit_horseshoe(0.2), NUTS),
+        "horseshoe; HMC": case(BINARY, logit_horseshoe(0.2), HMC),
         "horseshoe; Gibbs": case(BINARY, logit_horseshoe(0.2), GIBBS),
         "ssvs, fixed; enumeration": chosen(BINARY, 0.05, 0.4, SHORT),
         "ssvs, beta, counts, offset; search": chosen(COUNTS, 0.05, (2, 2), GIBBS),

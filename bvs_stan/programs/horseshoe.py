@@ -41,9 +41,8 @@ class HorseshoeTarget(ShrinkageTarget):
         # A slope can wander as far as other columns can make up for it, and as its own size.
         reach = np.minimum(self.modes[0].first.sd, np.abs(self.pilot.b))
         ridge = reach * np.linalg.norm(self.quadratic.root, axis=0) / self.pilot.noise
-        # Only with auxiliaries does Stan sum the rows, beside which the factor can be cheap.
-        cheap = self.model.family.auxiliaries and slopes**2 < 2 * rows
-        return bool(cheap or ridge.max() > _LONGEST_RIDGE)
+        cheap_beside_likelihood = slopes**2 < 2 * rows and not self.in_step
+        return cheap_beside_likelihood or bool(ridge.max() > _LONGEST_RIDGE)
 
     @property
     def large_slope(self) -> float:

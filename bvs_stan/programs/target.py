@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -36,9 +36,11 @@ class Target(ABC):
     """A program whose one parameter is the unconstrained vector `z`, with its data.
 
     The program derives `theta`, the family's auxiliaries `aux`, and its `extras` from `z`.
+    `in_step` asks for the z that suits chains which share each pass over the rows.
     """
 
     model: Model
+    in_step: bool = field(default=False, kw_only=True)
 
     name: ClassVar[str]
     extras: ClassVar[tuple[str, ...]] = ()

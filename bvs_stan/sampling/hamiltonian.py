@@ -53,8 +53,8 @@ def hamiltonian(target: Target, settings: Settings) -> Posterior:
             "algorithm='hmc' is for a binomial or Poisson model whose posterior has one mode and "
             "no heavy tail, and whose columns are not many times its rows. Use algorithm='nuts'."
         )
-    run = planned_run(settings, WARMUP, ADAPT_DELTA)
-    return until_sound(partial(_sample, target, settings), replace(run, metric="dense"), settings)
+    run = replace(planned_run(settings, WARMUP, ADAPT_DELTA), metric="dense")
+    return until_sound(partial(_sample, replace(target, in_step=True), settings), run, settings)
 
 
 def hamiltonian_if_it_fits(target: Target, settings: Settings) -> Posterior | None:

@@ -56,6 +56,50 @@ def test_auto_gives_it_large_skewed_data_and_agrees_with_nuts():
     assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
 
 
+def lasso_draws(prior, rng, count):
+    return rng.laplace(0, (2 * rng.gamma(prior.shape, 1 / prior.rate, count)) ** -0.5)
+
+
+def horseshoe_draws(prior, rng, count):
+    scale = prior.global_scale * rng.standard_cauchy(count) * rng.standard_cauchy(count)
+    slab_precision = rng.chisquare(prior.slab_df, count) / prior.slab_df / prior.slab_scale**2
+    return rng.normal(0, (scale**-2 + slab_precision) ** -0.5)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+@pytest.mark.parametrize(
+    ("prior", "prior_draws"),
+    [
+        (bvs.lasso(autoscale=False), lasso_draws),
+        (bvs.horseshoe(autoscale=False), horseshoe_draws),
+    ],
+)
+def test_shrinkage_leaves_a_level_without_events_its_long_tail(prior, prior_draws):
+    data = pd.DataFrame({"x": np.repeat([0.0, 1], [96, 4]), "y": np.repeat([1, 0], [48, 52])})
+    fit = bvs.stan_glm("y ~ x - 1", data, prior=prior, seed=1, algorithm="hmc")
+    slopes = np.sort(prior_draws(fit.model.priors.slopes, np.random.default_rng(0), 10**6))
+    mass = stats.logistic.cdf(-slopes) ** 4
+    ess = fit.summary().loc["x", ["ess_bulk", "ess_tail"]].min()
+    assert not fit.problems
+    for share in (0.01, 0.1, 0.5, 0.9, 0.99):
+        end = slopes[np.searchsorted(mass.cumsum(), share * mass.sum())]
+        error = np.sqrt(share * (1 - share) / ess)
+        assert (fit.draws()["x"] < end).mean() == pytest.approx(share, abs=4 * error)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", [bvs.lasso(), bvs.horseshoe()], ids=["lasso", "horseshoe"])
+def test_auto_gives_it_shrinkage_of_many_levels_and_agrees_with_nuts(prior):
+    data = regression("binomial", 400, 2).assign(g=[f"l{row % 55}" for row in range(400)])
+    fit, other = (
+        bvs.stan_glm("y ~ .", data, prior=prior, seed=1, algorithm=a) for a in ("auto", "nuts")
+    )
+    assert fit.posterior.algorithm == "hmc"
+    ours, theirs = fit.summary(), other.summary()
+    assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
+
+
 @pytest.mark.parametrize("warmup", [0, 1, 3, 30])
 def test_a_short_run_is_thinned_as_asked_and_says_that_it_is_short(warmup):
     options = {"iter": warmup + 20, "warmup": warmup, "thin": 3, "chains": 2, "seed": 1}
@@ -72,7 +116,8 @@ def test_a_short_run_is_thinned_as_asked_and_says_that_it_is_short(warmup):
     ("data", "prior"),
     [
         (regression("gaussian"), None),
-        (regression("binomial"), bvs.horseshoe()),
+        (regression("gaussian"), bvs.horseshoe()),
+        (pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}), bvs.lasso()),
         (pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}), bvs.cauchy()),
     ],
 )
