@@ -16,18 +16,28 @@ from numba.core.compiler import Compiler
 LATEST_TRIED = (0, 68)
 
 
-class Part(JITCodeLibrary):
-    """The code of a function that is only ever linked into a kernel."""
-
-    # LLVM's attribute for it. Most loops are short, and vectorising them would gain nothing.
+class _Library(JITCodeLibrary):
+    # LLVM's attribute for its functions. Most loops are short, and not worth vectorising.
     attribute = "optsize"
-    # With no machine code, there is nowhere to store the function's Python environment.
-    codegen = SimpleNamespace(set_env=lambda *_: None)
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):  # which only unpacks Python's arguments
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+            elif not function.is_declaration:
+                function.attributes.add(self.attribute)
+        super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
-        for function in module.functions:
-            if not function.is_declaration:
-                function.add_function_attribute(self.attribute)
+        pass
+
+
+class Part(_Library):
+    """The code of a function that is only ever linked into a kernel."""
+
+    # With no machine code, there is nowhere to store the function's Python environment.
+    codegen = SimpleNamespace(set_env=lambda *_: None)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -42,19 +52,11 @@ class Loop(Part):
     attribute = "noinline"
 
 
-class Whole(JITCodeLibrary):
+class Whole(_Library):
     """A kernel, with its parts."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        for function in module.functions:
-            if function.name.startswith("_ZN7cpython"):  # which only unpacks the arguments
-                function.add_function_attribute("noinline")
-                function.add_function_attribute("optnone")
-            elif not function.is_declaration:
-                function.add_function_attribute(Part.attribute)
-
     def _optimize_final_module(self) -> None:
-        # Of a function that is private to the module, LLVM passes only the arguments in use.
+        # To a function that is private to the module, LLVM passes only the arguments in use.
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":
                 function.linkage = "internal"
