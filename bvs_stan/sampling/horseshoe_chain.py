@@ -15,30 +15,24 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cho_solve, solve_triangular
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from bvs_stan.arrays import FloatArray, log_sum_exp
 from bvs_stan.errors import UnavailableError
 from bvs_stan.kernels.local_scales import draw_weights, update_scales
 from bvs_stan.model import Model
 from bvs_stan.model.priors.shrinkage import Horseshoe
+from bvs_stan.sampling.horseshoe_scales import Scales
 from bvs_stan.sampling.metropolis import accepts
 
 # Beyond this condition number, the updates of the precision matrix lose too many digits.
 WORST_CONDITION = 1e9
-# The share of sweeps that offer a swap, which costs as much as the rest of one.
+# The share of sweeps that offer a swap, which is costly.
 SWAP_SHARE = 0.4
-# Typical steps in the log of each scale; the noise's is over the root of the rows.
-TAU_STEP, SLAB_STEP, NOISE_STEP, STRETCH_STEP = 1.3, 0.9, 2.5, 0.5
-
-
-class Globals(NamedTuple):
-    """The scales that all slopes share. `noise` is sigma, or 1 in a logit."""
-
-    tau: float
-    slab: float
-    noise: float
+# Offers: the scales that are multiplied, and a typical step in their logs. The noise's is over the
+# root of the rows.
+TAU, SLAB, BOTH, NOISE_STEP = (("tau",), 1.0), (("slab",), 0.9), (("tau", "slab"), 0.5), 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +66,8 @@ class HorseshoeRegression:
     def norms(self) -> FloatArray:
         return np.linalg.norm(self.columns, axis=1)
 
-    def log_prior(self, at: Globals) -> float:
-        """The density of the scales' logs, times the likelihood of rows that were reduced away."""
+    def log_prior(self, at: Scales) -> float:
+        """The density of the shared scales' logs, times the likelihood of rows reduced away."""
         prior, data, sigma = (
             self.prior,
             self.model.conditioning_data,
@@ -98,7 +92,7 @@ class _Marginal(NamedTuple):
 
 
 class Chain:
-    """`columns`, `ones` and `response` are the problem's, times the roots of any weights."""
+    """Given any Polya-Gamma `weights`, `response` is normal with the noise over their roots."""
 
     def __init__(self, problem: HorseshoeRegression, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
@@ -108,26 +102,24 @@ class Chain:
             noise = math.sqrt(data.removed_rss / data.removed_rows)
         noise *= rng.uniform(0.5, 1) if model.family.linear else 1
         tau, slab = np.exp(rng.uniform(-1, 1, 2)) * [prior.global_scale * noise, prior.slab_scale]
-        self.at = Globals(tau, slab, noise)
-        self.local = np.abs(rng.standard_cauchy(len(problem.columns)))
-        self.a, self.b = 0.0, self._sd(self.at) * rng.standard_normal(len(self.local))
-        self.columns, self.ones = problem.columns, problem.ones
-        self.response = problem.y - problem.offset
+        self.at = Scales(tau, slab, noise, np.abs(rng.standard_cauchy(len(problem.columns))))
+        self.a, self.b = 0.0, self.at.sd * rng.standard_normal(len(problem.columns))
+        self.weights, self.response = np.ones_like(problem.ones), problem.y - problem.offset
 
     def sweep(self) -> None:
         """Update everything once."""
-        if len(self.b) > 1 and self.rng.random() < SWAP_SHARE:
+        problem, rng = self.problem, self.rng
+        if len(self.b) > 1 and rng.random() < SWAP_SHARE:
             self._swap()
-        if not self.problem.model.family.linear:
-            for names in [("tau", "slab"), ("tau",)] * 2:
-                self._stretch(names)
-            self._reweigh()
+        if not problem.model.family.linear:
+            self.weights = draw_weights(rng, problem.weights, self._stretch())
+            self.response = problem.weights * (problem.y - 0.5) / self.weights - problem.offset
         factor = _usable(self._move_globals()).factor
         precision = np.ascontiguousarray(cho_solve((factor, True), np.eye(len(factor))))
-        tau, slab, _ = self.at
-        scales = tau * self.local
-        update_scales(self.rng, self.columns, self.response, precision, scales, tau, slab)
-        self.local = scales / tau
+        tau, slab, _, local = self.at
+        scales = tau * local
+        update_scales(rng, problem.columns, self.response, precision, scales, tau, slab)
+        self.at = self.at._replace(local=scales / tau)
         self._draw_coefficients(precision)
 
     def draw(self) -> dict[str, Any]:
@@ -135,8 +127,8 @@ class Chain:
         priors = self.problem.model.priors
         intercept = priors.intercept.location + priors.intercept.scale * self.a
         theta = np.append(intercept, self.b * self.problem.prior.unit)
-        tau, slab, noise = self.at
-        scales = {"tau": tau, "slab": slab, "local_scale": self.local.copy()}
+        tau, slab, noise, local = self.at
+        scales = {"tau": tau, "slab": slab, "local_scale": local.copy()}
         return {"theta": theta, "aux": [noise], **scales}
 
     def _swap(self) -> None:
@@ -151,7 +143,7 @@ class Chain:
         b[pair] = signs[taker] * b[pair[::-1]]
         backward = self._swaps(b, taker)[1]
         if accepts(self.rng, log_sum_exp(forward) - log_sum_exp(backward)):
-            self.b, self.local[pair] = b, self.local[pair[::-1]]
+            self.b, self.at.local[pair] = b, self.at.local[pair[::-1]]
 
     def _swaps(self, b: FloatArray, giver: int) -> tuple[FloatArray, FloatArray]:
         """For each other column, the sign that aligns it, and the log likelihood after a swap."""
@@ -162,79 +154,70 @@ class Chain:
         moved = b[giver] - signs * b
         eta = problem.columns.T * (signs * moved)
         eta -= np.outer(own, moved)
-        eta += (problem.offset + self._predictor(b))[:, None]
+        eta += self._predictor(b)[:, None]
         noise = {"sigma": np.array(self.at.noise)}
         log_lik = problem.model.family.summed_kernel(problem.y, problem.weights, eta, noise)
         log_lik[giver] = -np.inf
         return signs, log_lik
 
-    def _stretch(self, names: tuple[str, ...]) -> None:
-        """Move these scales, and the slopes with them. Near separation, the weights hinder that."""
-        problem = self.problem
-        offer = self._offer(names, STRETCH_STEP)
-        b = self.b * self._sd(offer) / self._sd(self.at)
-        eta = problem.offset + np.array([self._predictor(self.b), self._predictor(b)])
-        old, new = problem.model.family.log_kernel(
-            problem.y, problem.weights, eta, problem.model.family.nominal
-        ).sum(axis=1)
-        if accepts(self.rng, new + problem.log_prior(offer) - old - problem.log_prior(self.at)):
-            self.at, self.b = offer, b
+    def _stretch(self) -> FloatArray:
+        """Move the scales, and the slopes with them. Near separation, the weights hinder that.
 
-    def _reweigh(self) -> None:
-        problem = self.problem
-        root = np.sqrt(
-            draw_weights(self.rng, problem.weights, problem.offset + self._predictor(self.b))
-        )
-        self.columns, self.ones = problem.columns * root, problem.ones * root
-        self.response = problem.weights * (problem.y - 0.5) / root - problem.offset * root
+        Returns the linear predictor.
+        """
+        problem, family, standard = self.problem, self.problem.model.family, self.b / self.at.sd
+
+        def height(at: Scales) -> float:
+            eta = self._predictor(standard * at.sd)
+            log_lik = family.log_kernel(problem.y, problem.weights, eta, family.nominal).sum()
+            return log_lik + problem.log_prior(at)
+
+        now = height(self.at)
+        for move in [BOTH, TAU, TAU, TAU] * 4:
+            offer, log_ratio = self.at.offer(self.rng, *move)
+            if accepts(self.rng, (offered := height(offer)) + log_ratio - now):
+                self.at, now = offer, offered
+        self.b = standard * self.at.sd
+        return self._predictor(self.b)
 
     def _move_globals(self) -> _Marginal:
-        """Random-walk Metropolis on each log scale in turn."""
-        now = _usable(self._marginal(self.at))
-        moves = [("tau", TAU_STEP)] * 4 + [("slab", SLAB_STEP)]
-        if self.problem.model.family.linear:
-            moves += [("noise", NOISE_STEP / math.sqrt(self.problem.model.observations.count))] * 3
-        for name, size in moves:
-            offer = self._offer((name,), size)
-            offered = self._marginal(offer, now.signal if name == "noise" else None)
-            if accepts(self.rng, offered.log_density - now.log_density):
+        """Random-walk Metropolis on the shared scales, with the coefficients integrated out."""
+        now, model, moves = _usable(self._marginal(self.at)), self.problem.model, [SLAB]
+        if model.family.linear:  # A logit's tau moves far more cheaply in `_stretch`.
+            noise = ("noise",), NOISE_STEP / math.sqrt(model.observations.count)
+            moves += [TAU] * 4 + [noise] * 3
+        for names, size in moves:
+            offer, log_ratio = self.at.offer(self.rng, names, size)
+            offered = self._marginal(offer, now.signal if "noise" in names else None)
+            if accepts(self.rng, offered.log_density + log_ratio - now.log_density):
                 self.at, now = offer, offered
         return now
 
-    def _marginal(self, at: Globals, signal: FloatArray | None = None) -> _Marginal:
+    def _marginal(self, at: Scales, signal: FloatArray | None = None) -> _Marginal:
         if signal is None:
-            scaled = self.columns * self._sd(at)[:, None]
-            signal = scaled.T @ scaled + np.outer(self.ones, self.ones)
-        covariance = signal + at.noise**2 * np.eye(len(signal))
+            scaled = self.problem.columns * at.sd[:, None]
+            signal = scaled.T @ scaled + np.outer(self.problem.ones, self.problem.ones)
+        covariance = signal + np.diag(at.noise**2 / self.weights)
         factor, failed = dpotrf(covariance, lower=True, clean=True)
-        condition = (
-            math.inf if failed else covariance.diagonal().max() / factor.diagonal().min() ** 2
-        )
+        variances, pivots = self.weights * [covariance.diagonal(), factor.diagonal() ** 2]
+        condition = math.inf if failed else variances.max() / pivots.min()
         # An offer far past the limit is only rejected: a chain that came near it would stop.
         if condition > 1000 * WORST_CONDITION:
             return _Marginal(signal, factor, condition, -math.inf)
-        white = solve_triangular(factor, self.response, lower=True, check_finite=False)
+        white = dtrtrs(factor, self.response, lower=True)[0]
         log_lik = -np.log(factor.diagonal()).sum() - white @ white / 2
         return _Marginal(signal, factor, condition, log_lik + self.problem.log_prior(at))
 
     def _draw_coefficients(self, precision: FloatArray) -> None:
         """A draw from the prior, corrected by how far its response misses the real one."""
-        rng, sd = self.rng, self._sd(self.at)
+        rng, sd, ones, columns = self.rng, self.at.sd, self.problem.ones, self.problem.columns
         a, b = rng.standard_normal(), sd * rng.standard_normal(len(sd))
-        made = a * self.ones + b @ self.columns + rng.normal(0, self.at.noise, len(self.ones))
+        made = rng.normal(a * ones + b @ columns, self.at.noise / np.sqrt(self.weights))
         pull = precision @ (self.response - made)
-        self.a, self.b = a + float(self.ones @ pull), b + sd**2 * (self.columns @ pull)
+        self.a, self.b = a + float(ones @ pull), b + sd**2 * (columns @ pull)
 
     def _predictor(self, b: FloatArray) -> FloatArray:
-        return self.a * self.problem.ones + b @ self.problem.columns
-
-    def _sd(self, at: Globals) -> FloatArray:
-        return ((at.tau * self.local) ** -2 + at.slab**-2) ** -0.5
-
-    def _offer(self, names: tuple[str, ...], size: float) -> Globals:
-        """These scales times one random factor. Steps come in many sizes, so none needs tuning."""
-        gain = math.exp(size * self.rng.standard_normal() * 2 ** self.rng.uniform(-1.5, 1))
-        return self.at._replace(**{name: gain * getattr(self.at, name) for name in names})
+        return self.problem.offset + self.a * self.problem.ones + b @ self.problem.columns
 
 
 def _usable(marginal: _Marginal) -> _Marginal:

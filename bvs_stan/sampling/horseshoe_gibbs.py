@@ -96,7 +96,7 @@ def _advance(chains: list["Chain"], cores: int, bar: Any, count: int, thin: int)
         return kept
 
     draws: list[Draws] = [[] for _ in chains]
-    columns, rows = chains[0].columns.shape
+    columns, rows = chains[0].problem.columns.shape
     # However small the data, Python's own share of a sweep is worth a million multiplications.
     for part in blocks(count * thin, columns * rows**2 + 10**6, _CALL_WORK):
         sweeps = range(count * thin)[part]

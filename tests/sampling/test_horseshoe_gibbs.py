@@ -4,15 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special
-from scipy.linalg import hadamard
 from shrinkage_truth import sparse
 
 import bvs_stan as bvs
-from bvs_stan.api.calls import build_model
 from bvs_stan.errors import OptionError
-from bvs_stan.model.observations import observe
 from bvs_stan.posterior.diagnostics import mcse
-from bvs_stan.sampling.horseshoe_chain import Chain, HorseshoeRegression
 
 pytestmark = pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
 
@@ -77,8 +73,14 @@ def test_what_it_cannot_sample_is_refused(data, options, words):
         bvs.stan_glm("y ~ .", data, prior=bvs.horseshoe(), algorithm="gibbs", **options)
 
 
-def test_a_swap_between_orthogonal_columns_has_the_same_sign_both_ways():
-    data = pd.DataFrame(hadamard(8)[:, 1:] * 0.1 + 0.3).add_prefix("x").assign(y=[0, 1] * 4)
-    model = build_model(observe("y ~ .", data), prior=bvs.horseshoe())
-    chain = Chain(HorseshoeRegression.of(model), np.random.default_rng(0))
-    assert (np.array([chain._swaps(chain.b, giver)[0] for giver in range(7)]) == 1).all()
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+def test_rounding_does_not_steer_the_chains_among_orthogonal_columns():
+    """If it chose the sign of a swap, the way back could get another, which biases the draws."""
+    table = np.column_stack([np.ones(8), np.random.default_rng(0).normal(size=(8, 7))])
+    x = pd.DataFrame(np.linalg.qr(table)[0][:, 1:]).add_prefix("x")
+    options = {"prior": bvs.horseshoe(), "algorithm": "gibbs", "iter": 60, "chains": 1, "seed": 1}
+    one, two = (
+        bvs.stan_glm("y ~ .", (x + shift).assign(y=[0, 1] * 4), **options).draws()[x.columns]
+        for shift in (0.3, 0.7)
+    )
+    np.testing.assert_allclose(one, two, atol=1e-4)
