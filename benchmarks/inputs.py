@@ -52,6 +52,12 @@ def spambase():
     return _standardised(data.pop("type") == "spam", data)
 
 
+def lending(predictors=slice(None)):
+    data = _outside("lending_club")
+    y = data.pop("Class") == "bad"
+    return _standardised(y, pd.get_dummies(data.loc[:, predictors], drop_first=True))
+
+
 def ovarian():
     data = _outside("ovarian")
     return _standardised(data.pop("y"), data)

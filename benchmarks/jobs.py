@@ -165,6 +165,17 @@ def all_jobs(quick):
         "select-ovarian": selection(
             "ovarian", inputs.ovarian, 5 / 1536, runs=6, BoomSpikeSlab=600, millipede=4000
         ),
+        "select-spambase": selection("spambase", inputs.spambase, 0.5, runs=4, BoomSpikeSlab=1000),
+        "select-lending": selection(
+            "lending_club", inputs.lending, 0.05, runs=6, BoomSpikeSlab=1200
+        ),
+        "select-states": selection(
+            "lending_club, int_rate + addr_state",
+            partial(inputs.lending, ["int_rate", "addr_state"]),
+            0.1,
+            runs=8,
+            BoomSpikeSlab=3000,
+        ),
         "select-10000": memory("Selection: n 1000, p 10,000", "select", simulated(1000, 10_000)),
         "project-diabetes": projection("diabetes", inputs.diabetes, "gaussian", 10),
         "project-pima": projection("Pima", inputs.pima, "binomial", 2),

@@ -42,15 +42,16 @@ def gaussian(data, seed):
     return bvs.stan_glm("y ~ .", data, seed=seed, cores=2).draws().mean().drop("sigma")
 
 
-def select(data, seed, inclusion=None):
-    fit = bvs.select("y ~ .", data, inclusion=inclusion, seed=seed, cores=2)
+def select(data, seed, inclusion=None, family="binomial"):
+    """Under the priors that the peers have too or, with no `inclusion`, under our defaults."""
+    priors = {"slab": 1, "inclusion": inclusion, "prior_intercept": bvs.normal(0, 2.5)}
+    options = priors if inclusion else {}
+    fit = bvs.select("y ~ .", data, family=family, **options, seed=seed, cores=2)
     return [fit.inclusion().loc[data.columns[1:], "pip"]]
 
 
 def select_counts(data, seed, inclusion):
-    priors = {"slab": 1, "inclusion": inclusion, "prior_intercept": bvs.normal(0, 2.5)}
-    fit = bvs.select("y ~ .", data, family="poisson", **priors, seed=seed, cores=2)
-    return [fit.inclusion().loc[data.columns[1:], "pip"]]
+    return select(data, seed, inclusion, "poisson")
 
 
 def project(data, seed, family):
