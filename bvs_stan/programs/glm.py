@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.engines import Density
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.newton import DIFFERENCE
@@ -67,7 +67,8 @@ class GlmTarget(Target):
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         if not self.modes[0].basis.dense:
             return super().variables_at(z)
-        theta, logs = self.modes[0].unwhiten(z)
+        parts = (self.modes[0].unwhiten(z[rows]) for rows in blocks(*z.shape))
+        theta, logs = map(np.vstack, zip(*parts, strict=True))
         return {"theta": theta, "aux": self.log_scale.lower + np.exp(logs)}
 
     @np.errstate(all="ignore")

@@ -14,6 +14,7 @@ CAREFUL_ADAPT_DELTAS = (0.95, 0.99)
 # How many iterations a second or third run may make for each draw that it keeps.
 MOST_STRETCH = 8
 COMFORTABLE_ESS = 1000
+_MANY_DIVERGED = 0.02
 
 
 def planned_run(settings: Settings, warmup: int, adapt_delta: float) -> NutsRun:
@@ -46,8 +47,15 @@ def until_sound(
         if careful is None or careful == run:
             break
         run = replace(careful, label=f"Sampling again, as {_failure(posterior)}")
-        posterior = sample(run)
+        before, posterior = _diverged(posterior), sample(run)
+        # Many divergences that shorter steps did not halve are at a wall too steep for any step.
+        if before > _MANY_DIVERGED and _diverged(posterior) > before / 2:
+            break
     return posterior
+
+
+def _diverged(posterior: Posterior) -> float:
+    return float(posterior.stats["diverging"].mean())
 
 
 def _failure(posterior: Posterior) -> str:

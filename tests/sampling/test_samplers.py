@@ -205,3 +205,14 @@ def test_the_long_tail_of_a_rare_event_is_reached():
     fits = [bvs.stan_glm("y ~ x", data, trials="m", seed=seed, **priors) for seed in range(10)]
     beyond = np.mean([(fit.draws()["x"] > far).mean() for fit in fits])
     assert beyond == pytest.approx(0.005, abs=0.0025)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_divergences_at_a_wall_are_reported_without_a_third_run():
+    x = np.r_[np.tile([-1.0, 0, 1, 2], 10), 1e9]
+    data = pd.DataFrame({"x": x, "y": np.r_[np.repeat([0, 1], 20), 1]})
+    options = {"prior": bvs.normal(0, 1), "algorithm": "nuts", "iter": 600, "seed": 1}
+    fit = bvs.stan_glm("y ~ x - 1", data, **options)
+    assert any("divergence" in problem for problem in fit.problems)
+    assert fit.posterior.tuning["adapt_delta"] == pytest.approx(0.95)
