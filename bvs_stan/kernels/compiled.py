@@ -19,7 +19,7 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-COMPILING = "Compiling the search, which later runs need not do"
+COMPILING = "Compiling the search, which later runs of its kind need not do"
 
 
 class _Notice(event.Listener):

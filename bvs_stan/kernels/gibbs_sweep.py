@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
 from bvs_stan.kernels.gram import fill_gram
 from bvs_stan.kernels.indicators import Indicators
 from bvs_stan.kernels.moves import Plan, Regression, factorise, move
 from bvs_stan.kernels.polya_gamma import polya_gamma
-from bvs_stan.kernels.record import Record, keep
+from bvs_stan.kernels.record import Position, Record, keep
 from bvs_stan.kernels.slice_sampling import Table, draw_scalar
 from bvs_stan.kernels.spike import Spike, draw_parts, textbook_step
 
@@ -31,19 +31,6 @@ class Data(NamedTuple):
     coupling: float
     observations: float
     scaled: bool  # whether the prior's covariance is times sigma squared
-
-
-class Position(NamedTuple):
-    """The continuous part of a chain's state, and its working space."""
-
-    values: FloatArray  # the coefficients, the coefficient of `ones`, and the auxiliaries' logs
-    predictor: FloatArray
-    parts: FloatArray  # the spike's, or zeros
-    spiked: FloatArray  # the spike's predictor, or zeros
-    weights: FloatArray
-    residual: FloatArray  # times the weights
-    chances: FloatArray
-    terms: IntArray
 
 
 @entry
@@ -75,12 +62,12 @@ def run_sweeps(
             fit.noise[0] = math.exp(2 * at.values[-1])
         _condition(data, fit, at)
         factorise(fit, state)
+        # For a literal 0, numba would compile `move` apart from its other uses.
         move(rng, fit, state, plan, np.int64(0), at.terms, at.chances)
         _draw_coefficients(rng, data, fit.posterior, fit.noise[0], at)
         if spike is not None and rng.random() < plan.spike_visit:
-            beta = at.values[: len(at.parts)]
-            textbook_step(rng, spike, state, plan.free, beta, at.chances)
-            draw_parts(rng, spike, state.starts[0], at.weights, at.residual, fit.noise[0], beta)
+            textbook_step(rng, spike, state, plan.free, at)
+            draw_parts(rng, spike, state.starts[0], fit.noise[0], at, fit.posterior.scratch)
         if shift_prior is not None:
             _draw_shift(rng, shift_prior, data.ones, fit.noise[0], at)
         for i in range(len(at.weights)):

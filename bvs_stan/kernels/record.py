@@ -1,9 +1,22 @@
-"""Where sweeps leave their results."""
+"""A chain's position, and where sweeps leave their results."""
 
 from typing import NamedTuple
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.kernels.compiled import inner
+
+
+class Position(NamedTuple):
+    """The continuous part of a chain's state, and its working space."""
+
+    values: FloatArray  # the coefficients, the coefficient of `ones`, and the auxiliaries' logs
+    predictor: FloatArray
+    parts: FloatArray  # the coefficients' spike parts
+    spiked: FloatArray  # Z parts
+    weights: FloatArray
+    residual: FloatArray  # times the weights
+    chances: FloatArray
+    terms: IntArray
 
 
 class Record(NamedTuple):

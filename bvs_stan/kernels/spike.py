@@ -15,34 +15,27 @@ from bvs_stan.kernels.cholesky import add_multiple, dot
 from bvs_stan.kernels.compiled import inner, vectorised
 from bvs_stan.kernels.indicators import ORPHANS, Indicators, toggle
 from bvs_stan.kernels.moves import logistic
+from bvs_stan.kernels.record import Position
 
 
 class Spike(NamedTuple):
-    """The spike parts, in units of the slab's SD.
+    """The spike, in units of the slab's SD.
 
-    They are drawn along the principal axes of the columns, where they are nearly independent.
+    Its parts are drawn along the principal axes of the columns, where they are nearly independent.
     """
 
     sd: float
     wide: bool  # whether inclusion is better estimated from the textbook step
     axes: FloatArray  # orthonormal rows
     images: FloatArray  # the linear predictor of each axis
-    parts: FloatArray
-    along: FloatArray  # working space, one for each axis
-    predictor: FloatArray  # Z parts
 
 
 @inner
 def textbook_step(
-    rng: Generator,
-    spike: Spike,
-    state: Indicators,
-    free: IntArray,
-    beta: FloatArray,
-    chances: FloatArray,
+    rng: Generator, spike: Spike, state: Indicators, free: IntArray, at: Position
 ) -> None:
     """Draw each indicator given the coefficients, and then how those split into their parts."""
-    variance = spike.sd**2
+    variance, beta = spike.sd**2, at.values
     for term in free:
         was_on = state.on[term]
         odds = toggle(state, term) * (-1 if was_on else 1)
@@ -52,31 +45,26 @@ def textbook_step(
         if (rng.random() < chance) == was_on:
             toggle(state, term)
         if spike.wide:
-            chances[term] = chance
+            at.chances[term] = chance
     for term in range(len(state.on)):
         for column in range(state.starts[term], state.starts[term + 1]):
-            spike.parts[column] = beta[column]
+            at.parts[column] = beta[column]
             if state.on[term]:
                 spread = math.sqrt(variance * (1 - variance))
-                spike.parts[column] = variance * beta[column] + spread * rng.standard_normal()
+                at.parts[column] = variance * beta[column] + spread * rng.standard_normal()
 
 
 @vectorised
 def draw_parts(
-    rng: Generator,
-    spike: Spike,
-    first: int,
-    weights: FloatArray,
-    residual: FloatArray,
-    noise: float,
-    beta: FloatArray,
+    rng: Generator, spike: Spike, first: int, noise: float, at: Position, along: FloatArray
 ) -> None:
-    """Draw the spike parts given the slab parts, and update `beta` and the weighted residual."""
-    width, rows = len(beta), len(residual)
+    """Draw the spike parts given the slab parts. `along` is working space, one for each axis."""
+    beta, weights, residual = at.values, at.weights, at.residual
+    width, rows = len(at.parts), len(residual)
     for i in range(rows):
-        spike.predictor[i] = 0.0
+        at.spiked[i] = 0.0
     for axis in range(len(spike.axes)):
-        image, old = spike.images[axis], dot(spike.axes[axis], spike.parts, width)
+        image, old = spike.images[axis], dot(spike.axes[axis], at.parts, width)
         information, score = 0.0, 0.0
         for i in range(rows):
             information += weights[i] * image[i] * image[i]
@@ -86,13 +74,13 @@ def draw_parts(
         new += rng.standard_normal() / math.sqrt(precision)
         for i in range(rows):
             residual[i] -= (new - old) * weights[i] * image[i]
-            spike.predictor[i] += new * image[i]
-        spike.along[axis] = new
+            at.spiked[i] += new * image[i]
+        along[axis] = new
     # The data say nothing off the axes: draw from the prior, and then set each axis.
     for column in range(first, width):
-        beta[column] -= spike.parts[column]
-        spike.parts[column] = spike.sd * rng.standard_normal()
+        beta[column] -= at.parts[column]
+        at.parts[column] = spike.sd * rng.standard_normal()
     for axis in range(len(spike.axes)):
-        gap = spike.along[axis] - dot(spike.axes[axis], spike.parts, width)
-        add_multiple(spike.parts, gap, spike.axes[axis])
-    add_multiple(beta, 1.0, spike.parts)
+        gap = along[axis] - dot(spike.axes[axis], at.parts, width)
+        add_multiple(at.parts, gap, spike.axes[axis])
+    add_multiple(beta, 1.0, at.parts)

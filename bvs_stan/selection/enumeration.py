@@ -6,9 +6,8 @@ from scipy.special import logsumexp, softmax
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
-from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.metropolis import independence_chain
-from bvs_stan.selection.importance import ExactMixture, Mixture, Proposals, efficiency
+from bvs_stan.selection.importance import ExactMixture, Mixture, Proposals, efficiency, mixture_of
 from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem, Solution
@@ -30,10 +29,9 @@ def enumerate_models(problem: Problem, settings: Settings) -> Solution | None:
     models = None if problem.shift else problem.prior.models(most)
     if models is None or np.square(sizes(problem, models)).sum() > entries:
         return None
-    with progress_bar(len(models), "Weighing models", settings.progress, " models") as bar:
-        if problem.log_sigma:
-            return _exact(ExactMixture(problem, models, bar), settings)
-        mixture = Mixture(problem, models, bar)
+    mixture = mixture_of(problem, models, settings.progress)
+    if isinstance(mixture, ExactMixture):
+        return _exact(mixture, settings)
     return _corrected(mixture, models, settings)
 
 

@@ -5,16 +5,15 @@ import math
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.arrays import BoolArray
 from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.priors import Independent
 from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates
-from bvs_stan.selection.importance import ExactMixture, Mixture, efficiency
+from bvs_stan.selection.importance import efficiency, mixture_of
 from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.results import distinct_models
@@ -36,7 +35,8 @@ def log_evidence(model: Model, posterior: Posterior, settings: Settings) -> tupl
     if model.prior_only:
         raise UnavailableError("The evidence needs a posterior, and this fit is of the prior only.")
     if len(selection.models):
-        return _total(selection.log_joint, selection.variance)
+        error = math.sqrt(softmax(selection.log_joint) ** 2 @ selection.variance)
+        return float(logsumexp(selection.log_joint)), error
     return _after_search(model, posterior, settings)
 
 
@@ -115,8 +115,7 @@ def _weigh(
     coordinates have in place of `intercept`.
     """
     problem, stand_in = coordinates.problem, coordinates.model.priors.intercept
-    with progress_bar(len(models), "Weighing models", settings.progress, " models") as bar:
-        mixture = (ExactMixture if problem.log_sigma else Mixture)(problem, models, bar)
+    mixture = mixture_of(problem, models, settings.progress)
     log_sum = float(logsumexp(mixture.log_joint))
     if problem.log_sigma and stand_in is intercept:
         return log_sum, 0.0
@@ -136,7 +135,3 @@ def _weigh(
         "The evidence cannot be estimated: the coefficients' posterior is too far from "
         "normal for importance sampling, as happens near separation. Compare by LOO."
     )
-
-
-def _total(log_joint: FloatArray, variance: FloatArray) -> tuple[float, float]:
-    return float(logsumexp(log_joint)), math.sqrt(softmax(log_joint) ** 2 @ variance)

@@ -5,17 +5,20 @@ where the posterior's mass is.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
-from bvs_stan.selection import quadrature, quadrature_over_g
+from bvs_stan.progress import progress_bar
 from bvs_stan.selection.laplace import Normals
 from bvs_stan.selection.laplace_over_g import AtOtherWidths
 from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
+from bvs_stan.selection.quadrature import Spectra
+from bvs_stan.selection.quadrature_over_g import SpectraOverG
 
 # A few proposals from a t distribution keep the weights bounded. Auxiliaries are skewed, and need
 # more.
@@ -43,14 +46,23 @@ class ExactMixture:
 
     def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
         self.problem, self.models = problem, models
-        self.method = quadrature_over_g if problem.width else quadrature
-        self.log_joint = problem.prior.log_probability(models)
-        self.log_joint += self.method.log_evidence(problem, models, bar)
+        self.kind = kind = SpectraOverG if problem.width else Spectra
+        self.log_joint = problem.prior.log_probability(models) + problem.constant
+        for batch in batches(problem, models, partial(kind.room, problem, drawing=False)):
+            self.log_joint[batch.places] += kind.of(problem, batch).log_integral()
+            bar.update(len(batch.places))
 
     def propose(self, rng: np.random.Generator, size: int) -> Proposals:
         """Independent draws, which need no weights."""
-        picks = rng.choice(len(self.models), size, p=softmax(self.log_joint))
-        values = self.method.draw(self.problem, self.models, picks, rng)
+        problem, (picks, rows) = self.problem, _pick_models(rng, self.log_joint, size)
+        drawn, counts = np.unique(picks, return_counts=True)
+        values = np.zeros((size, len(problem.columns) + 2))
+        for batch in batches(
+            problem, self.models[drawn], partial(self.kind.room, problem, drawing=True)
+        ):
+            draws = self.kind.of(problem, batch).draws(counts[batch.places], rng)
+            for model, columns, draw in zip(drawn[batch.places], batch.columns, draws, strict=True):
+                values[rows[model][:, None], columns], values[rows[model], -1] = draw
         return Proposals(picks, values, np.zeros(size))
 
 
@@ -74,15 +86,12 @@ class Mixture:
 
     def propose(self, rng: np.random.Generator, size: int) -> Proposals:
         """Independent draws, with weights that would all be 1 if Laplace were exact."""
-        picks = rng.choice(len(self.log_joint), size, p=softmax(self.log_joint))
-        order = np.argsort(picks, kind="stable")
-        edges = np.searchsorted(picks[order], np.arange(len(self.log_joint) + 1))
+        picks, rows = _pick_models(rng, self.log_joint, size)
         width = len(self.problem.columns)
         values, log_weights = np.zeros((size, width + len(self.problem.scalars))), np.empty(size)
         for part in self.parts:
             for index, model in enumerate(part.batch.places):
-                own = order[edges[model] : edges[model + 1]]
-                if len(own):
+                if (own := rows.get(model)) is not None:
                     beta, logs, log_weights[own] = self._propose_within(rng, part, index, len(own))
                     values[own[:, None], part.batch.columns[index]] = beta
                     values[own, width + 1 :] = logs
@@ -125,10 +134,26 @@ class Mixture:
         return beta, logs, log_joint - part.log_joint[index] - log_proposal
 
 
+def mixture_of(problem: Problem, models: BoolArray, progress: bool) -> ExactMixture | Mixture:
+    """Weigh these models, exactly if they are Gaussian."""
+    with progress_bar(len(models), "Weighing models", progress, " models") as bar:
+        return (ExactMixture if problem.log_sigma else Mixture)(problem, models, bar)
+
+
 def efficiency(log_weights: FloatArray) -> float:
     """The effective share of the draws."""
     weights = softmax(log_weights)
     return float(1 / (weights @ weights) / len(weights))
+
+
+def _pick_models(
+    rng: np.random.Generator, log_joint: FloatArray, size: int
+) -> tuple[IntArray, dict[int, IntArray]]:
+    """Draws of the model, and for each model that was drawn, its places among them."""
+    picks = rng.choice(len(log_joint), size, p=softmax(log_joint))
+    drawn, counts = np.unique(picks, return_counts=True)
+    places = np.split(np.argsort(picks, kind="stable"), np.cumsum(counts)[:-1])
+    return picks, dict(zip(drawn.tolist(), places, strict=True))
 
 
 def _standard_proposals(

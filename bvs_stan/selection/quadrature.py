@@ -4,14 +4,15 @@ Given sigma a model is conjugate, and along its principal axes its evidence is a
 sum. What is left is an integral over log sigma, which the trapezoid rule does to rounding.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import logsumexp
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
-from bvs_stan.selection.model_stacks import Batch, batches
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.selection.model_stacks import Batch
 from bvs_stan.selection.problem import Problem
 
 COARSE_POINTS = 33
@@ -20,38 +21,6 @@ MOST_POINTS = 4097
 NEGLIGIBLE = 25.0
 # Halving a step squares the rule's error at least, so the finer sum is far better than this.
 AGREEMENT = 1e-4
-
-
-def log_evidence(problem: Problem, models: BoolArray, bar: Any) -> FloatArray:
-    """The log evidence of each model, which the progress bar counts."""
-    result = np.empty(len(models))
-    for batch in batches(problem, models, lambda size: _values(problem, size, COARSE_POINTS)):
-        result[batch.places] = Spectra.of(problem, batch).log_integral()
-        bar.update(len(batch.places))
-    return result + problem.constant
-
-
-def draw(
-    problem: Problem, models: BoolArray, picks: IntArray, rng: np.random.Generator
-) -> FloatArray:
-    """For each pick among the models, an independent draw of its parameters."""
-    drawn, rows = drawn_models(picks)
-    values = np.zeros((len(picks), len(problem.columns) + 2))
-    for batch in batches(problem, models[drawn], lambda size: _values(problem, size, 256)):
-        spectra = Spectra.of(problem, batch)
-        grid, mass = spectra.cumulative()
-        for index, place in enumerate(batch.places):
-            own = rows[place]
-            log_sigma = np.interp(rng.random(len(own)), mass[index], grid[index])
-            values[own[:, None], batch.columns[index]] = spectra.draw(index, log_sigma, rng)
-            values[own, -1] = log_sigma
-    return values
-
-
-def drawn_models(picks: IntArray) -> tuple[IntArray, list[IntArray]]:
-    """The models that were picked, and the places of each among the picks."""
-    drawn, owners = np.unique(picks, return_inverse=True)
-    return drawn, np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
 
 
 @dataclass(frozen=True)
@@ -75,16 +44,18 @@ class Spectra:
         if problem.coupling:
             root = np.linalg.inv(np.linalg.cholesky(batch.precision))
         else:
-            root = np.divide(
-                1,
-                np.sqrt(batch.precision),
-                np.zeros_like(batch.precision),
-                where=batch.precision > 0,
-            )
+            diagonal = np.diagonal(batch.precision, axis1=1, axis2=2)
+            root = np.eye(diagonal.shape[1]) / np.sqrt(diagonal[:, None])
         axes, lengths, images = np.linalg.svd(root @ problem.columns[batch.columns], False)
         projections = images @ problem.response
         residual = np.square(problem.response - (projections[:, None] @ images)[:, 0]).sum(axis=1)
         return cls(problem, root, axes, lengths, projections, residual)
+
+    @staticmethod
+    def room(problem: Problem, size: int, drawing: bool) -> int:
+        """The values that a model of this size needs in memory."""
+        points = DRAWING_POINTS if drawing else COARSE_POINTS
+        return (size + 1) * (size + max(points, len(problem.response)))
 
     @classmethod
     def leaving(cls, problem: Problem, squares: FloatArray) -> Self:
@@ -116,9 +87,12 @@ class Spectra:
         problem, weight = self.problem, np.exp(-2 * log_sigma)
         assert problem.log_sigma is not None
         inflation = 1 + self.lengths[:, :, None] ** 2 * (1.0 if problem.scaled else weight[:, None])
-        squares = self.residual[:, None] + (self.projections[:, None] ** 2 @ (1 / inflation))[:, 0]
-        misfit = np.log(inflation).sum(axis=1) + squares * weight
+        misfit = np.log(inflation).sum(axis=1) + self.squares(inflation) * weight
         return problem.log_sigma.log_density(log_sigma) - problem.count * log_sigma - misfit / 2
+
+    def squares(self, inflation: FloatArray) -> FloatArray:
+        """The sums of squares left, when the prior so inflates the variance along each axis."""
+        return self.residual[:, None] + (self.projections[:, None] ** 2 @ (1 / inflation))[:, 0]
 
     def locate(self) -> tuple[FloatArray, FloatArray]:
         """For each model, a grid that its posterior of log sigma fills, and the heights there."""
@@ -139,14 +113,22 @@ class Spectra:
             low = np.where(filled, low, grid[rows, left])
             high = np.where(filled, high, grid[rows, right])
 
-    def draw(
+    def draws(
+        self, counts: IntArray, rng: np.random.Generator
+    ) -> Iterator[tuple[FloatArray, FloatArray]]:
+        """For each model, so many independent draws of its coefficients and of log sigma."""
+        for model, (grid, mass) in enumerate(zip(*self.cumulative(), strict=True)):
+            log_sigma = np.interp(rng.random(counts[model]), mass, grid)
+            yield self.coefficients(model, log_sigma, 1.0, rng), log_sigma
+
+    def coefficients(
         self,
         model: int,
         log_sigma: FloatArray,
+        widths: FloatArray | float,
         rng: np.random.Generator,
-        widths: FloatArray | float = 1.0,
     ) -> FloatArray:
-        """One model's coefficients, given each log sigma and multiple of the prior's covariance."""
+        """One model's, drawn given each log sigma and multiple of the prior's covariance."""
         axes, lengths, sigma = self.axes[model], self.lengths[model], np.exp(log_sigma)[:, None]
         prior_sd = np.sqrt(widths) * (sigma if self.problem.scaled else 1.0)
         precision = lengths**2 + (sigma / prior_sd) ** 2
@@ -156,7 +138,3 @@ class Spectra:
         # With more columns than rows, the directions off the axes keep their prior.
         free = prior_sd * rng.standard_normal((len(sigma), len(axes)))
         return (free - free @ axes @ axes.T + along @ axes.T) @ self.root[model]
-
-
-def _values(problem: Problem, size: int, points: int) -> int:
-    return (size + 1) * (size + max(points, len(problem.response)))

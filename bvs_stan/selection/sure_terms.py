@@ -16,9 +16,8 @@ from bvs_stan.errors import UnavailableError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
 from bvs_stan.posterior.selection import RESOLVING_ERRORS
-from bvs_stan.progress import progress_bar
 from bvs_stan.selection.evidence import models_to_weigh
-from bvs_stan.selection.importance import ExactMixture
+from bvs_stan.selection.importance import mixture_of
 from bvs_stan.selection.limits import FEW_TERMS
 from bvs_stan.selection.problem import Problem, Solution
 
@@ -71,6 +70,5 @@ def _log_sum_without(problem: Problem, term: int, settings: Settings) -> tuple[f
 def _log_sum(problem: Problem, draws: BoolArray) -> tuple[float, float]:
     """The log of prior times evidence, summed over all models, and its error."""
     models, share, error = models_to_weigh(problem, draws)
-    with progress_bar(len(models), "Weighing models", False) as bar:
-        log_joint = ExactMixture(problem, models, bar).log_joint
+    log_joint = mixture_of(problem, models, progress=False).log_joint
     return float(logsumexp(log_joint)) - math.log(share), error / share

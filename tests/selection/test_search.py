@@ -245,3 +245,10 @@ def test_two_seeds_agree_on_spambase(outside_data):
     one, two = (fit.inclusion() for fit in fits)
     assert not any(fit.problems for fit in fits)
     assert (np.abs(one["pip"] - two["pip"]) < 4 * np.hypot(one["mcse"], two["mcse"]) + 0.005).all()
+
+
+@pytest.mark.slow
+def test_two_sparse_columns_at_most_double_the_fewest_sweeps(outside_data):
+    fit = bvs.select("Class ~ .", outside_data("lending_club"), seed=1)
+    assert fit.posterior.selection.effort <= 2 * 4096
+    assert not fit.problems

@@ -7,12 +7,11 @@ from scipy.special import gammaln
 
 from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.kernels.cholesky import Factor
-from bvs_stan.kernels.gibbs_sweep import Position, run_sweeps
+from bvs_stan.kernels.gibbs_sweep import run_sweeps
 from bvs_stan.kernels.indicators import Indicators
 from bvs_stan.kernels.limits import MOST_INCLUDED
 from bvs_stan.kernels.moves import Plan, Regression
-from bvs_stan.kernels.record import Record
-from bvs_stan.kernels.spike import Spike
+from bvs_stan.kernels.record import Position, Record
 from bvs_stan.kernels.surrogate_state import Point, Space, Surrogate
 from bvs_stan.kernels.surrogate_sweep import run_corrected
 from bvs_stan.selection.laplace import mode_of
@@ -61,7 +60,6 @@ class Chain:
             chances=problem.prior.forced.astype(float),
             terms=np.zeros(len(model) + 2, dtype=np.int64),
         )
-        self.spike = _spike(shared, self.at) if problem.spike else None
         self.space = _space(len(problem.design), self.at)
         self.age = 0
         self.auxiliary_step: AuxiliaryStep | None = None
@@ -109,40 +107,37 @@ class Chain:
                 self.width_step.move(self.rng, self.state.on, self.at.values)
         return sums
 
-    def _sweep(self, index: int, record: Record) -> None:
-        """Either kind of sweep goes on from the Gibbs sweeps' state, and leaves that up to date."""
-        turn, plan, problem = self.turns[index], self.plans[index], self.problem
-        surrogate, at, shared, fit = turn.surrogate, self.at, self.shared, self.fit
-        data = shared.data
+    def _sweep(self, turn: int, record: Record) -> None:
+        plan, shared, data, fit = self.plans[turn], self.shared, self.shared.data, self.fit
         if self.width_step:
             data, fit = self.width_step.applied(data, fit)
-            surrogate = surrogate and self.width_step.surrogate(surrogate)
-        if surrogate is None:
-            gram = fit.posterior.gram
-            whole = gram if problem.logistic and len(gram) and not len(plan.free) else None
-            optional = shared.trials, whole, self.spike, shared.shift_prior, shared.log_sigma_prior
-            run_sweeps(self.rng, data, fit, self.state, plan, at, record, *optional)
+        if surrogate := self.turns[turn].surrogate:
+            self._sweep_under(surrogate, turn, fit, record)
             return
+        gram, priors = fit.posterior.gram, (shared.shift_prior, shared.log_sigma_prior)
+        whole = gram if self.problem.logistic and len(gram) and not len(plan.free) else None
+        optional = shared.trials, whole, shared.spike, *priors
+        run_sweeps(self.rng, data, fit, self.state, plan, self.at, record, *optional)
+
+    def _sweep_under(
+        self, surrogate: Surrogate, turn: int, fit: Regression, record: Record
+    ) -> None:
+        """Corrected sweeps go on from the Gibbs sweeps' state, and leave that up to date."""
+        problem, at, plan, angle = self.problem, self.at, self.plans[turn], self.turns[turn].angle
+        if self.width_step:
+            surrogate = self.width_step.surrogate(surrogate)
         if problem.auxiliaries:
-            rows = surrogate.rows._replace(curves=shared.table.at(at.values))
+            rows = surrogate.rows._replace(curves=self.shared.table.at(at.values))
             surrogate = surrogate._replace(rows=rows)
         posterior = fit.posterior._replace(gram=surrogate.gram)
         fit = fit._replace(posterior=posterior, scores=surrogate.scores)
-        now, space = _point(surrogate, at), self.space._replace(accepted=self.accepted[index])
+        now, space = _point(surrogate, at), self.space._replace(accepted=self.accepted[turn])
         new = Point(*map(np.copy, now))
-        run_corrected(
-            self.rng, surrogate, fit, self.state, plan, turn.angle, now, new, space, record
-        )
+        run_corrected(self.rng, surrogate, fit, self.state, plan, angle, now, new, space, record)
         at.predictor[:] = problem.predictor(at.values)
         if problem.spike:
             at.parts[:] = at.values[: len(now.slab)] - now.slab
             at.spiked[:] = at.parts @ problem.columns
-
-
-def _spike(shared: WorkingRegression, at: Position) -> Spike:
-    problem, (axes, images) = shared.problem, shared.axes
-    along = np.zeros(len(axes))
-    return Spike(problem.spike, problem.wide_spike, axes, images, at.parts, along, at.spiked)
 
 
 def _point(surrogate: Surrogate, at: Position) -> Point:

@@ -7,6 +7,7 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.gibbs_sweep import Data
 from bvs_stan.kernels.slice_sampling import Table
+from bvs_stan.kernels.spike import Spike
 from bvs_stan.kernels.surrogate_state import Surrogate
 from bvs_stan.selection.laplace import mode_of
 from bvs_stan.selection.limits import MOST_GRAM_COLUMNS
@@ -82,12 +83,14 @@ class WorkingRegression:
         return (problem.columns * weights) @ problem.columns.T, prior
 
     @cached_property
-    def axes(self) -> tuple[FloatArray, FloatArray]:
-        """The principal axes of the columns that have a spike, and their linear predictors."""
+    def spike(self) -> Spike | None:
+        """With the principal axes of the columns that have one."""
         problem, first = self.problem, self.problem.starts[0]
+        if not problem.spike:
+            return None
         weighted = problem.columns[first:] * np.sqrt(problem.weights)
         axes = np.pad(np.linalg.svd(weighted, full_matrices=False)[0].T, [(0, 0), (first, 0)])
-        return np.ascontiguousarray(axes), axes @ problem.columns
+        return Spike(problem.spike, problem.wide_spike, axes.copy(), axes @ problem.columns)
 
 
 def _table(prior: Scalar | None) -> Table | None:
