@@ -4,12 +4,13 @@ Values alone lose too much: an id of 007 becomes 7, and so does the level 07 of 
 levels are not in this file. And a row whose every cell is missing must still get its row of output.
 """
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import Line
 from bvs_stan.formula import Design
-from bvs_stan.tables.columns import Column
 from bvs_stan.tables.frames import Table
 
 
@@ -21,20 +22,20 @@ def as_values(table: Table, *designs: Design, with_response: bool = False) -> pd
         for design in designs
         for name in design.coding.inputs(response=with_response, trials=False)
     }
-    for name in table.columns.keys() & inputs:
+    written = cache(table.written) if table.written else None
+    for name in inputs.keys() & set(values):
         fitted = inputs[name]
         known = [] if fitted.dtype.kind in "biuf" else list(fitted.dropna().unique())
-        if any(isinstance(label, str) for label in known):
-            values[name] = _as_labels(table.columns[name], known)
+        if written and any(isinstance(label, str) for label in known):
+            values[name] = _as_labels(written()[name], values[name], known)
     values = _by_line(values, table)
     return values.set_axis(row_labels(table, values.index.to_numpy()))
 
 
 def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
     """These columns as the file has them, after any row names, which are headed `row_names`."""
-    rows = table.frame[names].reset_index(drop=True)
-    for name in table.columns.keys() & names:
-        rows[name] = table.columns[name].written()
+    cells = table.written() if table.written and names else table.frame
+    rows = cells[names].reset_index(drop=True)
     if table.row_names is not None:
         rows.insert(0, row_names, table.row_names.to_numpy(dtype=object))
     return _by_line(rows, table)
@@ -43,7 +44,7 @@ def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
 def row_labels(table: Table, lines: np.ndarray) -> pd.Index:
     """The rows at these lines by name, or else by line. A table that has no text counts from 1."""
     if table.row_names is None:
-        return pd.Index(list(map(Line, lines)), object) if table.columns else pd.Index(lines)
+        return pd.Index([*map(Line, lines.tolist())], object) if table.written else pd.Index(lines)
     if len(lines) == len(table.lines):
         return table.row_names
     names = dict(zip(table.lines, table.row_names, strict=True))
@@ -52,13 +53,17 @@ def row_labels(table: Table, lines: np.ndarray) -> pd.Index:
 
 def _by_line(rows: pd.DataFrame, table: Table) -> pd.DataFrame:
     """The rows labelled by their lines, with the file's empty rows among them."""
-    return rows.set_axis(table.lines).reindex(np.sort(np.r_[table.lines, table.empty_lines]))
+    return rows.set_axis(table.lines).reindex(np.sort(np.r_[table.lines, *table.empty_lines]))
 
 
-def _as_labels(column: Column, known: list[str]) -> pd.Series:
+def _as_labels(written: pd.Series, values: pd.Series, known: list[str]) -> pd.Series:
     """The cells as written, or as the reader respelled those of the fitted file: 1,5 as 1.5."""
-    written = column.written()
-    if column.respelled is None:
-        return written
-    respelled = column.respelled.to_pandas()
-    return written.mask(respelled.isin(known) & ~written.isin(known), respelled)
+    respelled = values
+    if values.dtype.kind in "if":
+        numbers = pd.to_numeric(known, errors="coerce")
+        labels = {n: label for n, label in zip(numbers, known, strict=True) if pd.notna(n)}
+        # A plain number is not respelled, so 7 is not the level 07.
+        respelled = values.map(labels).where(
+            pd.to_numeric(written, errors="coerce").astype(float) != values
+        )
+    return written.mask(respelled.isin(known) & written.notna() & ~written.isin(known), respelled)

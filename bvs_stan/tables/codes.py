@@ -26,24 +26,15 @@ def checked_codes(na: Any) -> Codes:
     return {name: set(map(_spelling, codes)) for name, codes in lists.items()}
 
 
-def codes_by_column(na: Codes, names: list[str]) -> dict[int, set[str]]:
-    """The codes of each column that has any, by its position."""
+def without_codes(frame: pd.DataFrame, names: list[str], na: Codes) -> pd.DataFrame:
+    """The frame, whose columns have these names, with its codes missing."""
     for name in na.keys() - {None, *names}:
         raise OptionError(f"na names {name!r}, which is not a column. {suggestion(name, names)}")
-    codes = [na.get(None, set()) | na.get(name, set()) for name in names]
-    return {position: own for position, own in enumerate(codes) if own}
-
-
-def is_code(value: object, codes: set[str]) -> bool:
-    return _spelling(value) in codes
-
-
-def without_codes(frame: pd.DataFrame, na: Codes) -> pd.DataFrame:
-    """A frame of typed columns, with its codes missing."""
-    for position, codes in codes_by_column(na, list(frame)).items():
-        column = frame.iloc[:, position]
-        if found := [value for value in column.dropna().unique() if is_code(value, codes)]:
-            frame.isetitem(position, column.mask(column.isin(found)))
+    for position, name in enumerate(names):
+        if codes := na.get(None, set()) | na.get(name, set()):
+            column = frame.iloc[:, position]
+            if found := [value for value in column.dropna().unique() if _spelling(value) in codes]:
+                frame.isetitem(position, column.mask(column.isin(found)))
     return frame
 
 

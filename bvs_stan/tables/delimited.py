@@ -1,4 +1,4 @@
-"""CSV and its relatives, from bytes to a grid."""
+"""CSV and its relatives, from bytes to rows."""
 
 import codecs
 import csv
@@ -8,25 +8,34 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.tables import limits
+from bvs_stan.tables.clean import count, read_clean
 from bvs_stan.tables.columns import is_number
-from bvs_stan.tables.grid import Cells, Grid, matches, tidy, to_columns
-from bvs_stan.tables.sources import arrow_file
+from bvs_stan.tables.header import split_header
+from bvs_stan.tables.rows import Body, Row, gather, tidy
 
 # A tie goes to the earliest, since commas also turn up inside numbers and text.
 _SEPARATORS = "\t;|,"
-_SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_SEP_LINE = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
-def split(data: bytes, encoding: str | None, sep: str | None) -> Grid:
-    """The cells of a text file."""
-    data = _as_utf8(data, encoding)
+def split(data: bytes, file: Path, options: dict[str, Any]) -> Body:
+    """The names and cells of a text file."""
+    if "encoding" in options or not _is_tidy_utf8(data):
+        data = tidy(_decoded(bytes(data), options.get("encoding"))).encode()
+    sep = options.get("sep")
+    if data.find(b"\0") >= 0:
+        raise DataError(
+            "The file is neither text nor in a format that is read. Export the table as CSV or, if "
+            "it is text, pass encoding= (such as 'utf-16-le')."
+        )
     if declared := _SEP_LINE.match(data):
         sep, data = sep or declared[1].decode(), data[declared.end() :]
     sample = list(islice(filter(str.strip, _lines(data)), 10))
@@ -35,52 +44,47 @@ def split(data: bytes, encoding: str | None, sep: str | None) -> Grid:
     if len("".join(sample)) < 20_000:
         sample = list(islice(filter(str.strip, _lines(data)), 100))
     sep = sep or _separator(sample)
-    width = _shape(sample, sep)[0]
-    height = max(_count(data, b"\n"), _count(data, b"\r")) + (data[-1] not in b"\r\n")
+    width, tail = _shape(sample, sep)[0], data[-100:]
+    end = "\n" if data.find(b"\n") >= 0 else "\r"
+    height = count(data, end) + 1 - tail[len(tail.rstrip(b"\r\n")) :].count(end.encode())
     limits.check_shape(height, width)
 
-    if sep != " " and (columns := _regular(data, sep, width, height)):
-        starts, fields = np.arange(1, height + 1), np.full(height, width)
-    else:
-        shapes: list[tuple[int, int]] = []
-        columns = to_columns(_evened(data, sep, width, shapes), width)
-        starts, fields = np.array(shapes).T
     quoted = sample[len(sample) // 2].startswith('"')
-    return Grid(columns, starts, fields, np.broadcast_to(False, (len(starts), width)), sep, quoted)
+    top = split_header(_rows(data, sep), width, options.get("header"), sep, quoted)
+    plain = sep == "\t" or (sep != " " and data.find(b"\t") < 0)
+    body = plain and read_clean(data, file, top, height, sep, options.get("decimal"))
+    return body or gather((row for row in _rows(data, sep) if row.line > top.end), top.names, sep)
 
 
-def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+def _is_tidy_utf8(data: bytes) -> bool:
+    """Whether a large file can be spared its decoding.
+
+    A no-break space is C2 A0. Separate accents, and all else that needs tidying, start from CC.
+    """
+    highest = np.frombuffer(data, np.uint8)[3 * (data[:3] == codecs.BOM_UTF8) :].max(initial=0)
+    if (
+        highest < 128
+        or highest >= 0xCC
+        or (data.find(b"\xc2") >= 0 and data.find(b"\xc2\xa0") >= 0)
+    ):
+        return highest < 128
+    ends = pa.py_buffer(np.array([0, len(data)], np.int64))
+    with suppress(pa.ArrowInvalid):
+        pa.LargeStringArray.from_buffers(1, ends, pa.py_buffer(data)).validate(full=True)
+        return True
+    return False
+
+
+def _decoded(data: bytes, encoding: str | None) -> str:
+    from charset_normalizer import from_bytes
+
     try:
-        if encoding is None and _is_tidy_utf8(bare := data.removeprefix(codecs.BOM_UTF8)):
-            data = bare
-        else:
-            data = tidy(_detected(data) if encoding is None else data.decode(encoding)).encode()
+        if encoding is not None:
+            return data.decode(encoding)
     except UnicodeError as error:
         raise DataError(f"The file is not {encoding} text ({error}). Change encoding=.") from error
     except (LookupError, TypeError) as error:
         raise OptionError(f"encoding must be a name such as 'cp1252', not {encoding!r}.") from error
-    if b"\0" in data:
-        raise DataError(
-            "The file is neither text nor in a format that is read. Export the table as CSV or, if "
-            "it is text, pass encoding= (such as 'utf-16-le')."
-        )
-    return data
-
-
-def _is_tidy_utf8(data: bytes) -> bool:
-    """Whether the accents are in order, which spares a large file its decoding."""
-    if data.isascii():
-        return True
-    codes = np.frombuffer(data, np.uint8)
-    near = codes > 127
-    near[:-1] |= near[1:]  # The letter before an accent may be part of it.
-    accents = codes[near].tobytes().decode(errors="replace")
-    return "\ufffd" not in accents and tidy(accents) == accents
-
-
-def _detected(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
     # Its scores are tuned to prose, and take a UTF-8 "AÇÃO" in a table for Windows-1252. With
     # nothing to score, a byte-order mark decides, or else the first encoding that is valid.
     known = ["utf_8", "cp1252", "utf_16"]
@@ -88,16 +92,14 @@ def _detected(data: bytes) -> str:
     if match and match.encoding != "cp1252":
         return str(match)
     text = data.decode(errors="replace")
-    strays = text.count("\ufffd")
     # Bytes of other encodings seldom happen to form a UTF-8 accent.
-    if "\0" not in text and len(text) - len(text.encode("ascii", "ignore")) > 1.2 * strays:
+    accents = len(text) - len(text.encode("ascii", "ignore"))
+    if "\0" not in text and (match is None or accents > 1.2 * text.count("\ufffd")):
         before = text[: text.find("\ufffd")].split("\n")
         raise DataError(
-            f"Line {len(before)} has a byte that is not UTF-8, after {before[-1][-30:]!r}, but "
-            "other accents are. Retype that character or, for another encoding, pass encoding=."
+            f"Line {len(before)} has a byte that is not UTF-8, after {before[-1][-30:]!r}. Retype "
+            "that character or, if the file has another encoding, pass encoding=."
         )
-    if match is None and "\0" not in text:
-        raise DataError("The text is not UTF-8, Windows-1252 or UTF-16. Name it with encoding=.")
     return str(match or text)
 
 
@@ -131,6 +133,8 @@ def _separator(sample: list[str]) -> str:
 def _shape(sample: list[str], sep: str) -> tuple[int, int, int]:
     """The usual number of fields, how many lines have it, and the fields of a possible header."""
     lines = [_spaced(line) for line in sample] if sep == " " else sample
+    if not any(sep in line for line in lines):
+        return 1, 0, 1
     records: list[list[str]] = []
     with suppress(csv.Error):  # Reported, with its line, when the whole file is read.
         records.extend(csv.reader(lines, delimiter=sep, skipinitialspace=True))
@@ -150,64 +154,19 @@ def _spaced(line: str) -> str:
 
 
 def _lines(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8")
+    return io.TextIOWrapper(pa.BufferReader(data), "utf-8-sig")
 
 
-def _count(data: bytes, byte: bytes) -> int:
-    """As bytes.count, which takes a third of the time that parsing does."""
-    blocks = np.array_split(np.frombuffer(data, np.uint8), len(data) // 2**18 + 1)
-    return sum(int(np.count_nonzero(part == ord(byte))) for part in blocks) if byte in data else 0
-
-
-def _regular(data: bytes, sep: str, width: int, height: int) -> list[Cells] | None:
-    """Arrow's columns, if each line is one whole row. It cannot tell the line of any other."""
-    from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
-
-    names = list(map(str, range(width)))
-    try:
-        columns = read_csv(
-            arrow_file(data),
-            # Every block makes a chunk of every column, so a wide table needs long blocks.
-            ReadOptions(column_names=names, block_size=max(2**22, min(width * 2**15, 2**29))),
-            ParseOptions(delimiter=sep, ignore_empty_lines=False),
-            ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-        ).columns
-    except pa.ArrowInvalid:
-        return None
-    for j, cells in enumerate(columns if b" " in data or b"\t" in data else []):
-        if any(map(_is_padded, cells.chunks)):
-            columns[j] = pc.ascii_trim_whitespace(cells)
-            # After a space, Arrow takes a quotation mark for text.
-            if matches(columns[j], '".*').any():
-                return None
-    return columns if len(columns[0]) == height else None
-
-
-def _is_padded(cells: pa.StringArray) -> bool:
-    """Whether a cell may start or end with a space, which is quicker to see than to trim."""
-    _, offsets, content = cells.buffers()
-    text = np.frombuffer(content or b"", np.uint8)
-    if text.min(initial=255) > ord(" "):
-        return False
-    ends = np.frombuffer(offsets, np.int32, len(cells) + 1)
-    return min(text.take(at, mode="clip").min() for at in (ends, ends - 1)) <= ord(" ")
-
-
-def _evened(
-    data: bytes, sep: str, width: int, shapes: list[tuple[int, int]]
-) -> Iterator[list[str]]:
-    """Each record at the common width; its line and true width are added to `shapes`."""
-    if b'" ' in data and sep != " ":
-        data = re.sub(f'" +(?=[{re.escape(sep)}\r\n])'.encode(), b'"', data)
-    lines = (_spaced(line) + "\n" for line in _lines(data)) if sep == " " else _lines(data)
+def _rows(data: bytes, sep: str) -> Iterator[Row]:
+    padded_quote = re.compile(f'" +(?=[{re.escape(sep)}\n]|$)')
+    lines = (
+        _spaced(line) + "\n" if sep == " " else padded_quote.sub('"', line) for line in _lines(data)
+    )
     reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True), 1
     try:
         for record in reader:
-            while len(record) > width and not record[-1].strip():
-                record.pop()
-            shapes.append((line, len(record)))
+            yield Row(line, list(map(str.strip, record)))
             line = reader.line_num + 1
-            yield record if len(record) == width else (record + [""] * width)[:width]
     except csv.Error as error:
         raise DataError(
             f"Line {line} has a quotation mark that is not closed, or an overlong cell ({error}). "

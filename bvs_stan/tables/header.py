@@ -1,54 +1,73 @@
 """Finding the line that names the columns, among titles, export details and units."""
 
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
 import numpy as np
 
 from bvs_stan.errors import DataError, DataWarning, warn
 from bvs_stan.tables.columns import MISSING_AMONG_NUMBERS, is_number
-from bvs_stan.tables.grid import Grid, is_filled
+from bvs_stan.tables.rows import Row
 
-_SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 100
 
 
-def split_header(grid: Grid, header: int | None) -> tuple[list[str], Grid]:
-    """The column names, and the rows below them. `header` is a line number, or 0 for none."""
-    if header == 0:
-        names = [f"column{j}" if is_filled(c).any() else "" for j, c in enumerate(grid.columns, 1)]
-        return names, grid
-    if header is not None and header not in grid.lines:
+class Header(NamedTuple):
+    """The names of the columns, the last line above the data, and the first rows of data."""
+
+    names: list[str]
+    end: int
+    below: list[Row]
+
+
+def split_header(
+    rows: Iterable[Row], width: int, header: int | None, sep: str | None, quoted: bool
+) -> Header:
+    """`header` is a line number, 0 if there is none, or None to find it."""
+    filled = (row for row in rows if any(row.cells) and row.line >= (header or 0))
+    sample = list(islice(filled, 100 if width < 500 else 20))
+    if header and (not sample or sample[0].line != header):
         raise DataError(f"header={header}, but that line is empty. Lines count from 1.")
-    start = int(np.searchsorted(grid.lines, header or 0))
-    top = _Top(grid.take(np.arange(start, min(start + _SAMPLE_ROWS, len(grid.lines)))))
+    if not sample:
+        raise DataError("The file is empty.")
+    if header == 0:
+        used = {j for row in sample for j, cell in enumerate(row.cells) if cell}
+        return Header([f"column{j + 1}" if j in used else "" for j in range(width)], 0, sample)
+    top = _Top(sample, width, sep == " ")
     found = below = top.find_header() if header is None else 0
     while top.holds_labels(below := below + 1):
         warn(f"Skipped line {top.lines[below]}, which holds units or labels.", DataWarning)
-    body = grid.take(np.arange(start + below, len(grid.lines)))
-    return _names(grid, start + found, body), body
+    if below == len(sample):
+        raise DataError("The file has a header but no rows of data.")
+    end = sample[below - 1].line + "".join(sample[below - 1].cells).count("\n")
+    return Header(_names(sample[found], sample[below:], width, sep, quoted), end, sample[below:])
 
 
 class _Top:
     """The first rows of a file, with each cell marked as a number, a word or neither."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.lines, self.spaced = grid.lines, grid.sep == " "
-        self.whole = grid.fields == len(grid.columns)
-        columns = [column.to_pylist() for column in grid.columns[:_SAMPLE_COLUMNS]]
-        self.cells = np.array(columns, dtype=object).T
+    def __init__(self, rows: list[Row], width: int, spaced: bool) -> None:
+        self.lines, self.spaced = [row.line for row in rows], spaced
+        fields, shown = np.array([len(row.cells) for row in rows]), min(width, _SAMPLE_COLUMNS)
+        self.whole = fields == width
+        self.cells = np.array([(row.cells + [""] * shown)[:shown] for row in rows], dtype=object)
         self.filled = self.cells != ""
         self.numbers = np.vectorize(is_number)(self.cells)
-        words = ~self.numbers & ~np.isin(self.cells, MISSING_AMONG_NUMBERS)
+        words = ~self.numbers & ~np.isin(self.cells, list(MISSING_AMONG_NUMBERS))
         from_first_number = np.logical_or.accumulate(self.numbers)
-        self.numeric = self.numbers.sum(0) > (words & from_first_number).sum(0)
+        numeric = self.numbers.sum(0) > (words & from_first_number).sum(0)
         # Words above numbers are what tells a header from data.
-        self.labels = (words & self.numeric).sum(1)
+        self.labels = (words & numeric).sum(1)
         # A remark beside the table must not make its row look wider than the header.
         in_use = 2 * self.filled.sum(0) >= self.filled.sum(0).max()
         self.spread = (self.filled & in_use).sum(1)
         # R and pandas leave the column of row names unnamed.
-        one_short = grid.fields == len(grid.columns) - 1
+        one_short = fields == width - 1
         unnamed_first = ~self.filled[:, 0] & self.filled[:, 1:2].any(1)
         self.spread += in_use[0] & (unnamed_first | (one_short & (self.spread > 1)))
-        self.spread[[cell.startswith("# ") for cell in columns[0]]] = 0  # Comments lose any tie.
+        comments = [cell.startswith("# ") for cell in self.cells[:, 0]]
+        self.spread[comments] = 0
 
     def find_header(self) -> int:
         """The first row with most words above numbers, and then with most cells."""
@@ -68,11 +87,14 @@ class _Top:
                 f"line with the names, such as header={self.lines[row]}."
             )
         if (rival := self._rival(row)) is not None:
-            first, second = sorted([row, rival])
+            both = sorted([row, rival])
+            lines = [
+                f"{self.lines[i]} ({', '.join(self.cells[i, self.filled[i]][:3])[:60]!r})"
+                for i in both
+            ]
             raise DataError(
-                f"Line {self.lines[first]} ({self._opening(first)!r}) and line "
-                f"{self.lines[second]} ({self._opening(second)!r}) could each name the columns. "
-                f"Pass header={self.lines[first]} or header={self.lines[second]}."
+                f"Line {lines[0]} and line {lines[1]} could each name the columns. Pass "
+                f"header={self.lines[both[0]]} or header={self.lines[both[1]]}."
             )
         return row
 
@@ -101,9 +123,8 @@ class _Top:
     def _rival(self, row: int) -> int | None:
         """Another row with as good a claim, or one above that would be lost as a title."""
         like_data = self.numbers[row].any()
-        enough = (
-            self.spread[row] if self.labels[row] and not like_data else self.spread[row] // 2 + 1
-        )
+        sure = self.labels[row] and not like_data
+        enough = self.spread[row] if sure else self.spread[row] // 2 + 1
         for above in range(row):
             touching = self.lines[row] - self.lines[above] == row - above
             if (touching or like_data) and self.spread[above] >= enough:
@@ -123,29 +144,27 @@ class _Top:
                 return None if repeated else int(after_gap)
         return None
 
-    def _opening(self, row: int) -> str:
-        return ", ".join(self.cells[row, self.filled[row]][:3])[:60]
 
-
-def _names(grid: Grid, row: int, body: Grid) -> list[str]:
+def _names(header: Row, rows: list[Row], width: int, sep: str | None, quoted: bool) -> list[str]:
     """The header's cells, moved right if it leaves out the row names, as R's write.table does."""
-    names, count = [" ".join(cell.split()) for cell in grid.row(row)], grid.fields[row]
-    if count <= len(names) and not any(is_filled(c).any() for c in body.columns[count:]):
-        return names
-    labels = body.columns[0].to_pandas()
-    counted = labels.str.isdecimal().all() and labels[0] in ("0", "1")
+    names = [" ".join(cell.split()) for cell in header.cells]
+    if not any(names[width:]) and not any(any(row.cells[len(names) : width]) for row in rows):
+        return names[:width]
+    labels = [row.cells[0] for row in rows if len(row.cells) == width] or [""]
+    counted = "".join(labels).isdecimal() and labels[0] in ("0", "1")
     # A header that has merely lost a name looks the same, so the labels must be as R writes them.
-    spelled = grid.sep in (" ", "\t") and not is_number(labels[0]) and " " not in "".join(names)
-    if count == len(names) - 1 and labels.is_unique and (grid.quoted or counted or spelled):
-        if not (grid.quoted or grid.sep == " " or (counted and grid.sep == "\t")):
+    spelled = sep in (" ", "\t") and not is_number(labels[0]) and " " not in "".join(names)
+    distinct = len(set(labels)) == len(labels)
+    if len(names) == width - 1 and distinct and (quoted or counted or spelled):
+        if not (quoted or sep == " " or (counted and sep == "\t")):
             warn(
                 f"The header is one name short, so {labels[0]!r} and the rest of the first column "
                 f"were taken for R's row names. If they are {names[0]!r}, complete the header.",
                 DataWarning,
             )
-        return ["", *names[:-1]]
+        return ["", *names]
     raise DataError(
-        f"The header on line {grid.lines[row]} has {count} fields, but most lines have "
-        f"{len(names)}. Give every column a name, quote values that contain the separator, or "
-        "pass header= or sep= (sep='whitespace' if spaces and tabs are mixed)."
+        f"The header on line {header.line} has {len(names)} fields, but most lines have {width}. "
+        "Give every column a name, quote values that contain the separator, or pass header= or "
+        "sep= (sep='whitespace' if spaces and tabs are mixed)."
     )

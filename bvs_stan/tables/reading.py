@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -91,13 +92,13 @@ def read_file(path: str | os.PathLike[str], na: Any = None, **options: Any) -> T
     file, given = file_path(path), {k: _checked(k, v) for k, v in options.items() if v is not None}
     try:
         data, sheet = sources.content(file, given.pop("sheet", None))
-        return _table(data, sheet, checked_codes(na), given)
+        return _table(data, file, sheet, checked_codes(na), given)
     except (DataError, LimitError) as error:
         name = "Standard input" if str(file) == "-" else file
         raise type(error)(f"{name}: {error}") from error.__cause__
 
 
-def _table(data: bytes, sheet: str | None, na: Codes, given: dict[str, Any]) -> Table:
+def _table(data: bytes, file: Path, sheet: str | None, na: Codes, given: dict[str, Any]) -> Table:
     if unread := _format(data, _UNREAD):
         raise DataError(f"This is {unread}, which is not read. Save the table in it as CSV.")
     kind = _format(data, _FORMATS) or "text file"
@@ -106,16 +107,16 @@ def _table(data: bytes, sheet: str | None, na: Codes, given: dict[str, Any]) -> 
         if name not in allowed.get(kind, []):
             raise OptionError(f"{name}= does not apply to this {kind}; leave it out.")
     if kind == "text file":
-        grid = delimited.split(data, given.get("encoding"), given.get("sep"))
-        return to_table(grid, given.get("header"), given.get("decimal"), na)
+        return to_table(delimited.split(data, file, given), given.get("decimal"), na)
     with sources.reading(kind):
         if kind == "workbook":
-            grid = workbook.read_sheet(data, sheet)
-            return to_table(grid, given.get("header"), given.get("decimal"), na)
-        frame, labels = typed.read(data, kind, sheet)
-        check_names(list(frame := frame.rename(columns=str)))
+            body = workbook.read_sheet(bytes(data), sheet, given.get("header"))
+            return to_table(body, given.get("decimal"), na)
+        frame, labels = typed.read(bytes(data), kind, sheet)
+        check_names(names := list(frame := frame.rename(columns=str)))
         # A code may be given as the number or as its label.
-        return Table.of(without_codes(typed.with_labels(without_codes(frame, na), labels), na))
+        frame = typed.with_labels(without_codes(frame, names, na), labels)
+        return Table.of(without_codes(frame, names, na))
 
 
 def _format(data: bytes, starts: dict[str, bytes]) -> str | None:

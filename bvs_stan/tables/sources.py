@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import mmap
 import sys
 import zipfile
 from collections.abc import Collection, Iterator
@@ -25,7 +26,7 @@ def content(file: Path, sheet: str | None) -> tuple[bytes, str | None]:
     """The unpacked bytes, and `sheet` unless it has served to pick a file from a zip."""
     data = _read(file)
     with reading("archive"):
-        if data.startswith(b"PK\x03\x04"):
+        if data[:4] == b"PK\x03\x04":
             archive = zipfile.ZipFile(io.BytesIO(data))
             if _OFFICE_PARTS.isdisjoint(names := archive.namelist()):
                 # A Mac adds hidden files to every zip.
@@ -33,7 +34,7 @@ def content(file: Path, sheet: str | None) -> tuple[bytes, str | None]:
                 chosen, sheet = (names[0], sheet) if len(names) == 1 else (pick(names, sheet), None)
                 data = _within_limit(archive.open(chosen))
         for start, codec in _COMPRESSED.items():
-            if data.startswith(start):
+            if data[: len(start)] == start:
                 data = _within_limit(codec.open(io.BytesIO(data)))
     return data, sheet
 
@@ -74,7 +75,7 @@ def arrow_file(data: bytes) -> pa.BufferReader:
     return pa.BufferReader(copy)
 
 
-def _read(file: Path) -> bytes:
+def _read(file: Path) -> Any:
     try:
         if str(file) == "-":
             return _within_limit(sys.stdin.buffer) if sys.stdin else b""
@@ -82,7 +83,10 @@ def _read(file: Path) -> bytes:
         if not (file.is_file() or file.is_fifo()):
             raise DataError("This is a folder or a device. Give the name of a file.")
         with file.open("rb") as stream:
-            return stream.read() if file.is_file() else _within_limit(stream)
+            if not file.is_file() or file.stat().st_size < 2**22:
+                return _within_limit(stream)
+            # Copying a large file into memory would take half as long as parsing it.
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
         raise DataError(f"{error.strerror}. Check the name and the folder.") from error
 

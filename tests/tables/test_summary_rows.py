@@ -52,6 +52,36 @@ def test_summaries_are_left_out_whatever_their_label(read, layout, rows):
         assert_frame_equal(read("name,a,b\n" + LAYOUTS[layout](people(rows))), people(rows))
 
 
+@pytest.mark.parametrize("on_top", [False, True])
+@pytest.mark.parametrize("statistic", ["median", "std", "min", "max", "count"])
+def test_a_lone_statistic_is_left_out(read, statistic, on_top):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(170, 9, (40, 3)).round(2), columns=list("abc"))
+    row = frame.agg([statistic]).round(3)
+    with pytest.warns(DataWarning, match=f"line {2 if on_top else 42}"):
+        found = read(pd.concat([row, frame] if on_top else [frame, row]).to_csv(index=False))
+    assert_frame_equal(found, frame)
+
+
+@pytest.mark.parametrize("layout", ["sum", "mean and SD", "sum on top", "described"])
+def test_summaries_of_a_long_table(read, layout):
+    frame = people(6000)
+    with pytest.warns(DataWarning, match="summaries"):
+        assert_frame_equal(read("name,a,b\n" + LAYOUTS[layout](frame)), frame)
+
+
+def test_an_unlabelled_mean_of_a_long_table(read):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6000, 2)), columns=["a", "b"])
+    with pytest.warns(DataWarning, match="line 6002, 6003"):
+        found = read(pd.concat([frame, frame.agg(["mean", "std"])]).to_csv(index=False))
+    assert_frame_equal(found, frame)
+
+
+def test_the_total_of_a_few_rows_needs_no_label(read):
+    with pytest.warns(DataWarning, match="line 7"):
+        assert len(read("region,sales\nN,41\nS,37\nE,52\nW,48\nC,29\n甲,207\n")) == 5
+
+
 def test_an_unknown_row_beside_a_total_is_refused(read):
     with pytest.raises(DataError, match=r"Line 32 .* line 33"):
         read("name,a,b\n" + lines(people(), "sum") + "p30,41,5.5\n")
@@ -80,6 +110,9 @@ def test_a_total_may_hold_a_ratio(read):
     [
         "dose,y\n" + "10,yes\n20,no\n30,no\n" * 20,
         "t,p\n150,20\n200,20\n150,60\n200,60\n175,40\n",
+        "gdp,rate\n1570.5,0.38\n1568.7,0.38\n"
+        + "".join(f"{1600 + i * i}.5,{i}.25\n" for i in range(30)),
+        "id,rate\n" + "".join(f"{i},0\n" * 9 + f"{i},{190.5 + i}\n" * 4 for i in range(50, 60)),
         "x,y\n" + "0,0\n" * 20,
         "i,x\n" + "".join(f"{i},{2**i}\n" for i in range(20)),
     ],

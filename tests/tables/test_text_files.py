@@ -93,7 +93,7 @@ def test_last_rows_that_only_resemble_a_footer_are_kept(read):
     assert len(read(COMMAS + "Recife,,,\n")) == 6
     assert len(read("a,b\n1,0\n0,1\n0,0\n1,1\n")) == 4
     with pytest.warns(DataWarning, match="Line 4 .* kept"):
-        assert read("firm,sales\nShell,10\nBP,7\nTotal,12\n")["sales"].tolist() == [10, 7, 12]
+        assert read("firm,sales\nShell,10\nBP,7\nTotal,17\n")["sales"].tolist() == [10, 7, 17]
 
 
 @pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ",")])
@@ -150,6 +150,44 @@ def test_a_stray_word_leaves_the_numbers_recognisable(read, row):
     expected.insert(row, "approx. 4")
     frame = read("y;x\n" + "".join(f"{i};{cell}\n" for i, cell in enumerate(cells)))
     assert frame.to_dict("list") == {"y": [0, 1, 2, 3], "x": expected}
+
+
+LONG = "".join(f"{i * 7 % 13},{i * 5 % 11}.25,g{i % 3}\n" for i in range(300))
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("0x1F,1.5,g1", ["0x1F", 1.5, "g1"]),
+        ("1,1.5, g1 ", [1, 1.5, "g1"]),
+        ('1,1.5, "g, 1"', [1, 1.5, "g, 1"]),
+        ('1,"1,234.5",g1', [1, 1234.5, "g1"]),
+        ("1,.,?", [1, np.nan, "?"]),
+        ("99999999999999999999,1.5,g1", [1e20, 1.5, "g1"]),
+        ("NA,NA,NA", [np.nan] * 3),
+    ],
+)
+def test_an_unusual_line_far_down_is_read_as_it_would_be_at_the_top(read, line, expected):
+    frame = read(f"a,b,g\n{LONG}{line}\n{LONG}")
+    assert pd.Series(expected).equals(pd.Series(frame.iloc[300].tolist()))
+    assert len(frame) == 601
+
+
+@pytest.mark.parametrize("line", ["1,2.5", '1,"2,5"', "1,2.5,g1,4"])
+def test_a_ragged_line_far_down_is_named(read, line):
+    with pytest.raises(DataError, match=r"Line 303 .* fields"):
+        read(f'a,b,g\n{LONG}1,2.5,"x,y"\n{line}\n{LONG}')
+
+
+def test_an_empty_row_far_down_is_left_out(read):
+    assert_frame_equal(read(f"a,b,g\n{LONG},,\n{LONG}"), read(f"a,b,g\n{LONG}{LONG}"))
+
+
+def test_a_decimal_comma_far_down_decides_the_other_columns(read):
+    rows = "".join(f"{i % 7};{1 + i % 5}.250\n" for i in range(300))
+    with pytest.raises(DataError, match="decimal="):
+        read(f"a;b\n{rows}")
+    assert read(f"a;b\n{rows}0,5;3.250\n")["b"].min() == 1250
 
 
 def test_a_remark_beside_the_table_is_not_a_header(read):

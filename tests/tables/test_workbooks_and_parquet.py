@@ -152,7 +152,7 @@ def test_text_that_is_stored_once_counts_wherever_it_is_used(tmp_path, monkeypat
         archive.writestr("[Content_Types].xml", "")
         archive.writestr("xl/workbook.xml", "")
         archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'a' * 1000}</t></si></sst>")
-        archive.writestr("xl/worksheets/1.xml", f'<s><dimension ref="A1:A600"/>{rows}</s>')
+        archive.writestr("xl/worksheets/1.xml", f"<s>{rows}</s>")
     text = f'office:value-type="string" office:string-value="{"a" * 1000}"'
     ods(tmp_path / "a.ods", ods_row(text, rows=600))
     for name in ("a.parquet", "a.xlsx", "a.ods"):
@@ -165,7 +165,7 @@ def test_text_files_past_the_limits(tmp_path):
     path.write_text("," * limits.MAX_COLUMNS + "x\n")
     with pytest.raises(LimitError, match="100,001 columns"):
         read_table(path)
-    path.write_text("x," * 9_999 + "x\n" + "\n" * 5_000)
+    path.write_text("x," * 9_999 + "x\n" + "1\n" * 5_000)
     with pytest.raises(LimitError, match="50,010,000 cells"):
         read_table(path)
     with path.open("wb") as file:
