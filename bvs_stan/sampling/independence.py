@@ -6,6 +6,7 @@ The chain is exact whatever the proposal, but a poor one sticks, so its fit is c
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -30,6 +31,8 @@ LOWEST_EFFICIENCY, HEAVIEST_WEIGHT = 0.4, 25.0
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
 _TAILS_TRIED = 7
+# So many tails are followed, by differences over this many SDs and a step of at most that many.
+_RIDGES, _PACE, _LONGEST_STEP = 4, 0.5, 2.0
 # Under this much work, a few milliseconds' worth, batches and threads cost more than they save.
 _BATCH_WORK = 2**25
 
@@ -132,22 +135,47 @@ def _tails_that_reach(target: Target, proposal: Proposal, pilot: Weighed) -> tup
     # Coefficients that are exactly normal, given sigma, have no tail to miss.
     values = near["aux"] if target.standard_normal else np.hstack([near["theta"], near["aux"]])
     directions = (values[1:] - values[0]).T
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    directions = _unit(np.vstack([directions, -directions]))
+
+    def height(u: FloatArray) -> FloatArray:
+        return proposal.weigh(target, u).log_weight + proposal.log_density(u)
+
+    if not target.standard_normal:
+        directions = np.vstack([directions, _nearer_the_ridges(height, directions)])
     # Among many dimensions a t crowds its centre, so weights on an axis are misleadingly low. The
     # other coordinates are moved out, either way, to the distance at which draws lie.
     size = len(proposal.mean)
     aside = np.resize([1.0, -1.0], size) * math.sqrt(max(1 - TAIL_SDS**2 / size, 0))
     aside = aside - (directions @ aside)[:, None] * directions
-    far = TAIL_SDS * np.vstack([directions, -directions])
-    aside = np.tile(aside, (2, 1))
-    u = np.vstack([far + aside, far - aside])
-    log_mean = np.logaddexp.reduce(pilot.log_weight) - math.log(PILOT_DRAWS)
-    log_density = proposal.weigh(target, u).log_weight + proposal.log_density(u) - log_mean
+    u = np.vstack([TAIL_SDS * directions + aside, TAIL_SDS * directions - aside])
+    log_density = height(u) - np.logaddexp.reduce(pilot.log_weight) + math.log(PILOT_DRAWS)
     for df in np.geomspace(proposal.df, 2 + proposal.df / 10, _TAILS_TRIED):
         log_weight = log_density - replace(proposal, df=df).log_density(u)
         if log_weight.reshape(2, -1).mean(axis=0).max() < math.log(HEAVIEST_TAIL_WEIGHT):
             return df, True
     return df, False
+
+
+def _nearer_the_ridges(
+    height: Callable[[FloatArray], FloatArray], directions: FloatArray
+) -> FloatArray:
+    """The few directions whose far points are highest, each turned uphill by a Newton step.
+
+    A tail can curve away from its parameter's direction, as when a larger nu needs a larger sigma.
+    Whitening makes the curvature about 1, so the step is the slope.
+    """
+    ahead = directions[np.argsort(-height(TAIL_SDS * directions))[:_RIDGES]]
+    size = ahead.shape[1]
+    around = TAIL_SDS * ahead[:, None] + _PACE * np.eye(size + 1, size, -1)
+    heights = height(around.reshape(-1, size)).reshape(len(ahead), -1)
+    step = np.nan_to_num(heights[:, 1:] - heights[:, :1], posinf=0, neginf=0) / _PACE
+    step -= np.vecdot(step, ahead)[:, None] * ahead
+    step /= np.maximum(np.linalg.norm(step, axis=1, keepdims=True) / _LONGEST_STEP, 1)
+    return _unit(TAIL_SDS * ahead + step)
+
+
+def _unit(rows: FloatArray) -> FloatArray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def _fits(log_weight: FloatArray) -> bool:

@@ -99,6 +99,22 @@ def test_a_long_tail_is_noticed_among_many_columns():
     assert any("fits poorly" in str(one.message) for one in heard)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tail_that_curves_is_noticed(seed):
+    """With so few counts, a slope can be far out, but only where the counts are very dispersed."""
+    data = pd.DataFrame(
+        {
+            "y": [0, 0, 0, 0, 2, 0, 1, 0, 0, 0, 0, 0],
+            "a": [0.7, 0.2, 0.3, -0.9, 0.8, 1.4, 0.6, -0.8, 0.2, 0.2, 1.0, 0.3],
+            "b": [0.9, 1.0, 1.3, 2.3, 0.4, 0.2, 0.2, 1.7, 0.1, 0.1, 2.4, 0.1],
+            "c": [0.7, 2.9, 1.4, 0.5, 0.7, 0.2, 0.4, 4.7, 0.2, 13.1, 0.8, 0.6],
+        }
+    )
+    with pytest.warns(SamplingWarning) as heard:
+        bvs.stan_glm("y ~ .", data, family="negative_binomial", algorithm="independence", seed=seed)
+    assert any("fits poorly" in str(one.message) for one in heard)
+
+
 @pytest.mark.parametrize("prob", [0.01, 0.5, 0.9, 0.9999])
 def test_an_interval_of_prediction_has_the_quantiles_of_the_draws(prob):
     data = regression("binomial", 80, 2)
