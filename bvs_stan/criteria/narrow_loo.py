@@ -26,8 +26,10 @@ def narrow_loo(
         log_lik = log_likelihood(family, cases, rows[narrow.places], *draws.on_grid(narrow))
         middle = log_lik @ chances
         fall = middle[:, None] - log_lik
-        # Carried on to the furthest draw, no ratio is much over twice their mean.
-        even = np.abs(fall).max(axis=1) * draws.radius / NODE < REACH
+        # Carried on to the furthest draw, no ratio is much over twice their mean. A row of high
+        # leverage that is fitted well has little slope, but a bend, which the central point shows.
+        slope, bend = np.abs(fall).max(axis=1) / NODE, np.abs(fall[:, len(chances) // 2])
+        even = slope * draws.radius + bend * draws.radius**2 < REACH
         done, ratios = narrow.places[even], np.exp(fall[even])
         mean = ratios @ chances
         elpd[done] = middle[even] - np.log(mean)
@@ -43,9 +45,8 @@ class _Parabola:
         points, width = draws.grid[0], draws.z.shape[1]
         squares = (points[:, :, None] * points[:, None]).reshape(len(points), -1)
         self.z, self.size = draws.z, points.shape[1]
-        self.fitting = np.linalg.pinv(np.column_stack([np.ones(len(points)), points, squares]))[
-            1:
-        ].T
+        powers = np.column_stack([np.ones(len(points)), points, squares])
+        self.fitting = np.linalg.pinv(powers)[1:].T
         self.slope, self.bend = np.zeros(width), np.zeros((width, width))
 
     def add(self, on_grid: FloatArray, loadings: FloatArray) -> None:

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy import stats
+from scipy.special import expit, logsumexp
 
 import bvs_stan as bvs
 from bvs_stan.posterior import narrow_rows
@@ -48,6 +50,16 @@ def test_loo_is_that_of_every_draw(fit, monkeypatch):
     )
     assert found.mcse == pytest.approx(expected.mcse, rel=0.02)
     assert found.problems == expected.problems
+
+
+def test_loo_of_a_few_rows_that_hold_most_trials_is_that_of_every_draw():
+    data = DATA.assign(y=np.arange(ROWS) // 4 % 2, m=1, g=np.arange(ROWS) % 4)
+    data.loc[:15, ["y", "m", "o"]] = 50_000, 100_000, 0
+    fit = bvs.stan_glm("y ~ o + C(g)", data, trials="m", iter=1000, seed=1)
+    log_lik = stats.binom.logpmf(50_000, 100_000, fit.posterior_epred(data[:16]).T)
+    smoothed = array_stats.psislw(log_lik)[0]
+    expected = logsumexp(smoothed + log_lik, axis=1) - logsumexp(smoothed, axis=1)
+    assert_allclose(bvs.loo(fit).pointwise[:16], expected, rtol=0, atol=3e-4)
 
 
 def test_predictions_are_those_of_every_draw(fit):
