@@ -29,7 +29,7 @@ parameters {
   vector[(1 + tilted) * (K + S + A)] z;
 }
 transformed parameters {
-  vector[A] aux = auxiliaries_jacobian(segment(z, K + S + 1, A), aux_mode, aux_root, aux_lower);
+  vector[A] aux = auxiliaries_jacobian(tail(head(z, K + S + A), A), aux_mode, aux_root, aux_lower);
   real noise = has_sigma ? aux[1] : 1;
   vector[P] local_scale;
   real tau; // the global scale

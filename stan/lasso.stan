@@ -35,7 +35,7 @@ parameters {
 }
 transformed parameters {
   real lambda = positive_jacobian(log_scales_jacobian(segment(z, K + 1, S), scale_settings))[1];
-  vector[A] aux = auxiliaries_jacobian(segment(z, K + S + 1, A),
+  vector[A] aux = auxiliaries_jacobian(tail(head(z, K + S + A), A),
                                        aux_centre(lambda, has_sigma, aux_mode, pilot_penalty,
                                                   information, response, least_rss),
                                        aux_root, aux_lower);
