@@ -66,7 +66,7 @@ def towers(row: np.ndarray, block: np.ndarray) -> bool:
 
 def oddity(values: np.ndarray, words: pd.DataFrame) -> np.ndarray:
     """The digits by which each row stands out, as a summary does and data seldom does."""
-    units, words = np.nan_to_num(_unit(values), nan=1), words.iloc[:, :12]
+    units = np.nan_to_num(_unit(values), nan=1)
     signs = [
         np.isnan(values).any(axis=0) | words.isna().to_numpy(bool).any(axis=1),
         2 * np.isnan(values).sum(axis=0) > len(values),

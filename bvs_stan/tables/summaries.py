@@ -13,6 +13,11 @@ from bvs_stan.tables.coincidence import as_statistic, as_total, nearly_sums, odd
 _CERTAIN, _LIKELY = 4.0, 1.0
 _MOST_COLUMNS, _MOST_STATISTICS, _LONGEST_BLOCK = 12, 10, 2000
 _DOWN, _UP = slice(None), slice(None, None, -1)
+# A label is never enough. It settles a statistic that has too few digits to prove itself.
+_LABEL = (
+    r"(?i)(grand |overall )?(tota(ls?|is)|s[ou]m+[ae]?|gesamt|mean|average|média|mediana?|sd)"
+    r"( ge\w*ral)?:?"
+)
 
 
 @np.errstate(all="ignore")
@@ -27,7 +32,9 @@ def summary_lines(frame: pd.DataFrame) -> list[int]:
     used = sorted(measured, key=lambda j: np.isnan(values[j, [0, -1]]).sum())[:_MOST_COLUMNS]
     if not used or len(frame) < 3:
         return []
-    values, hints = values[used], oddity(values[used], ends.drop(columns=numbers.columns))
+    words = ends.drop(columns=numbers.columns).iloc[:, :_MOST_COLUMNS]
+    values, hints = values[used], oddity(values[used], words)
+    hints[_labelled(words)] = _CERTAIN + 1
     if middle:
         if not any(_may_be_summarised(values[:, way], hints[way]) for way in (_DOWN, _UP)):
             return []
@@ -41,13 +48,24 @@ def summary_lines(frame: pd.DataFrame) -> list[int]:
         if rows := _summaries(values[:, way], hints[way], frame.index[way]):
             return sorted(frame.index[way][rows])
     for way in (_DOWN, _UP):
-        if nearly_sums(values[:, way][:, -1:], values[:, way][:, :-1]):
+        last, rest = values[:, way][:, -1:], values[:, way][:, :-1]
+        if hints[way][-1] > _CERTAIN or nearly_sums(last, rest):
             warn(
                 f"Line {frame.index[way][-1]} looks like a total, but its numbers do not prove it, "
                 "so it was kept. Delete it if it is not data.",
                 DataWarning,
             )
     return []
+
+
+def _labelled(words: pd.DataFrame) -> np.ndarray:
+    """The last rows that a label calls a summary. A grade such as "average" is also above them."""
+    found = np.zeros(len(words), bool)
+    for _, cells in words.select_dtypes(["object", "string"]).items():
+        foot = cells[-_MOST_STATISTICS:].astype(str).str.fullmatch(_LABEL, na=False).to_numpy(bool)
+        if foot.any():
+            found[-len(foot) :] |= foot & ~cells.duplicated(keep=False).to_numpy()[-len(foot) :]
+    return found
 
 
 def _may_be_summarised(values: np.ndarray, hints: np.ndarray) -> bool:
@@ -72,7 +90,7 @@ def _summaries(values: np.ndarray, hints: np.ndarray, lines: pd.Index) -> list[i
     for start in range(height - 1, max(height - _MOST_STATISTICS, 2) - 1, -1):
         digits = as_statistic(values[:, start:], values[:, :start])
         # Each statistic beside the best adds a digit, and each row tried takes some away.
-        proofs = (digits + hints[start:])[digits > 0]
+        proofs = (digits + hints[start:])[(digits > 0) | (hints[start:] > _CERTAIN)]
         evidence = proofs.max(initial=0) + len(np.unique(proofs)) - 1 - 2 * np.log10(len(digits))
         if not np.isnan(digits).any() and evidence >= best:
             best, found = evidence, list(range(start, height))

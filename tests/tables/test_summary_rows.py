@@ -77,6 +77,16 @@ def test_an_unlabelled_mean_of_a_long_table(read):
     assert_frame_equal(found, frame)
 
 
+@pytest.mark.parametrize("row", ["Total,130", "Mean,43.3", "Média,43", "Median,41", "SD,7.8"])
+def test_a_label_settles_what_few_digits_cannot(read, row):
+    with pytest.warns(DataWarning, match="summaries .line 5"):
+        assert read(f"region,sales\nN,41\nS,37\nE,52\n{row}\n")["sales"].tolist() == [41, 37, 52]
+
+
+def test_a_grade_called_average_is_data(read):
+    assert len(read("grade,score\naverage,41\ngood,52\npoor,33\naverage,42\n")) == 4
+
+
 def test_the_total_of_a_few_rows_needs_no_label(read):
     with pytest.warns(DataWarning, match="line 7"):
         assert len(read("region,sales\nN,41\nS,37\nE,52\nW,48\nC,29\n甲,207\n")) == 5

@@ -93,7 +93,7 @@ def test_last_rows_that_only_resemble_a_footer_are_kept(read):
     assert len(read(COMMAS + "Recife,,,\n")) == 6
     assert len(read("a,b\n1,0\n0,1\n0,0\n1,1\n")) == 4
     with pytest.warns(DataWarning, match="Line 4 .* kept"):
-        assert read("firm,sales\nShell,10\nBP,7\nTotal,17\n")["sales"].tolist() == [10, 7, 17]
+        assert read("firm,sales\nShell,10\nBP,7\nTotal,12\n")["sales"].tolist() == [10, 7, 12]
 
 
 @pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ",")])
