@@ -134,7 +134,9 @@ class Mixture:
         return beta, logs, log_joint - part.log_joint[index] - log_proposal
 
 
-def mixture_of(problem: Problem, models: BoolArray, progress: bool) -> ExactMixture | Mixture:
+def mixture_of(
+    problem: Problem, models: BoolArray, progress: bool | None
+) -> ExactMixture | Mixture:
     """Weigh these models, exactly if they are Gaussian."""
     with progress_bar(len(models), "Weighing models", progress, " models") as bar:
         return (ExactMixture if problem.log_sigma else Mixture)(problem, models, bar)

@@ -18,15 +18,17 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.selection.laplace import fit_auxiliaries
 from bvs_stan.selection.problem import Problem
 
-CANDIDATES_PER_AUXILIARY = 6
-SCATTER_IN_SDS = 1.3
-# Some moves are wide, for the long tail of a parameter at which the likelihood levels off.
-STRETCHES = (1, 1, 6)
+# Candidates for each auxiliary. On few rows Python's own share is most of the cost, so there are as
+# many as take this number of values of the likelihood.
+FEWEST_CANDIDATES, MOST_CANDIDATES, CHEAP_VALUES = 6, 48, 8000
+# In SDs. The usual scatter is this times the cube root of the number of candidates. One move in
+# three is wide, for the long tail of a parameter at which the likelihood levels off.
+USUAL_SCATTER, WIDE_SCATTER = 0.72, 8.0
 
 
 @dataclass(frozen=True)
 class AuxiliaryStep:
-    """`root` is that of the scatter's covariance, in the auxiliaries' logs."""
+    """`root` is that of the covariance of the auxiliaries' logs."""
 
     problem: Problem
     root: FloatArray
@@ -36,13 +38,14 @@ class AuxiliaryStep:
         """For chains that are near this parameter vector."""
         eta, logs = problem.predictor(values), values[len(problem.columns) + 1 :]
         roots = fit_auxiliaries(problem, eta[None], logs[None], np.zeros(1))[1]
-        return cls(problem, SCATTER_IN_SDS * roots[0])
+        return cls(problem, roots[0])
 
     def move(self, rng: np.random.Generator, eta: FloatArray, values: FloatArray) -> None:
         """Update the logs that end `values`."""
         size = len(self.root)
-        noise = rng.standard_normal((CANDIDATES_PER_AUXILIARY * size, size))
-        noise *= STRETCHES[rng.integers(len(STRETCHES))]
+        count = min(max(CHEAP_VALUES // (len(eta) * size), FEWEST_CANDIDATES), MOST_CANDIDATES)
+        scatter = USUAL_SCATTER * count ** (1 / 3) if rng.integers(3) else WIDE_SCATTER
+        noise = scatter * rng.standard_normal((count * size, size))
         candidates = values[-size:] + (noise - noise[0]) @ self.root.T
         heights = self.problem.log_joint(np.tile(eta, (len(noise), 1)), candidates)
         values[-size:] = candidates[np.argmax(heights + rng.gumbel(size=len(noise)))]

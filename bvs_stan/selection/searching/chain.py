@@ -24,9 +24,7 @@ from bvs_stan.selection.searching.working_regression import EMPTY, WorkingRegres
 
 # Up to this many columns, a logit's Gibbs sweep keeps the Gram entries that it has worked out.
 MOST_REMEMBERED_COLUMNS = 300
-# A step of the auxiliaries is made in Python, which on small data costs as much as many sweeps. So
-# a long run makes about one for each draw that it keeps, and at most this many sweeps apart.
-FEWEST_AUXILIARY_SWEEPS, MOST_AUXILIARY_SWEEPS = 2, 16
+SWEEPS_PER_AUXILIARY_STEP = 2
 
 
 class Chain:
@@ -95,8 +93,7 @@ class Chain:
             turn = int(self.ends.searchsorted(place, side="right"))
             most = self.ends[turn] - place
             if self.auxiliary_step:
-                apart = max(self.kept.stride, FEWEST_AUXILIARY_SWEEPS)
-                most = min(most, apart, MOST_AUXILIARY_SWEEPS)
+                most = min(most, SWEEPS_PER_AUXILIARY_STEP)
                 self.auxiliary_step.move(self.rng, self.at.predictor, self.at.values)
             if self.width_step:
                 most = min(most, self.width_step.sweeps - self.age % self.width_step.sweeps)
