@@ -8,12 +8,12 @@ References
 Vehtari, Mononen, Tolvanen, Sivula and Winther (2016), JMLR 17(103), 1-38.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from typing import Self
 
 import numpy as np
-from scipy.special import logsumexp
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.model.blocks import Blocks, some_draws
@@ -45,77 +45,112 @@ def integrated_row(fit: Fitted, row: int) -> tuple[FloatArray, FloatArray] | Non
         return None
     eta = all_etas(cases_of(observations).take(members), parameters)
     slots = effects.start + group.take(slice(row, row + 1)).slots[0]
-    level = _Level(
-        observations.family,
-        {one.name: parameters[one.name] for one in observations.family.auxiliaries},
-        observations.rate[members, None],
-        eta - group.x[members] @ parameters[EFFECTS].T[slots],
-        np.einsum("ia,dab->bid", group.x[members], parameters[ROOT][:, columns, columns]),
-    )
+    root = parameters[ROOT][:, columns, columns].T
+    aux = {one.name: parameters[one.name] for one in observations.family.auxiliaries}
+    rest, loadings = eta - group.x[members] @ parameters[EFFECTS].T[slots], group.x[members] @ root
     weights, is_row = observations.frequency[members], members == row
-    one_copy = is_row * weights / observations.copies[row]
-    seen, unseen = (level.terms(own, *rule) for own in (weights, weights - one_copy))
-    log_lik = logsumexp(seen[1], axis=0) - logsumexp(unseen[1], axis=0)
+    y = observations.rate[members]
+
+    def terms(own: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        kept = own > 0
+        level = _Level(observations.family, aux, y[kept], own[kept], rest[kept], loadings[:, kept])
+        return level.terms(*rule)
+
+    *_, seen = terms(weights)
+    mode, axes, unseen = terms(weights - is_row * weights / observations.copies[row])
+    log_total = _log_total(unseen)
+    # One node for each draw, chosen by its weight, stands for the effects.
+    marks = fit.settings.rng(f"effects without row {row}").random(len(log_total))
+    chosen = (np.exp(unseen[:-1] - log_total).cumsum(axis=0) < marks).sum(axis=0)
+    b = mode + np.einsum("abd,da->bd", axes, rule[0][chosen])
+    left_out = rest[is_row][0] + (loadings[:, is_row][:, 0] * b).sum(axis=0)
     constant = observations.family.log_constant(observations.y[[row]], observations.trials[[row]])
-    # One point of the rule for each draw, chosen by its weight, stands for the effects.
-    noise = fit.settings.rng(f"effects without row {row}").gumbel(size=unseen[1].shape)
-    chosen = unseen[0][(unseen[1] + noise).argmax(axis=0), np.arange(len(log_lik))]
     power = observations.weights[row] / observations.copies[row]
-    return level.eta(chosen, slice(None))[is_row][0], log_lik + power * constant
+    return left_out, _log_total(seen) - log_total + power * constant
+
+
+def _log_total(logs: FloatArray) -> FloatArray:
+    """Over the nodes. SciPy's logsumexp would take as long as the terms themselves."""
+    highest = logs.max(axis=0)
+    return highest + np.log(np.exp(logs - highest).sum(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
 class _Level:
     """One level's rows, whose linear predictor is `rest` plus `loadings` times a standard normal b.
 
-    `rest` is by row and draw, and `loadings` has one such array for each entry of b.
+    `rest` is by row and draw, and `loadings` has one such array for each entry of b. The draws are
+    the last axis of every array, since NumPy is slow along short ones.
     """
 
     family: Family
     aux: Blocks
     y: FloatArray
+    weights: FloatArray
     rest: FloatArray
     loadings: FloatArray
 
-    def eta(self, b: FloatArray, draws: slice | IntArray) -> FloatArray:
-        return self.rest[:, draws] + np.einsum("bid,db->id", self.loadings[..., draws], b)
-
     def terms(
-        self, weights: FloatArray, nodes: FloatArray, log_weights: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        """By node and draw: b, and its term of the integral of the likelihood times b's density."""
-        width, _, size = self.loadings.shape
-        curvature = np.empty((size, width, width))
+        self, nodes: FloatArray, log_weights: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """b's mode, the axes along which the nodes lie from there, and the terms of the integral.
 
-        def heights(b: FloatArray, draws: slice | IntArray) -> FloatArray:
-            kernel = self.family.kernel(self.y, self.eta(b, draws), some_draws(self.aux, draws))
-            return weights[weights > 0] @ kernel[weights > 0] - (b**2).sum(axis=1) / 2
+        Those are logs by node and draw, of the likelihood times b's density.
+        """
+        width, _, size = self.loadings.shape
+        axes = np.empty((width, width, size))
+
+        def heights(b: FloatArray, draws: IntArray) -> FloatArray:
+            level, b = self._take(draws), b.T.copy()
+            return level._heights(b, level._eta(b))
 
         def steps(b: FloatArray, draws: IntArray) -> tuple[FloatArray, FloatArray]:
-            own, loadings = some_draws(self.aux, draws), self.loadings[..., draws]
+            level, b = self._take(draws), b.T.copy()
             score, weight = self.family.score_and_curvature(
-                self.y, weights[:, None], self.eta(b, draws), own
+                self.y[:, None], self.weights[:, None], level._eta(b), level.aux
             )
-            gradient = np.einsum("bid,id->db", loadings, score) - b
-            curvature[draws] = np.eye(width) + np.einsum(
-                "aid,bid->dab", loadings * weight, loadings
-            )
-            move = _solved(curvature[draws], gradient)
-            return move, (move * gradient).sum(axis=1)
+            gradient = (level.loadings * score).sum(axis=1) - b
+            curvature = np.einsum("aid,bid->abd", level.loadings * weight, level.loadings)
+            axes[..., draws] = own = _inverse_root(np.eye(width)[..., None] + curvature)
+            along = (own * gradient).sum(axis=1)
+            return (own * along[:, None]).sum(axis=0).T, (along**2).sum(axis=0)
 
         settled = 1e-12 if self.family.linear else _SETTLED
-        mode = maximise_many(heights, steps, np.zeros((size, width)), settled)[0]
-        root = curvature**-0.5 if width == 1 else np.linalg.inv(np.linalg.cholesky(curvature)).mT
-        points = mode + np.einsum("dab,nb->nda", root, nodes)
+        mode = maximise_many(heights, steps, np.zeros((size, width)), settled)[0].T.copy()
+        # b and the linear predictor both move in straight lines with the nodes.
+        centre = np.vstack([mode, self._eta(mode)])
+        moves = np.hstack([axes, np.einsum("abd,bid->aid", axes, self.loadings)]).reshape(width, -1)
+        points = (centre + np.dot(node, moves).reshape(-1, size) for node in nodes)
         with np.errstate(over="ignore"):
-            found = np.array([heights(b, slice(None)) for b in points])
-        return points, found + log_weights[:, None] + np.log(root.diagonal(0, 1, 2)).sum(axis=1)
+            found = np.array([self._heights(one[:width], one[width:]) for one in points])
+        found += self.family.summed_rest(self.y, self.weights, self.aux)
+        return mode, axes, found + log_weights[:, None] + np.log(axes.diagonal().T).sum(axis=0)
+
+    def _take(self, draws: IntArray) -> Self:
+        if len(draws) == self.rest.shape[1]:
+            return self
+        rest, loadings = (one.take(draws, axis=-1) for one in (self.rest, self.loadings))
+        return replace(self, aux=some_draws(self.aux, draws), rest=rest, loadings=loadings)
+
+    def _eta(self, b: FloatArray) -> FloatArray:
+        return self.rest + np.einsum("bid,bd->id", self.loadings, b)
+
+    def _heights(self, b: FloatArray, eta: FloatArray) -> FloatArray:
+        kernel = self.family.summed_in_eta(self.y, self.weights, eta, self.aux)
+        return kernel - np.einsum("bd,bd->d", b, b) / 2
 
 
-def _solved(matrices: FloatArray, vectors: FloatArray) -> FloatArray:
-    if vectors.shape[1] == 1:
-        return vectors / matrices[:, 0]
-    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+def _inverse_root(matrices: FloatArray) -> FloatArray:
+    """The inverse of each draw's Cholesky factor. LAPACK would take them one by one."""
+    rest, found = matrices.copy(), np.zeros_like(matrices)
+    for a in range(len(rest)):
+        pivot = np.sqrt(rest[a, a])
+        below = rest[a + 1 :, a, None] / pivot
+        found[a, a] = 1
+        found[a] /= pivot
+        found[a + 1 :] -= below * found[a]
+        rest[a + 1 :, a + 1 :] -= below * below[:, 0]
+    return found
 
 
 def _rule(family: Family, width: int) -> tuple[FloatArray, FloatArray] | None:
