@@ -20,7 +20,14 @@ from bvs_stan.criteria.elpd import KFOLD_CURE, Elpd
 from bvs_stan.criteria.integrated import integrated_row
 from bvs_stan.criteria.narrow_loo import narrow_loo
 from bvs_stan.criteria.once_per_fit import criterion
-from bvs_stan.criteria.psis import NEGLIGIBLE, ROUNDING, LeftOut, highest_trusted_k, leave_out
+from bvs_stan.criteria.psis import (
+    NEGLIGIBLE,
+    ROUNDING,
+    LeftOut,
+    highest_trusted_k,
+    leave_out,
+    leverage,
+)
 from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.posterior import Fitted, Posterior, arviz, diagnostics
 from bvs_stan.posterior.long_tails import central_draw
@@ -31,9 +38,9 @@ from bvs_stan.progress import progress_bar
 MOST_ROWS_WORTH_REFITTING = 10
 # A response this many SDs from its prediction is an outlier.
 _OUTLYING = 2.5
-# Past this Pareto k a row's group effect is integrated out. It is below the limit of trust, since
-# an estimate of k is lowest just when the draws have missed the tail.
-INTEGRATING_K = 0.3
+# Past this Pareto k a row gets a second look: its group effect is integrated out, or its leverage
+# found. It is below the limit of trust, since k is lowest just when the draws miss the tail.
+DOUBTFUL_K = 0.3
 _VALUES_A_THREAD = 16 * BLOCK_VALUES
 
 
@@ -171,8 +178,12 @@ def left_out_blocks(
 
     def leave_out_rows(these: IntArray, eta: FloatArray, log_lik: FloatArray) -> LeftOut:
         found = leave_out(log_lik, r_eff, smooth_all, constant)
-        for place in np.flatnonzero(found.pareto_k > INTEGRATING_K) if cases.groups else ():
-            if integrated := integrated_row(fit, these[place]):
+        for place in np.flatnonzero(found.pareto_k > DOUBTFUL_K):
+            if not cases.groups:
+                (true_k,) = leverage(eta[[place]], log_lik[[place]])
+                if found.pareto_k[place] <= highest_trusted_k(fit.posterior.size) < true_k:
+                    found.pareto_k[place] = true_k
+            elif integrated := integrated_row(fit, these[place]):
                 eta[place], marginal = integrated
                 again = leave_out(marginal[None], r_eff, True, constant)
                 found.weights[place], found.elpd[place] = again.weights[0], again.elpd[0]

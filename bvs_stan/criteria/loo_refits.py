@@ -22,6 +22,7 @@ from bvs_stan.criteria.held_out import (
 )
 from bvs_stan.criteria.loo import Loo, left_out_blocks
 from bvs_stan.criteria.many_fits import each_fit
+from bvs_stan.criteria.psis import leverage
 from bvs_stan.errors import UnavailableError
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.model import Settings
@@ -72,25 +73,11 @@ def refit_unreliable_rows(result: Loo) -> Loo:
 
 
 def _leverage(fit: Fitted) -> FloatArray:
-    """The share of what is known of each row's linear predictor that comes from the row itself.
-
-    Under a normal posterior this is the row's true Pareto k. The estimated k is lowest just when
-    the draws miss the tail and the ELPD is too high, so it cannot choose the rows alone. Leverage
-    is the curvature of the log likelihood over the bulk of the draws, which chance hardly moves.
-    """
     first, group = fit.model.observations.distinct
     if fit.model.observations.groups:
         return np.zeros(len(group))  # it would come from the row's own effect, which LOO integrates
-    leverage = np.empty(len(first))
-    for rows, eta, log_lik in log_likelihoods(fit, cases_of(fit.model.observations).take(first)):
-        z = eta - eta.mean(axis=1, keepdims=True)
-        z /= np.maximum(z.std(axis=1, keepdims=True), 1e-150)
-        # What a line in z leaves of its square.
-        square = z**2
-        square -= square.mean(axis=1, keepdims=True) + (square * z).mean(axis=1, keepdims=True) * z
-        varying = log_lik - log_lik.mean(axis=1, keepdims=True)
-        leverage[rows] = -2 * (varying * square).sum(axis=1) / ((square**2).sum(axis=1) + 1e-9)
-    return leverage[group]
+    parts = log_likelihoods(fit, cases_of(fit.model.observations).take(first))
+    return np.concatenate([leverage(eta, log_lik) for _, eta, log_lik in parts])[group]
 
 
 def _bridged(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:

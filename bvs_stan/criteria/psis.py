@@ -68,6 +68,22 @@ def leave_out(
     return LeftOut(weights, elpd, lpd, pareto_k)
 
 
+def leverage(eta: FloatArray, log_lik: FloatArray) -> FloatArray:
+    """The share of what is known of each row's linear predictor that comes from the row itself.
+
+    Under a normal posterior this is the row's true Pareto k. The estimated k is lowest just when
+    the draws miss the tail and the ELPD is too high, so it cannot choose the rows alone. Leverage
+    is the curvature of the log likelihood over the bulk of the draws, which chance hardly moves.
+    """
+    z = eta - eta.mean(axis=1, keepdims=True)
+    z /= np.maximum(z.std(axis=1, keepdims=True), 1e-150)
+    # What a line in z leaves of its square.
+    square = z**2
+    square -= square.mean(axis=1, keepdims=True) + (square * z).mean(axis=1, keepdims=True) * z
+    varying = log_lik - log_lik.mean(axis=1, keepdims=True)
+    return -2 * (varying * square).sum(axis=1) / ((square**2).sum(axis=1) + 1e-9)
+
+
 def highest_trusted_k(draws: int) -> float:
     """The Pareto k up to which this many draws give a reliable estimate (Vehtari et al. 2024)."""
     return min(1 - 1 / math.log10(draws), 0.7)

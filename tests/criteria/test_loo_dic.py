@@ -114,3 +114,17 @@ def test_rows_that_every_draw_predicts_with_near_certainty_raise_no_alarm():
     log_lik = -np.log1p(1e-7 * tail)[None]
     assert leave_out(log_lik, 1).pareto_k > 0.7
     assert leave_out(log_lik, 1, constant=NEGLIGIBLE).pareto_k == -np.inf
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+def test_a_level_of_one_row_is_unreliable_even_when_the_draws_hide_its_tail():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"y": rng.normal(size=60), "g": ["solo", *"pq" * 29, "p"]})
+    hidden = 0
+    # Under this prior the row's leverage, which is its true k, is about 0.85.
+    for seed in range(15):
+        fit = bvs.stan_glm("y ~ g", data, prior=bvs.normal(0, 2.2), seed=seed, progress=False)
+        hidden += arviz.psis(fit.log_lik().to_numpy()[:, 0], 1)[1] < 0.7
+        assert 0 in bvs.loo(fit).unreliable
+    assert hidden
