@@ -106,6 +106,15 @@ class Expansion:
         """Every level's own block of Z' W Z, as a stack for each factor."""
         return [_grams(one, self.weight) for one in self.rows.groups]
 
+    @property
+    def spread(self) -> FloatArray:
+        """The SD of each row's group terms, each factor's effects being given all else."""
+        variance = np.zeros(len(self.weight))
+        for one, gram, precision in zip(self.rows.groups, self.grams, self.precisions, strict=True):
+            covariance = np.linalg.inv(gram + precision)[one.level]
+            variance += np.einsum("ia,iab,ib->i", one.x, covariance, one.x)
+        return np.sqrt(variance)
+
     @cached_property
     def response(self) -> FloatArray:
         """How the other effects' mean follows each column of `coupling`."""

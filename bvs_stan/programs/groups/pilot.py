@@ -1,4 +1,12 @@
-"""A model with group terms at one value of its scales: the mode there, and the expansion at it."""
+"""A model with group terms at one value of its scales, and the normal that is nearest to it there.
+
+A small group leaves its effects uncertain and skewed. The joint mode would then be far from the
+mean, and shrink the coefficients, so each row's log likelihood is averaged over that uncertainty.
+
+References
+----------
+Ormerod and Wand (2012), Journal of Computational and Graphical Statistics 21, 2-17.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +20,7 @@ from bvs_stan.arrays import CentredRows, FloatArray, triangular_factor, weighted
 from bvs_stan.model import Model
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import Reduced
-from bvs_stan.model.groups import EFFECTS, ROOT, placed
+from bvs_stan.model.groups import ROOT, placed
 from bvs_stan.model.observations.grouped import reduce_grouped
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.shrinkage import Shrinkage
@@ -27,7 +35,9 @@ MOST_JOINT_EFFECTS = 64
 FOLLOWING_WORK, FEW_JOINT, FEW_LEVELS, WORK_FOR_FEW_LEVELS = 3e5, 8, 30, 3e6
 # Under a shrinkage prior, more slopes than this follow their scales one by one.
 MOST_DENSE_SLOPES = 150
-_SETTLED = 1e-2
+_SETTLED, _SETTLED_SPREAD, _MOST_SPREADS = 1e-2, 0.1, 6
+_NODES, _CHANCES = np.polynomial.hermite_e.hermegauss(7)
+_CHANCES /= _CHANCES.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +130,14 @@ class Arrangement:
 class Pilot:
     """The coefficients and the effects at `point`, given one draw of the scales' `blocks`.
 
+    `spread` is the SD that the effects give each row's linear predictor, if that matters.
     `rotation`, if any, is applied to the basis.
     """
 
     arrangement: Arrangement
     blocks: Blocks
     point: FloatArray
+    spread: FloatArray | None = None
     rotation: FloatArray | None = None
 
     @classmethod
@@ -136,10 +148,22 @@ class Pilot:
         return cls(arrangement, blocks, point).moved(blocks)
 
     def moved(self, blocks: Blocks) -> Self:
-        """The mode at other scales."""
+        """The pilot at other scales."""
+        pilot = replace(self, blocks=blocks)
+        if self.arrangement.model.family.linear:
+            return pilot._climbed()
+        spread = pilot.expansion.spread
+        for _ in range(_MOST_SPREADS):
+            pilot = replace(pilot, spread=spread)._climbed()
+            before, spread = spread, pilot.expansion.spread
+            if np.abs(spread - before).max(initial=0) < _SETTLED_SPREAD:
+                break
+        return pilot
+
+    def _climbed(self) -> Self:
         found = newton.maximise(
-            lambda point: replace(self, blocks=blocks, point=point).height,
-            lambda point: replace(self, blocks=blocks, point=point).step(),
+            lambda point: replace(self, point=point).height,
+            lambda point: replace(self, point=point).step(),
             self.point,
             _SETTLED,
         )
@@ -163,10 +187,12 @@ class Pilot:
 
     @property
     def height(self) -> float:
-        model, rows = self.arrangement.model, self.arrangement.rows
-        draw = {**self.blocks, "theta": self.theta[None], EFFECTS: self.effects[None]}
+        """The log posterior, up to a term that only the scales and the spread change."""
+        family, rows = self.arrangement.model.family, self.arrangement.rows
+        eta, chances = self._predictors()
+        log_lik = family.summed_in_eta(rows.y, rows.weights, eta, self.blocks) @ chances
         squares = self._ridge @ self.b**2 + self._squares(self.effects)
-        return float(model.family.total_log_lik(rows, draw)[0] + self._penalty[0] - squares / 2)
+        return float(log_lik + self._penalty[0] - squares / 2)
 
     def step(self) -> newton.Step:
         expansion, prior = self.expansion, self.prior_information.copy()
@@ -222,11 +248,22 @@ class Pilot:
         pairs = zip(parts, self._precisions, strict=True)
         return sum(float(np.vdot(own, precision @ own)) for own, precision in pairs)
 
+    def _predictors(self) -> tuple[FloatArray, FloatArray]:
+        """The linear predictor by row and node of the spread, and the nodes' chances."""
+        rows = self.arrangement.rows
+        eta = (rows.offset + rows.x @ self.theta + self.arrangement.z @ self.effects)[:, None]
+        if self.spread is None:
+            return eta, np.ones(1)
+        return eta + self.spread[:, None] * _NODES, _CHANCES
+
     @cached_property
     def _derivatives(self) -> tuple[FloatArray, FloatArray]:
         rows, family = self.arrangement.rows, self.arrangement.model.family
-        eta = rows.offset + rows.x @ self.theta + self.arrangement.z @ self.effects
-        score, weight = family.score_and_curvature(rows.y, rows.weights, eta, self.blocks)
+        eta, chances = self._predictors()
+        by_node = family.score_and_curvature(
+            rows.y[:, None], rows.weights[:, None], eta, self.blocks
+        )
+        score, weight = (one @ chances for one in by_node)
         return score, np.maximum(weight, 1e-12 * weight.max(initial=0))
 
     @cached_property

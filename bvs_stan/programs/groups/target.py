@@ -27,10 +27,11 @@ _LIKELY = 2.0
 
 
 class _Found(NamedTuple):
-    """The pilot's scales and its mode there, and the settings of the scales' whitening."""
+    """The pilot's scales, point and spread, and the settings of the scales' whitening."""
 
     blocks: Blocks
     point: FloatArray
+    spread: FloatArray | None
     settings: FloatArray
 
 
@@ -56,7 +57,7 @@ class GroupTarget(Target):
 
     @cached_property
     def whitening(self) -> GroupWhitening:
-        return GroupWhitening.of(Pilot(self.arrangement, self._found.blocks, self._found.point))
+        return GroupWhitening.of(Pilot(self.arrangement, *self._found[:-1]))
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -127,7 +128,7 @@ class GroupTarget(Target):
         return once_per_model(self.model, self._search)
 
     def _search(self) -> _Found:
-        """Alternate between the mode given the scales, and the scales' density.
+        """Alternate between the pilot given the scales, and the scales' density.
 
         That is Stan's density, averaged over two opposite points at which the rest of z is 1 or -1.
         At z = 0 it would miss whatever of the others' spread the coordinates do not follow, and
@@ -144,7 +145,7 @@ class GroupTarget(Target):
             suits = self.arrangement.follows and (likely or self.model.family.linear)
             if suits or settled(before, settings):
                 break
-        return _Found(pilot.blocks, pilot.point, settings)
+        return _Found(pilot.blocks, pilot.point, pilot.spread, settings)
 
     def _settings_at(self, pilot: Pilot, settings: FloatArray) -> FloatArray:
         unchanged = {"scale_settings": plain_settings(0 * settings[:, 0])}
