@@ -109,6 +109,17 @@ class Plan:
             parts.append(part)
         return Run(reference, z, Weighed(*map(np.concatenate, zip(*parts, strict=True))))
 
+    def resampled(self, run: Run, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """By chain, draws of equal weight: their `z`, and the blocks that z does not give."""
+        by_chain = run.weighed.log_weights.reshape(self.settings.chains, -1)
+        picks = np.divmod(_resampled(by_chain, self.settings.kept, rng), MODELS_A_DRAW)
+        z = run.z[picks[0]]
+        z[..., self.method.place] = run.weighed.z[picks]
+        found = {"z": z, "theta": run.weighed.theta[picks], INCLUDED: run.weighed.models[picks]}
+        if width := self.method.coordinates.problem.width:
+            found["log_g"] = np.log(width.rows) + run.weighed.log_widths[picks[0]]
+        return found
+
     def _intercept_ratio(self, theta: FloatArray, noise: FloatArray) -> FloatArray | float:
         """The log ratio of the intercept's prior to the normal one that the coordinates have."""
         prior, stand_in = self.model.priors.intercept, self.method.reference.model.priors.intercept
@@ -123,23 +134,25 @@ class Plan:
 def reweigh(model: Model, settings: Settings) -> tuple[Problem, Posterior]:
     """The posterior, from as many runs of Stan as the error of inclusion needs."""
     plan, log_weights, shares = Plan.of(model, settings), [], []
-    problem = plan.method.coordinates.problem
+    problem, rng = plan.method.coordinates.problem, settings.rng("picks")
+    drawn: dict[str, np.ndarray] = {}
     for number in range(MOST_RUNS if settings.open_ended else 1):
         run = plan.run(number)
-        cautions = (*run.reference.problems, *_uneven(run))
         log_weights.append(run.log_weights)
         shares.append(run.shares)
-        selection = _inclusion(np.hstack(log_weights), np.hstack(shares), problem.prior.forced)
+        pooled = np.hstack(log_weights)
+        cautions = (*run.reference.problems, *_uneven(pooled))
+        # Each run gives a chain its share of the draws, so that a stray weight counts for less.
+        share = np.exp(logsumexp(run.log_weights, axis=1) - logsumexp(pooled, axis=1))
+        fresh = rng.random((settings.chains, settings.kept)) < share[:, None]
+        for name, values in plan.resampled(run, rng).items():
+            drawn.setdefault(name, values)[fresh] = values[fresh]
+        selection = _inclusion(pooled, np.hstack(shares), problem.prior.forced)
         if selection.mcse.max() < tolerance(problem.prior, settings):
             break
-    by_chain = run.weighed.log_weights.reshape(settings.chains, -1)
-    picks = np.divmod(_resampled(by_chain, settings.kept, settings.rng("picks")), MODELS_A_DRAW)
-    z = run.z[picks[0]]
-    z[..., plan.method.place] = run.weighed.z[picks]
+    z = drawn.pop("z")
     found = plan.method.reference.posterior_at(z, algorithm="reweighting", selection=selection)
-    blocks = found.blocks | {"theta": run.weighed.theta[picks], INCLUDED: run.weighed.models[picks]}
-    if problem.width:
-        blocks["log_g"] = np.log(problem.width.rows) + run.weighed.log_widths[picks[0]]
+    blocks = found.blocks | drawn
     return problem, replace(found, blocks=blocks, engine=run.reference.engine, cautions=cautions)
 
 
@@ -174,10 +187,10 @@ def _resampled(log_weights: FloatArray, size: int, rng: np.random.Generator) -> 
     return np.array(found) + length * np.arange(chains)[:, None]
 
 
-def _uneven(run: Run) -> tuple[str, ...]:
+def _uneven(log_weights: FloatArray) -> tuple[str, ...]:
     """The caution that the weights call for, if they leave a result at all."""
-    effective = len(run.z) * efficiency(run.log_weights.ravel())
-    if effective < min(FEWEST_EFFECTIVE, len(run.z) / 10):
+    effective = log_weights.size * efficiency(log_weights.ravel())
+    if effective < min(FEWEST_EFFECTIVE, log_weights.size / 10):
         raise UnavailableError(
             "This selection cannot be computed: its models are too unlike each other to be weighed "
             "from one set of draws of the group terms. Use fewer terms, or stan_glm with "
