@@ -80,7 +80,8 @@ def _by_label(column: pd.Series) -> dict[str, Hashable]:
 def _meaning(label: str) -> Hashable:
     """The number or time that a label spells, or else the label."""
     with suppress(InvalidOperation):
-        if (number := Decimal(label)).is_finite():
+        # Python would read plot 1_12 and plot 11_2 as one number.
+        if "_" not in label and (number := Decimal(label)).is_finite():
             return number
     with suppress(ValueError):
         return datetime.fromisoformat(label)

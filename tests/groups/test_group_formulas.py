@@ -109,6 +109,14 @@ def test_a_label_that_only_resembles_a_group_is_refused(fitted, new):
         design.encode({"g": [new]})
 
 
+def test_labels_with_underscores_are_not_numbers():
+    design = design_of("y ~ (1 | g)", FRAME.assign(g=["1_12", "2_3"] * 6))
+    assert design.encode({"g": ["11_2", 23, "2_3"]}).groups[0].level.tolist() in (
+        [2, 3, 1],
+        [3, 2, 1],
+    )
+
+
 def test_groups_spelt_alike_are_noted_and_stay_apart_in_a_fold():
     design = design_of("y ~ (1 | g)", FRAME.assign(g=["a", "A", " a"] * 4))
     assert "'g[ a]', 'g[A]', 'g[a]'" in " ".join(design.notes)
