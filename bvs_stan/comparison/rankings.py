@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import ndtr, softmax, stdtrit
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.comparison.odds import from_log, strength
 from bvs_stan.comparison.same_data import Alignment
 from bvs_stan.comparison.stacking import stacking_weights
@@ -143,19 +143,30 @@ def _by_elpd(
         for one in totals.values()
     ]
     by_chance = _within_chance(table["elpd"], _attributes(results, mcse="mcse")["mcse"])
+    margin, within = _margin(clusters)
 
     def lead(best: str, other: str) -> str:
         gap, se = -table.loc[other, "elpd_diff"], table.loc[other, "se_diff"]
-        if gap <= 2 * se:
-            words = "within two standard errors"
+        if gap <= margin * se:
+            words = within
         elif by_chance[other]:
             words = _BY_CHANCE
         else:
             words = "a consistent but small difference" if gap < 4 else "a clear difference"
         return f"ELPD higher by {gap:.1f}, SE {se:.1f}: {words}"
 
-    tied = by_chance | (-table["elpd_diff"] <= 2 * table["se_diff"])
+    tied = by_chance | (-table["elpd_diff"] <= margin * table["se_diff"])
     return table, _verdict(table["elpd"], tied, field, lead), np.transpose([*totals.values()])
+
+
+def _margin(clusters: IntArray | None) -> tuple[float, str]:
+    """How many standard errors a lead must pass, and the words for one that does not."""
+    if clusters is None:
+        return 2, "within two standard errors"
+    # An error from few totals is itself rough, which Student's t allows for.
+    count = clusters.max() + 1
+    margin = float(stdtrit(count - 1, ndtr(2)))
+    return margin, f"within {margin:.1f} standard errors, the margin for {count} groups"
 
 
 def _by_deviance(table: pd.DataFrame, field: Field, mcse: pd.Series | float = 0.0) -> Ranking:

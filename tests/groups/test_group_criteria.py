@@ -87,6 +87,17 @@ def test_compare_leaves_whole_groups_out_and_counts_them_as_its_units(tmp_path, 
         bvs.compare(fits, criteria="loo", folds="g")
 
 
+def test_a_lead_over_three_groups_must_pass_students_margin():
+    rng, g = np.random.default_rng(0), np.arange(120) % 3
+    x = rng.normal(size=120) * np.array([0.6, 1, 1.2])[g]
+    frame = pd.DataFrame({"y": x + rng.normal(size=120), "x": x, "g": g})
+    found = bvs.compare("y ~ x", "y ~ 1", data=frame, folds="g", seed=1, cores=1)
+    gap, se = found.table.loc["y ~ 1", ["elpd_diff_kfold", "se_diff_kfold"]]
+    assert 2 < -gap / se < stats.t(2).ppf(stats.norm.cdf(2))
+    assert found.verdicts["kfold"].near_tie
+    assert "4.5 standard errors" in found.verdicts["kfold"].reason
+
+
 @pytest.mark.slow
 def test_folds_may_be_a_column_that_the_fit_did_not_use(small_groups, tmp_path):
     frame = small_groups[1]
