@@ -110,10 +110,10 @@ def test_a_prior_on_g(name):
     assert fit.draws()["log_g"].mean() == pytest.approx(joint.sum(axis=0) @ np.log(g), abs=0.15)
 
 
-@pytest.mark.filterwarnings("ignore:Sampling ended before")
 def test_many_small_binary_groups_leave_the_weights_even():
     frame = grouped("binomial", groups=110, size=4, sd=3)
-    fit = bvs.select(FORMULA, frame, family="binomial", iter=1100, warmup=100, **OPTIONS)
+    options = {"iter": 1100, "warmup": 100, "target_mcse": 0.0045, **OPTIONS}
+    fit = bvs.select(FORMULA, frame, family="binomial", **options)
     # An expansion at the joint mode gives errors of 0.006 to 0.008 from this one run.
     assert fit.inclusion()["mcse"].max() < 0.0045
 
