@@ -78,7 +78,8 @@ def test_the_path_is_that_of_refitting_and_searching_without_each_row(binary):
 
 @pytest.mark.slow
 def test_diabetes_has_the_order_and_first_scores_of_projpred(outside_data):
-    found = bvs.project(bvs.stan_glm("y ~ .", outside_data("diabetes"), **QUIET))
+    # At the default length, Monte Carlo error swaps `tch` and `glu` for one seed in six.
+    found = bvs.project(bvs.stan_glm("y ~ .", outside_data("diabetes"), iter=40_000, **QUIET))
     assert " ".join(found.path["term"]) == " bmi ltg map tc sex ldl tch glu hdl age"
     np.testing.assert_allclose(found.path["elpd_diff"][:3], [-150.4, -58.5, -16.9], atol=3)
     assert found.method == "leave-one-out"
