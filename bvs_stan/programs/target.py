@@ -12,7 +12,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density, program_path
-from bvs_stan.model import Model
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.families import LogScale
 from bvs_stan.posterior import Posterior
 
@@ -147,6 +147,10 @@ class Target(ABC):
         """The posterior, from draws of the program's `variables`."""
         details["cautions"] = (*self.cautions, *details.get("cautions", ()))
         return Posterior(self.model.layout, self.blocks(variables), **details)
+
+    def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:
+        """The draws, after any exact move between modes that a sampler's paths rarely join."""
+        return posterior
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         """The program's `variables` at each row of z."""

@@ -44,6 +44,12 @@ _MOST_STEPS, _MOST_WARMUP_STEPS = 256, 32
 _LONGEST_STEP = 1.2
 # Stan's threshold for the error in energy.
 _DIVERGENCE = 1000.0
+# A path that diverges at a shorter step than this has met a wall, which no step would mend.
+_WALL_STEP = 0.1
+
+
+class _WallError(Exception):
+    """Ends a run that "auto" would discard, before it spends long on its short steps."""
 
 
 def hamiltonian(target: Target, settings: Settings) -> Posterior:
@@ -63,7 +69,10 @@ def hamiltonian_if_it_fits(target: Target, settings: Settings) -> Posterior | No
     large = rows * columns >= FEWEST_VALUES and rows >= FEWEST_ROWS_A_COLUMN * columns
     if not (large and target.suits_fixed_paths):
         return None
-    posterior = hamiltonian(target, settings)
+    try:
+        posterior = hamiltonian(target, settings)
+    except _WallError:
+        return None
     # A short run that the user asked for would fail under NUTS too.
     failed = posterior.problems if settings.open_ended else posterior.stats["diverging"].any()
     return None if failed else posterior
@@ -151,18 +160,22 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     kept, records = [], []
     with progress_bar(run.warmup + run.draws, run.label, run.progress) as bar:
         kernel, state = _warm_up(kernel, state, run, rng, bar.update)
+        wary = settings.automatic and kernel.step_size < _WALL_STEP
         for iteration in range(run.draws):
             state, record = kernel.move(state, rng)
             if iteration % run.thin == 0:
+                if wary and record["diverging"].any():
+                    raise _WallError
                 kept.append(state.z)
                 records.append(record)
             bar.update()
-    return target.posterior_at(
+    posterior = target.posterior_at(
         np.stack(kept, axis=1),
         algorithm="hmc",
         stats={name: np.stack([record[name] for record in records], 1) for name in records[0]},
         tuning={"warmup": run.warmup, "thin": run.thin, "adapt_delta": run.adapt_delta},
     )
+    return target.across_modes(posterior, settings)
 
 
 def _warm_up(

@@ -35,6 +35,7 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     tuning = {
         name: getattr(run, name) for name in ("warmup", "thin", "adapt_delta", "max_treedepth")
     }
-    return target.posterior(
+    posterior = target.posterior(
         draws.variables, algorithm="nuts", engine=engine, stats=draws.stats, tuning=tuning
     )
+    return target.across_modes(posterior, settings)

@@ -1,5 +1,7 @@
 """The Hamiltonian sampler on the posteriors that it is there for: skewed, and with steep walls."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,10 @@ from truth import assert_within_errors, logit_grid, regression
 
 import bvs_stan as bvs
 from bvs_stan.errors import DataWarning, OptionError, SamplingWarning
+from bvs_stan.model import Settings
+from bvs_stan.programs import target_of
+from bvs_stan.programs.split_density import SplitDensity
+from bvs_stan.sampling.hamiltonian import hamiltonian_if_it_fits
 
 
 def walled():
@@ -124,3 +130,23 @@ def test_a_short_run_is_thinned_as_asked_and_says_that_it_is_short(warmup):
 def test_funnels_and_heavy_tails_are_refused(data, prior):
     with pytest.raises(OptionError, match="algorithm='hmc' is for"):
         bvs.stan_glm("y ~ .", data, prior=prior, algorithm="hmc")
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+def test_auto_gives_up_early_at_a_wall_that_no_step_mends(monkeypatch):
+    data = regression("binomial", 2000, 11)
+    data["walled"] = np.random.default_rng(0).normal(size=len(data))
+    data.loc[data.y.idxmin(), "walled"] = 1e7
+    with pytest.warns(SamplingWarning):
+        fit = bvs.stan_glm("y ~ .", data, prior=bvs.lasso(), iter=20, algorithm="hmc", seed=1)
+    gradients, calls = SplitDensity.gradients, itertools.count()
+
+    def counted(self, z):
+        # The careful runs, if they went on to their ends, would take more.
+        assert next(calls) < 30_000
+        return gradients(self, z)
+
+    monkeypatch.setattr(SplitDensity, "gradients", counted)
+    assert hamiltonian_if_it_fits(target_of(fit.model), Settings(seed=1)) is None
+    assert next(calls) > 1000

@@ -3,9 +3,10 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import shrinkage_truth as shared
-from scipy import stats
+from scipy import special, stats
 from truth import regression
 
 import bvs_stan as bvs
@@ -117,3 +118,33 @@ def test_plain_cmdstanpy_reproduces_a_fit(cmdstan, tmp_path):
 def test_expected_must_lie_between_none_and_all(expected):
     with pytest.raises(PriorError, match="expected"):
         bvs.stan_glm("y ~ .", regression("gaussian"), prior=bvs.horseshoe(expected))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("family", "algorithm"), [("poisson", "hmc"), ("gaussian", "nuts")])
+def test_nearly_equal_columns_share_a_sure_effect_as_their_likelihoods_do(family, algorithm):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 10))
+    eta = 8 + 0.6 * x[:, 0]
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.normal(eta, 0.015)
+    # Two more copies, one of them reversed and in other units, differ by about a standard error.
+    x[:, 1:3] = (x[:, :1] + 0.001 * rng.normal(size=(300, 2))) * [1, -10]
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    options = {"family": family, "prior": bvs.horseshoe(), "algorithm": algorithm, "seed": 1}
+    fit = bvs.stan_glm("y ~ .", data, **options)
+
+    heights = [largest_log_likelihood(family, x[:, column], y) for column in range(3)]
+    holder = (fit.draws()[["x0", "x1", "x2"]].abs() * [1, 1, 10]).to_numpy().argmax(axis=1)
+    assert not fit.problems and fit.posterior.tuning["thin"] == 1
+    assert np.bincount(holder) / len(holder) == pytest.approx(special.softmax(heights), abs=0.04)
+
+
+def largest_log_likelihood(family, x, y):
+    """That of one column and an intercept."""
+    if family == "gaussian":
+        return -len(y) / 2 * np.log(np.var(y - np.polyval(np.polyfit(x, y, 1), x)))
+    line = np.polyfit(x, np.log(y), 1)
+    for _ in range(10):
+        mean = np.exp(np.polyval(line, x))
+        line += np.polyfit(x, y / mean - 1, 1, w=np.sqrt(mean))
+    return stats.poisson.logpmf(y, np.exp(np.polyval(line, x))).sum()
