@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import LimitError
-from bvs_stan.kernels.compiled import inner, vectorised
+from bvs_stan.kernels.compiled import inner
 from bvs_stan.kernels.limits import TOO_MANY_INCLUDED
 
 
@@ -23,7 +23,7 @@ class Factor(NamedTuple):
     scratch: FloatArray
 
 
-@vectorised
+@inner
 def dot(left: FloatArray, right: FloatArray, length: int) -> float:
     """The inner product of the first `length` entries."""
     total = 0.0
@@ -32,14 +32,14 @@ def dot(left: FloatArray, right: FloatArray, length: int) -> float:
     return total
 
 
-@vectorised
+@inner
 def add_multiple(total: FloatArray, multiple: float, values: FloatArray) -> None:
     """Add `multiple * values` to `total`, in place."""
     for i in range(len(values)):
         total[i] += multiple * values[i]
 
 
-@vectorised
+@inner
 def multiply(left: FloatArray, right: FloatArray, product: FloatArray) -> None:
     for i in range(len(product)):
         product[i] = left[i] * right[i]

@@ -10,8 +10,6 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
-from bvs_stan.kernels.one_module import Loop, Part, Whole, pipeline
-
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -53,11 +51,10 @@ def entry(function: Callable[..., Any]) -> Any:
     """
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    options: dict[str, Any] = OPTIONS | {"pipeline_class": pipeline(Whole)}
     try:
-        kernel = njit(cache=True, **options)(function)
+        kernel = njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # neither folder is writable, so each process compiles for itself
-        return njit(**options)(function)
+        return njit(**OPTIONS)(function)
 
     def call(*arguments: Any) -> Any:
         try:
@@ -71,16 +68,11 @@ def entry(function: Callable[..., Any]) -> Any:
     return call
 
 
-def inner(function: Callable[..., Any], kind: type[Part] = Part) -> Any:
+def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that allocates nothing.
 
     Without numba's runtime, a call does not count references to every array that it is given.
     That makes a search up to three times as fast. The option is private, and a test watches it.
     """
     options: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
-    return njit(pipeline_class=pipeline(kind), **options)(function)
-
-
-def vectorised(function: Callable[..., Any]) -> Any:
-    """Compile an inner function whose loops are long enough to be where the time goes."""
-    return inner(function, Loop)
+    return njit(**options)(function)

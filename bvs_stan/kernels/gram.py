@@ -1,10 +1,10 @@
 """The whole weighted Gram matrix, which a logit with nothing to select needs in every sweep."""
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.kernels.compiled import vectorised
+from bvs_stan.kernels.compiled import inner
 
 
-@vectorised
+@inner
 def fill_gram(columns: FloatArray, weights: FloatArray, gram: FloatArray) -> None:
     """Set `gram` to Z' diag(weights) Z, in tiles of three by three, so that each load is reused."""
     width, last = len(gram), len(gram) - 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, Singles
-from bvs_stan.kernels.compiled import inner, vectorised
+from bvs_stan.kernels.compiled import inner
 
 # The table is linear beyond this: a logit's is so to rounding, and no count is as large as e^40.
 REACH = 40
@@ -43,7 +43,7 @@ class Likelihood(NamedTuple):
     weight: FloatArray
 
 
-@vectorised
+@inner
 def predict(rows: Likelihood, values: FloatArray, used: IntArray, eta: FloatArray) -> None:
     """Set `eta` to the linear predictor of the columns in `used`, taken four to a pass."""
     for i in range(len(eta)):
@@ -58,7 +58,7 @@ def predict(rows: Likelihood, values: FloatArray, used: IntArray, eta: FloatArra
             eta[i] += va * a[i] + vb * b[i] + vc * c[i] + vd * d[i]
 
 
-@vectorised
+@inner
 def project(rows: Likelihood, slopes: Singles, used: IntArray, gradient: FloatArray) -> None:
     """Set the gradient of the columns in `used`, from the slope in each row.
 
@@ -75,7 +75,7 @@ def project(rows: Likelihood, slopes: Singles, used: IntArray, gradient: FloatAr
         gradient[one], gradient[two], gradient[three], gradient[four] = ga, gb, gc, gd
 
 
-@vectorised
+@inner
 def log_ratio(rows: Likelihood, eta: FloatArray) -> float:
     """The log of the likelihood over its surrogate, less a constant."""
     total = 0.0
@@ -86,7 +86,7 @@ def log_ratio(rows: Likelihood, eta: FloatArray) -> float:
     return total
 
 
-@vectorised
+@inner
 def differentiate(rows: Likelihood, eta: FloatArray, slopes: Singles) -> None:
     """Set `slopes` to those of `log_ratio` in each row."""
     for i in range(len(eta)):

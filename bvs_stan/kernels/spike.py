@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.kernels.cholesky import add_multiple, dot
-from bvs_stan.kernels.compiled import inner, vectorised
+from bvs_stan.kernels.compiled import inner
 from bvs_stan.kernels.indicators import ORPHANS, Indicators, toggle
 from bvs_stan.kernels.moves import logistic
 from bvs_stan.kernels.record import Position
@@ -54,7 +54,7 @@ def textbook_step(
                 at.parts[column] = variance * beta[column] + spread * rng.standard_normal()
 
 
-@vectorised
+@inner
 def draw_parts(
     rng: Generator, spike: Spike, first: int, noise: float, at: Position, along: FloatArray
 ) -> None:

@@ -113,25 +113,6 @@ def test_an_emptied_file_of_the_cache_is_replaced(tmp_path, ending):
     assert cached.stat().st_size
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("tried", [(99, 0), (0, 0)], ids=["as one module", "as usual"])
-def test_a_kernel_gives_its_parts_results_and_errors_fresh_and_from_the_cache(tmp_path, tried):
-    (tmp_path / "probe.py").write_text(
-        "import gc, numpy, pytest\n"
-        "from bvs_stan.kernels import one_module\n"
-        f"one_module.LATEST_TRIED = min(one_module.LATEST_TRIED, {tried})\n"
-        "from bvs_stan.kernels.cholesky import dot\n"
-        "from bvs_stan.kernels.compiled import entry, inner\n"
-        "@inner\ndef checked(x):\n    if x > 99:\n        raise KeyError('big')\n    return x\n"
-        "@entry\ndef squares(x):\n    return checked(dot(x, x, len(x)))\n"
-        "assert squares(numpy.arange(4.0)) == 14 and gc.isenabled()\n"
-        "pytest.raises(KeyError, squares, numpy.arange(40.0))\n"
-    )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    for _ in range(2):
-        subprocess.run([sys.executable, tmp_path / "probe.py"], check=True, env=environment)
-
-
 def test_compiling_is_announced(capsys):
     with progress_bar(None, "Sampling", True) as bar, announcing_compilation(bar):
         njit(lambda x: x)(1)
