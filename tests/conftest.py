@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from engine_fixtures import cmdstan, engine  # noqa: F401
+from engine_fixtures import cmdstan, engine, plain_cmdstanpy  # noqa: F401
 from hypothesis import settings
 
 import bvs_stan

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from filelock import FileLock
 
 from bvs_stan.engines import choose_engine
 from bvs_stan.errors import EngineError
@@ -27,3 +28,10 @@ def engine(request):
     if request.param == "cmdstan":
         request.getfixturevalue("cmdstan")
     return request.param
+
+
+@pytest.fixture
+def plain_cmdstanpy(cmdstan, tmp_path_factory):
+    """cmdstanpy compiles beside a program without a lock, so its tests take turns."""
+    with FileLock(tmp_path_factory.getbasetemp().parent / "cmdstanpy.lock"):
+        yield cmdstan

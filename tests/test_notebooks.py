@@ -57,8 +57,8 @@ def test_runs_without_cmdstan(path, run):
 
 
 @pytest.mark.slow
-def test_scripting_runs_through_cmdstanpy(run, cmdstan):
-    assert "engine: cmdstan" in "".join(map(printed, run(SCRIPTING, cmdstan).cells))
+def test_scripting_runs_through_cmdstanpy(run, plain_cmdstanpy):
+    assert "engine: cmdstan" in "".join(map(printed, run(SCRIPTING, "cmdstan").cells))
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name)

@@ -23,7 +23,7 @@ def run_script(program, data):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("cmdstan")
+@pytest.mark.usefixtures("plain_cmdstanpy")
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_the_script_reproduces_a_fit_with_and_without_whitening(family):
     fit = bvs.stan_glm("y ~ .", regression(family, 200), prior=bvs.student_t(3), seed=1)
