@@ -74,14 +74,15 @@ def all_jobs(quick):
         ]
         return Job(f"Logit: {title}", "logit", data, EssRate(), goal, sides)
 
-    def by_bambi(settings, draws):
+    def by_bambi(settings, draws, runs=1):
         lengths = {"chains": 2, "draws": size(draws, 50)}
-        return Side("bambi", 1, settings | lengths, {"draws": 10, "tune": 10})
+        return Side("bambi", size(runs, 1), settings | lengths, {"draws": 10, "tune": 10})
 
-    def any_family(title, data, family, link, formula="y ~ .", coefficients=21, iter=600):
+    def any_family(title, data, family, link, formula="y ~ .", coefficients=21, iter=600, runs=1):
         settings = {"formula": formula, "family": family, "link": link}
         peer = Side("rstanarm", 1, settings | {"iter": size(iter, 100)}, {"iter": 10})
-        sides = [Side("ours", size(3, 1), settings), peer, by_bambi(settings, iter // 2)]
+        ours = Side("ours", size(3 * runs, 1), settings)
+        sides = [ours, peer, by_bambi(settings, iter // 2, runs)]
         if family == "student_t":  # which rstanarm lacks
             sides.remove(peer)
         measure = GroupEssRate(0, coefficients)
@@ -89,7 +90,8 @@ def all_jobs(quick):
 
     def roaches(family):
         formula = "y ~ x1 + x2 + x3 + offset(o)"
-        return any_family("roaches", inputs.roaches, family, "log", formula, 4, iter=4000)
+        # Each run takes a fraction of a second, so one alone would be mostly the machine's noise.
+        return any_family("roaches", inputs.roaches, family, "log", formula, 4, iter=4000, runs=9)
 
     def large(family, link):
         return any_family("n 20,000, p 20", simulated(20_000, 20, family), family, link)
