@@ -103,7 +103,7 @@ def tall_blocks(rows: int, width: int) -> Iterator[slice]:
     return blocks(max(rows, 1), width, max(BLOCK_VALUES // 2, 8 * width * width))
 
 
-def log_sum_exp(values: FloatArray) -> float:
-    """For one vector. SciPy's spends longer on its arguments than on a few thousand values."""
-    top = values.max()
-    return float(top + np.log(np.exp(values - top).sum()))
+def log_sum_exp(values: FloatArray) -> Any:
+    """Along the first axis. SciPy's spends longer on its arguments than on thousands of values."""
+    top = values.max(axis=0)
+    return top + np.log(np.exp(values - top).sum(axis=0))

@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import FloatArray, IntArray, log_sum_exp
 from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.model.families import Family
 from bvs_stan.model.groups import EFFECTS, ROOT, placed
@@ -58,7 +58,7 @@ def integrated_row(fit: Fitted, row: int) -> tuple[FloatArray, FloatArray] | Non
 
     *_, seen = terms(weights)
     mode, axes, unseen = terms(weights - is_row * weights / observations.copies[row])
-    log_total = _log_total(unseen)
+    log_total = log_sum_exp(unseen)
     # One node for each draw, chosen by its weight, stands for the effects.
     marks = fit.settings.rng(f"effects without row {row}").random(len(log_total))
     chosen = (np.exp(unseen[:-1] - log_total).cumsum(axis=0) < marks).sum(axis=0)
@@ -66,13 +66,7 @@ def integrated_row(fit: Fitted, row: int) -> tuple[FloatArray, FloatArray] | Non
     left_out = rest[is_row][0] + (loadings[:, is_row][:, 0] * b).sum(axis=0)
     constant = observations.family.log_constant(observations.y[[row]], observations.trials[[row]])
     power = observations.weights[row] / observations.copies[row]
-    return left_out, _log_total(seen) - log_total + power * constant
-
-
-def _log_total(logs: FloatArray) -> FloatArray:
-    """Over the nodes. SciPy's logsumexp would take as long as the terms themselves."""
-    highest = logs.max(axis=0)
-    return highest + np.log(np.exp(logs - highest).sum(axis=0))
+    return left_out, log_sum_exp(seen) - log_total + power * constant
 
 
 @dataclass(frozen=True, eq=False)

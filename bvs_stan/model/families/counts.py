@@ -38,7 +38,7 @@ class Counts(Family):
         self, y: FloatArray, weights: FloatArray, offset: FloatArray
     ) -> tuple[float, float]:
         """The origin is the log of the overall rate, which may be as small as 1 in 100,000."""
-        return math.log(weights @ y) - log_sum_exp(offset + np.log(weights)), 1.0
+        return math.log(weights @ y) - float(log_sum_exp(offset + np.log(weights))), 1.0
 
     def open_side(self, y: FloatArray) -> FloatArray:
         return -(y == 0).astype(float)
