@@ -37,13 +37,17 @@ def of_columns(columns, **options):
     return partial(fit, simulated(1000, columns), **options)
 
 
-def of_many_rows(call):
-    data = simulated(100_000, 10)
-    return partial(fit, data) if call is None else partial(call, fit(data), data)
+def of_many_rows(family, call):
+    data = simulated(100_000, 10, family)
+    fitting = partial(fit, data, family=family)
+    return fitting if call is None else partial(call, fitting(), data)
 
 
-def predict(fitted, data):
-    return fitted.predict(data, interval=0.9)
+AFTER_A_FIT = {
+    "`loo`": lambda fitted, _: bvs.loo(fitted),
+    "intervals": partial(bvs.Fit.predict, interval=0.9),
+    "predictive intervals": partial(bvs.Fit.predict, interval=0.9, predictive=True),
+}
 
 
 # By title: what prepares a call, its easy and its hard argument, and the goal for their ratio.
@@ -54,8 +58,10 @@ PAIRS = {
     "Lasso, 10 and 100 columns": (partial(of_columns, prior=bvs.lasso()), 10, 100, 15),
     "K-fold, 10 and 100 columns": (lambda p: partial(bvs.kfold, of_columns(p)()), 10, 100, 15),
     "Lasso, half and 0.5% events": (with_intercept, 0, -5.7, 2),
-    "The fit and `loo`, 100,000 rows": (of_many_rows, None, lambda own, _: bvs.loo(own), 1),
-    "The fit and `predict` with intervals": (of_many_rows, None, predict, 1),
+} | {
+    f"100,000 rows, {family}: the fit and {name}": (partial(of_many_rows, family), None, call, 1)
+    for family in ("gaussian", "binomial", "poisson", "negative_binomial", "student_t")
+    for name, call in AFTER_A_FIT.items()
 }
 
 

@@ -30,6 +30,7 @@ from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, Posterior, arviz_export, prediction
 from bvs_stan.posterior.effects import average_effects
 from bvs_stan.posterior.group_effects import group_effects
+from bvs_stan.posterior.intervals import response_interval
 from bvs_stan.posterior.prediction import cases_for
 from bvs_stan.posterior.steps import Per
 
@@ -210,9 +211,7 @@ class Fit(Fitted):
         if interval is None and not predictive:
             return prediction.mean_response(self, cases_for(self, new, unseen, groups))
         prob = 0.9 if interval is None or interval is True else number("interval", interval, 0, 1)
-        table = prediction.response_interval(
-            self, cases_for(self, new, unseen, groups), prob, predictive
-        )
+        table = response_interval(self, cases_for(self, new, unseen, groups), prob, predictive)
         subject = "a new response" if predictive else "the expected response"
         return captioned(table, f"Means, with {_level(prob, 'central')} for {subject}")
 

@@ -35,6 +35,15 @@ class NarrowRows(NamedTuple):
     mean: FloatArray
     loadings: FloatArray
 
+    @property
+    def sd(self) -> FloatArray:
+        return _lengths(self.loadings)
+
+
+def is_large(fit: Fitted) -> bool:
+    """Whether it has the rows for intervals that are not exactly those of its draws."""
+    return fit.model.observations.n >= FEWEST_ROWS
+
 
 @dataclass(frozen=True, eq=False)
 class StandardDraws:
@@ -74,7 +83,7 @@ class StandardDraws:
         orthonormal, root = np.linalg.qr((draws - mean) / np.sqrt(len(draws)))
         z = orthonormal * np.sqrt(len(draws))
         unit = pooled[family.auxiliaries[0].name].min() if family.has_sigma else 1.0
-        return cls(auxiliaries, mean, root, z, np.linalg.norm(z, axis=1).max(), unit)
+        return cls(auxiliaries, mean, root, z, _lengths(z).max(), unit)
 
     def narrow(self, cases: Predictors, rows: IntArray) -> Iterator[NarrowRows]:
         """Those of these rows that are narrow, a block at a time. An incomplete one is not."""
@@ -82,7 +91,7 @@ class StandardDraws:
         for part in blocks(len(rows), max(len(theta), len(self.grid[0]))):
             products = cases.x[rows[part]] @ theta.T
             mean, loadings = products[:, 0] + cases.offset[rows[part]], products[:, 1:]
-            reach = self.radius * np.linalg.norm(loadings, axis=1)
+            reach = self.radius * _lengths(loadings)
             kept = np.flatnonzero((reach < REACH * self.unit) & (reach > 0) & np.isfinite(mean))
             yield NarrowRows(part.start + kept, mean[kept], loadings[kept])
 
@@ -102,10 +111,15 @@ class StandardDraws:
     def on_grid(self, narrow: NarrowRows) -> tuple[FloatArray, Blocks]:
         """The linear predictor as rows by the grid's points, and the auxiliaries at those."""
         points, count = self.grid[0], len(self.auxiliaries)
-        own = np.linalg.norm(narrow.loadings[:, count:], axis=1)
+        own = _lengths(narrow.loadings[:, count:])
         eta = narrow.mean[:, None] + np.column_stack([narrow.loadings[:, :count], own]) @ points.T
         held = self.mean[:count] + points[:, :count] @ self.root[:count, :count]
         return eta, {
             one.name: (np.reciprocal if one.levels_off else np.exp)(values)
             for one, values in zip(self.auxiliaries, held.T, strict=True)
         }
+
+
+def _lengths(rows: FloatArray) -> FloatArray:
+    """Several times quicker than `np.linalg.norm` on short rows."""
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows))

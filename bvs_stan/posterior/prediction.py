@@ -7,21 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import flag, one_of
-from bvs_stan.arrays import (
-    BLOCK_VALUES,
-    CentredRows,
-    FloatArray,
-    IntArray,
-    blocks,
-    distinct_rows,
-    in_threads,
-)
+from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, distinct_rows
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.formula import GroupRows, NewRows
 from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
 from bvs_stan.model.families import Family, per_trial
 from bvs_stan.model.observations import Observations
-from bvs_stan.posterior.narrow_rows import NarrowRows, StandardDraws
+from bvs_stan.posterior.narrow_rows import StandardDraws
 from bvs_stan.posterior.posterior import Fitted
 
 UNSEEN = ("error", "nan")
@@ -148,23 +140,20 @@ def mean_response(fit: Fitted, cases: Cases) -> pd.Series:
     if fit.model.family.link == "identity":
         mean = all_etas(cases, mean_draw(fit.posterior.pooled))[:, 0]
     else:
-        mean = _expected_summary(fit, cases, None)[:, 0]
+        mean = narrow_means(fit, cases)
+        rest = np.flatnonzero(np.isnan(mean))
+        for rows, eta in etas(cases.take(rest), fit.posterior.pooled):
+            mean[rest[rows]] = fit.model.family.mean(eta).mean(axis=1)
     return pd.Series(mean, cases.index, name=fit.model.design.response.name)
 
 
-def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) -> pd.DataFrame:
-    """The mean response, with a central interval for it or, if `predictive`, for a new response.
-
-    All three are per trial, so a new count is given as its share of the row's trials.
-    """
-    table = _expected_summary(fit, cases, None if predictive else prob)
-    if predictive:
-        simulate = _simulator(fit, cases, fit.settings.rng("predict"))
-        for rows, eta in etas(cases, fit.posterior.pooled):
-            table[rows, 1:] = _central_ends(simulate(rows, eta), prob, fit.model.family.discrete)
-        if cases.trials is not None:
-            table[:, 1:] /= np.where(cases.trials > 0, cases.trials, np.nan)[:, None]
-    return pd.DataFrame(table, cases.index, ["mean", "lower", "upper"])
+def narrow_means(fit: Fitted, cases: Cases) -> FloatArray:
+    """The same for narrow rows, and NaN for those that need every draw."""
+    mean = np.full(len(cases), np.nan)
+    if draws := StandardDraws.of(fit, len(cases)):
+        for narrow in draws.narrow(cases, np.arange(len(cases))):
+            mean[narrow.places] = fit.model.family.mean(draws.on_grid(narrow)[0]) @ draws.grid[1]
+    return mean
 
 
 def linear_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
@@ -179,7 +168,25 @@ def expected_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
 
 def predictive_draws(fit: Fitted, cases: Cases, rng: np.random.Generator) -> pd.DataFrame:
     """Simulated responses, as draws by rows."""
-    return _by_draw(fit, cases, _simulator(fit, cases, rng))
+    trials = trials_to_simulate(fit, cases)
+    return _by_draw(fit, cases, lambda rows, eta: simulated(fit, trials[rows], eta, rng))
+
+
+def trials_to_simulate(fit: Fitted, cases: Cases) -> FloatArray:
+    if cases.trials is None:
+        raise DataError(f"Simulating counts needs the column {fit.model.design.trials_name!r}.")
+    return cases.trials
+
+
+def simulated(
+    fit: Fitted, trials: FloatArray, eta: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """A response for each row and draw of `eta`; NaN for an incomplete row."""
+    known, drawn = ~np.isnan(eta[:, 0] + trials), np.full(eta.shape, np.nan)
+    drawn[known] = fit.model.family.simulate(
+        rng, trials[known, None], eta[known], fit.posterior.pooled
+    )
+    return drawn
 
 
 def log_lik_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:
@@ -213,68 +220,9 @@ def mean_ppd(fit: Fitted) -> FloatArray:
     return total
 
 
-_OfBlock = Callable[[slice, FloatArray], FloatArray]
-
-
-def _expected_summary(fit: Fitted, cases: Cases, prob: float | None) -> FloatArray:
-    """Each row's mean expected response, and the ends of its interval if there is a `prob`."""
-    family, table, rest = fit.model.family, np.full((len(cases), 3), np.nan), np.arange(len(cases))
-    if draws := StandardDraws.of(fit, len(cases)):
-        for narrow in draws.narrow(cases, rest):
-            table[narrow.places, 0] = family.mean(draws.on_grid(narrow)[0]) @ draws.grid[1]
-            if prob is not None:
-                ends = _narrow_ends(narrow, draws.z, prob, fit.settings.cores)
-                table[narrow.places, 1:] = family.mean(ends)
-        cases = cases.take(rest := np.flatnonzero(np.isnan(table[:, 0])))
-    for rows, eta in etas(cases, fit.posterior.pooled):
-        table[rest[rows], 0] = (drawn := family.mean(eta)).mean(axis=1)
-        if prob is not None:
-            table[rest[rows], 1:] = _central_ends(drawn, prob)
-    return table
-
-
-def _narrow_ends(narrow: NarrowRows, z: FloatArray, prob: float, cores: int) -> FloatArray:
-    """Those of the linear predictor, which a link keeps in order.
-
-    Each draw is taken in SDs from the mean, so single precision moves an end by a millionth of one.
-    """
-    sd = np.linalg.norm(narrow.loadings, axis=1, keepdims=True)
-    directions, draws = (np.asarray(part, np.float32, "C") for part in (narrow.loadings / sd, z.T))
-    parts = [directions[rows] for rows in blocks(len(sd), len(z), 2 * BLOCK_VALUES)]
-    ends = in_threads(lambda part: _central_ends(part @ draws, prob), parts, cores)
-    return narrow.mean[:, None] + sd * np.vstack([np.zeros((0, 2)), *ends])
-
-
-def _central_ends(draws: FloatArray, prob: float, whole: bool = False) -> FloatArray:
-    """As `np.quantile` for each row, reordering it. NumPy's selection is only fast for one rank.
-
-    With `whole`, each end is the outer of the two draws that it lies between.
-    """
-    position = (1 - prob) / 2 * (draws.shape[1] - 1)
-    rank, share = int(position) + 1, 0 if whole else position % 1
-    draws.partition(rank, axis=1)
-    low, next_low = draws[:, :rank].max(axis=1), draws[:, rank].copy()
-    draws.partition(-1 - rank, axis=1)
-    high, next_high = draws[:, -rank:].min(axis=1), draws[:, -1 - rank]
-    return np.column_stack([low + share * (next_low - low), high + share * (next_high - high)])
-
-
-def _simulator(fit: Fitted, cases: Cases, rng: np.random.Generator) -> _OfBlock:
-    if (trials := cases.trials) is None:
-        raise DataError(f"Simulating counts needs the column {fit.model.design.trials_name!r}.")
-
-    def simulate(rows: slice, eta: FloatArray) -> FloatArray:
-        known = ~np.isnan(eta[:, 0] + trials[rows])
-        drawn = np.full(eta.shape, np.nan)
-        drawn[known] = fit.model.family.simulate(
-            rng, trials[rows][known, None], eta[known], fit.posterior.pooled
-        )
-        return drawn
-
-    return simulate
-
-
-def _by_draw(fit: Fitted, cases: Cases, of_block: _OfBlock) -> pd.DataFrame:
+def _by_draw(
+    fit: Fitted, cases: Cases, of_block: Callable[[slice, FloatArray], FloatArray]
+) -> pd.DataFrame:
     parts = etas(cases, fit.posterior.pooled)
     return _gather(fit, cases, ((rows, of_block(rows, eta)) for rows, eta in parts))
 

@@ -30,6 +30,20 @@ def interval_ends(pooled: FloatArray, prob: float, kind: str) -> FloatArray:
     return np.take_along_axis(ordered.T, shortest[:, None] + [0, span], axis=1)
 
 
+def central_ends(draws: FloatArray, prob: float, whole: bool = False) -> FloatArray:
+    """As `np.quantile` for each row, reordering it. NumPy's selection is only fast for one rank.
+
+    With `whole`, each end is the outer of the two draws that it lies between.
+    """
+    position = (1 - prob) / 2 * (draws.shape[1] - 1)
+    rank, share = int(position) + 1, 0 if whole else position % 1
+    draws.partition(rank, axis=1)
+    low, next_low = draws[:, :rank].max(axis=1), draws[:, rank].copy()
+    draws.partition(-1 - rank, axis=1)
+    high, next_high = draws[:, -rank:].min(axis=1), draws[:, -1 - rank]
+    return np.column_stack([low + share * (next_low - low), high + share * (next_high - high)])
+
+
 def medians_and_ends(pooled: FloatArray, included: BoolArray, prob: float, kind: str) -> FloatArray:
     """Each column's median and interval over its included draws; NaN if those are too few."""
     found = np.full((pooled.shape[1], 3), np.nan)

@@ -63,6 +63,12 @@ def test_student_t_curvature_averages_to_the_information():
     )
 
 
+def test_the_cdf_is_the_distributions(case):
+    family, aux, trials, truth = case
+    for y in (COUNTS - 2, COUNTS, COUNTS + 1):
+        assert_allclose(family.cdf(y, trials, ETA, aux), truth.cdf(y), atol=1e-14)
+
+
 def test_the_mean_variance_and_draws_are_the_distributions(case):
     family, aux, trials, truth = case
     assert_allclose(trials * family.mean(ETA), truth.mean(), atol=1e-14)

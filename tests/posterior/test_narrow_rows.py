@@ -62,7 +62,7 @@ def test_loo_of_a_few_rows_that_hold_most_trials_is_that_of_every_draw():
     assert_allclose(bvs.loo(fit).pointwise[:16], expected, rtol=0, atol=3e-4)
 
 
-def test_predictions_are_those_of_every_draw(fit):
+def test_predictions_agree_with_every_draw(fit):
     new = DATA.assign(x=DATA.x.mask(DATA.index == 20), o=DATA.o.mask(DATA.index == 21))
     found, draws = fit.predict(new, interval=0.9), fit.posterior_epred(new[:300])
     assert found[20:22].isna().all(axis=None)
@@ -70,4 +70,107 @@ def test_predictions_are_those_of_every_draw(fit):
     expected = np.column_stack([draws.mean(), draws.quantile([0.05, 0.95]).T])
     errors = (found[:300] - expected).div(draws.std(), axis=0).abs().drop([20, 21])
     # The Monte Carlo error of a mean is over 0.02 SDs.
-    assert (errors < [1e-3, 1e-4, 1e-4]).all(axis=None)
+    assert (errors["mean"] < 1e-3).all()
+    # That of an end is over 0.047 SDs, and the part that the moments do not share is 0.03.
+    assert (errors[["lower", "upper"]] < 5 * 0.03).all(axis=None)
+
+
+@pytest.mark.parametrize("predictive", [False, True])
+def test_an_interval_does_not_depend_on_the_other_rows(fit, predictive):
+    together = fit.predict(interval=0.9, predictive=predictive)[["lower", "upper"]]
+    ordinary = DATA[(DATA.x < 1002) & ~DATA.rare & ((DATA.x - DATA.near).abs() < 0.01)][:5]
+    alone = fit.predict(ordinary, interval=0.9, predictive=predictive)[["lower", "upper"]]
+    assert_allclose(alone, together.loc[ordinary.index], rtol=1e-7)
+
+
+def responses(fit, new):
+    """SciPy's distribution of a new response, by draw and row."""
+    mean, name = fit.posterior_epred(new).to_numpy(), fit.model.family.name
+    own = {key: draws[:, None] for key, draws in fit.posterior.pooled.items()}
+    if name == "binomial":
+        return stats.binom(new.m if fit.model.design.trials_name else 1, mean)
+    if name == "negative_binomial":
+        phi = own["reciprocal_dispersion"].clip(max=1e10)
+        return stats.nbinom(phi, phi / (phi + mean))
+    return stats.t(own.get("nu", np.inf), mean, own["sigma"])
+
+
+@pytest.mark.parametrize("prob", [0.5, 0.99])
+def test_a_new_response_has_the_quantiles_of_every_draws_distribution(fit, prob):
+    new = DATA[(DATA.x < 1002) & ~DATA.rare & ((DATA.x - DATA.near).abs() < 0.01)][:40]
+    new = new.assign(m=np.arange(1, 41), o=np.linspace(-3, 1.5, 40))
+    found, response = fit.predict(new, interval=prob, predictive=True), responses(fit, new)
+    trials = new.m if fit.model.design.trials_name else 1
+    # A quarter of the error of the share of simulated responses beyond an end.
+    slack = np.sqrt((1 - prob**2) / 4 / fit.posterior.size) / 4
+    for end, level in (("lower", (1 - prob) / 2), ("upper", (1 + prob) / 2)):
+        at = (found[end] * trials).round(9).to_numpy()
+        assert (response.cdf(at).mean(axis=0) > level - slack).all()
+        assert (response.cdf(at - fit.model.family.discrete).mean(axis=0) < level + slack).all()
+
+
+def test_a_new_response_that_the_parameters_decide_is_simulated():
+    """Among a million trials, the doubt about their chance is far more than their own noise."""
+    data = DATA.assign(y=CASES["counts among trials"][0])
+    fit, new = bvs.stan_glm("y ~ o", data, trials="m", seed=1), {"o": [0, 0], "m": [10**6, 0]}
+    found = fit.predict(new, interval=0.9, predictive=True)[["lower", "upper"]]
+    chance = fit.posterior_epred(new)[0]
+    assert_allclose(found.loc[0], chance.quantile([0.05, 0.95]), atol=0.05 * chance.std())
+    assert found.loc[1].isna().all()
+
+
+@pytest.fixture(scope="module")
+def line():
+    return bvs.stan_glm("y ~ o", DATA.assign(y=CASES["student_t"][0]), seed=1)
+
+
+def with_slopes(fit, slopes):
+    """The fit with these draws of its slope, beside an intercept that hardly varies."""
+    theta = np.dstack([1e-6 * fit.posterior.theta[..., 0], 0.01 * slopes.reshape(4, -1)])
+    posterior = replace(fit.posterior, blocks=fit.posterior.blocks | {"theta": theta})
+    return replace(fit, posterior=posterior)
+
+
+@pytest.mark.parametrize(
+    "truth", [stats.norm(), stats.loggamma(100), stats.t(60)], ids=["normal", "skewed", "long"]
+)
+def test_an_interval_is_nearer_the_truth_than_the_draws_quantiles(line, truth):
+    rng, far = np.random.default_rng(0), {"o": [DATA.o.mean() + 1]}
+    ends, errors = 0.01 * truth.ppf([0.05, 0.95]), []
+    for _ in range(100):
+        fit = with_slopes(line, slopes := truth.rvs(4000, random_state=rng))
+        found = fit.predict(far, interval=0.9).to_numpy()[0, 1:]
+        errors.append([found - ends, np.quantile(0.01 * slopes, [0.05, 0.95]) - ends])
+    ours, theirs = np.sqrt(np.square(errors).mean(axis=(0, 2)))
+    assert ours < theirs
+
+
+def assert_quantiles_of_the_draws(fit, prob=0.9):
+    new = {"o": [-1, 1], "g": [0, 1]}
+    found, draws = fit.predict(new, interval=prob), fit.posterior_epred(new)
+    expected = draws.quantile([(1 - prob) / 2, (1 + prob) / 2]).T
+    assert_allclose(found[["lower", "upper"]], expected, rtol=0, atol=1e-5 * draws.std().min())
+
+
+@pytest.mark.parametrize("truth", [stats.gamma(10), stats.t(8), stats.uniform()])
+def test_draws_that_are_not_normal_give_their_own_quantiles(line, truth):
+    assert_quantiles_of_the_draws(with_slopes(line, truth.rvs(4000, random_state=0)))
+
+
+def test_a_tail_of_few_draws_gives_its_own_quantile(line):
+    assert_quantiles_of_the_draws(line, 0.999)
+
+
+@pytest.mark.parametrize(
+    ("formula", "rows", "prior"),
+    [
+        ("y ~ o", 9000, bvs.normal()),
+        ("y ~ o", ROWS, bvs.horseshoe()),
+        ("y ~ o", ROWS, bvs.student_t(1, 0, 1e-3)),
+        ("y ~ o", ROWS, bvs.ssvs()),
+        ("y ~ o + (1 | g)", ROWS, bvs.normal()),
+    ],
+)
+def test_fewer_rows_spikes_and_groups_give_the_draws_quantiles(formula, rows, prior):
+    data = DATA.assign(y=CASES["student_t"][0], g=np.arange(ROWS) % 8)[:rows]
+    assert_quantiles_of_the_draws(bvs.stan_glm(formula, data, prior=prior, iter=400, seed=1))

@@ -125,10 +125,10 @@ def _quantile_residuals(fit: Fitted, y: FloatArray, fitted: FloatArray) -> Float
     """Dunn and Smyth's (1996), in which a count takes a random place within its own probability."""
     family = fit.model.family
     aux = {name: np.median(fit.posterior.pooled[name], keepdims=True) for name in family.nominal}
-    eta = LINKS[family.link].function(fitted)
-    place = family.cdf(y, eta, aux)
+    eta, trials = LINKS[family.link].function(fitted), np.ones(1)
+    place = family.cdf(y, trials, eta, aux)
     if family.discrete:
-        own = place - family.cdf(y - 1, eta, aux)
+        own = place - family.cdf(y - 1, trials, eta, aux)
         place -= own * fit.settings.rng("residuals").random(len(y))
     return np.clip(ndtri(place), -LARGEST_SCORE, LARGEST_SCORE)
 

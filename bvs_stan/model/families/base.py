@@ -117,8 +117,8 @@ class Family(ABC):
         """The origin and unit of the linear predictor, from which default priors follow."""
         return 0.0, 1.0
 
-    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
-        """The chance of a response of at most `y`, from which quantile residuals follow."""
+    def cdf(self, y: FloatArray, trials: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        """The chance of a response of at most `y`, for quantile residuals and quick intervals."""
         raise UnavailableError(f"The {self.name} family has no quantile residuals.")
 
     def open_side(self, y: FloatArray) -> FloatArray:

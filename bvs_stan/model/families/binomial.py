@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
+from scipy.special import betainc, gammaln
 
 from bvs_stan.arguments import listing, rows_named
 from bvs_stan.arrays import FloatArray, IntArray
@@ -111,6 +111,11 @@ class Binomial(Family):
         centred = np.tanh(eta / 2)
         centred *= weights / 2
         return np.subtract(weights * (y - 0.5), centred, out=centred)
+
+    def cdf(self, y: FloatArray, trials: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        """SciPy's `bdtr` is far off for millions of trials."""
+        more = betainc(np.maximum(y + 1, 1), np.maximum(trials - y, 1), self.mean(eta))
+        return np.select([y < 0, y >= trials], [0.0, 1.0], 1 - more)
 
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from bvs_stan.arrays import CentredRows, FloatArray, tall_blocks, triangular_factor
 from bvs_stan.errors import DataError
@@ -52,6 +53,9 @@ class Gaussian(Family):
 
     def widened(self, aux: Blocks, discrepancy: FloatArray) -> Blocks:
         return {"sigma": np.sqrt(aux["sigma"] ** 2 + discrepancy)}
+
+    def cdf(self, y: FloatArray, trials: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+        return ndtr((y - eta) / aux["sigma"])
 
     def simulate(
         self, rng: np.random.Generator, trials: FloatArray, eta: FloatArray, aux: Blocks

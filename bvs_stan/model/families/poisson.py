@@ -39,7 +39,7 @@ class Poisson(Counts):
     def variance(self, eta: FloatArray, aux: Blocks) -> FloatArray:
         return self.mean(eta)
 
-    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+    def cdf(self, y: FloatArray, trials: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         return np.where(y < 0, 0.0, pdtr(np.maximum(y, 0), self.mean(eta)))
 
     def simulate(

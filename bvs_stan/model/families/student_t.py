@@ -114,7 +114,7 @@ class StudentT(Family):
         ratio = np.interp(1 / lighter, inverses, points) / np.interp(1 / kept, inverses, points)
         return {"sigma": sigma * ratio / np.sqrt(factor)} | ({} if self.nu else {"nu": kept})
 
-    def cdf(self, y: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
+    def cdf(self, y: FloatArray, trials: FloatArray, eta: FloatArray, aux: Blocks) -> FloatArray:
         sigma, nu = self._parameters(aux)
         return stdtr(nu, (y - eta) / sigma)
 
