@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import LimitError
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.bundles import bundle
+from bvs_stan.kernels.compiled import inlined, inner
 from bvs_stan.kernels.limits import TOO_MANY_INCLUDED
 
 
+@bundle
 class Factor(NamedTuple):
     """L with L L' = Z' diag(weights) Z + diag(ridge), over the columns `order[:size[0]]` of Z."""
 
@@ -78,7 +80,7 @@ def append(factor: Factor, column: int, score: float) -> tuple[float, float]:
     return precision, factor.solved[size]
 
 
-@inner
+@inlined
 def _fill_products(factor: Factor, column: int, row: FloatArray) -> None:
     """Set `row` to the entries of the Gram matrix for the newest column and those included."""
     rows, kept, weighted = len(factor.weights), len(factor.gram) > 0, False

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
-from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_upper
+from bvs_stan.kernels.bundles import bundle
+from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, multiply, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
 from bvs_stan.kernels.gram import fill_gram
 from bvs_stan.kernels.indicators import Indicators
@@ -21,6 +22,7 @@ from bvs_stan.kernels.slice_sampling import Table, draw_scalar
 from bvs_stan.kernels.spike import Spike, draw_parts, textbook_step
 
 
+@bundle
 class Data(NamedTuple):
     """What every chain shares. The prior's precision is `coupling Z' diag(trials) Z + ridge`."""
 
@@ -69,10 +71,9 @@ def run_sweeps(
             textbook_step(rng, spike, state, plan.free, at)
             draw_parts(rng, spike, state.starts[0], fit.noise[0], at, fit.posterior.scratch)
         if shift_prior is not None:
-            _draw_shift(rng, shift_prior, data.ones, fit.noise[0], at)
-        for i in range(len(at.weights)):
-            if at.weights[i]:
-                at.predictor[i] = (data.response[i] - at.residual[i]) / at.weights[i]
+            _draw_shift(rng, shift_prior, data.ones, fit.noise[0], at, fit.posterior.scratch)
+        if spike is not None or shift_prior is not None:
+            _follow_residual(data.response, at.weights, at.residual, at.predictor)
         if log_sigma_prior is not None:
             _draw_sigma(rng, log_sigma_prior, data, fit.posterior.size[0], at)
         keep(record, slot, at.values, state.on, at.chances)
@@ -94,20 +95,43 @@ def _draw_weights(
 @inner
 def _condition(data: Data, fit: Regression, at: Position) -> None:
     """Set up the weighted regression, given everything but the model and its coefficients."""
-    rows, width = len(data.response), len(data.ridge)
+    width = len(data.ridge)
+    _sum(data.offset, at.spiked, at.predictor)
+    add_multiple(at.predictor, at.values[width], data.ones)
+    changed = _weighted_residual(data.response, at.weights, at.predictor, fit.target)
     for column in range(width):
         fit.posterior.ridge[column] = data.ridge[column] * (1.0 if data.scaled else fit.noise[0])
-    for i in range(rows):
-        at.predictor[i] = data.offset[i] + at.spiked[i]
-    add_multiple(at.predictor, at.values[width], data.ones)
-    changed = False
-    for i in range(rows):
-        target = data.response[i] - at.weights[i] * at.predictor[i]
-        changed |= target != fit.target[i]
-        fit.target[i] = target
-    if changed:
-        for column in range(len(fit.scores)):
+        if changed:
             fit.scores[column] = math.nan
+
+
+@inner
+def _sum(left: FloatArray, right: FloatArray, total: FloatArray) -> None:
+    for i in range(len(total)):
+        total[i] = left[i] + right[i]
+
+
+@inner
+def _weighted_residual(
+    response: FloatArray, weights: FloatArray, predictor: FloatArray, residual: FloatArray
+) -> bool:
+    """Work it out, and return whether that changed it."""
+    changed = False
+    for i in range(len(residual)):
+        new = response[i] - weights[i] * predictor[i]
+        changed |= new != residual[i]
+        residual[i] = new
+    return changed
+
+
+@inner
+def _follow_residual(
+    response: FloatArray, weights: FloatArray, residual: FloatArray, predictor: FloatArray
+) -> None:
+    """Bring the predictor up to date, after steps that moved only the residual."""
+    for i in range(len(weights)):
+        if weights[i]:
+            predictor[i] = (response[i] - residual[i]) / weights[i]
 
 
 @inner
@@ -123,21 +147,20 @@ def _draw_coefficients(
     for i in range(factor.size[0]):
         at.values[factor.order[i]] += factor.solved[i]
         add_multiple(at.predictor, factor.solved[i], factor.columns[factor.order[i]])
-    for i in range(len(data.response)):
-        at.residual[i] = data.response[i] - at.weights[i] * at.predictor[i]
+    _weighted_residual(data.response, at.weights, at.predictor, at.residual)
 
 
 @inner
-def _draw_shift(rng: Generator, prior: Table, ones: FloatArray, noise: float, at: Position) -> None:
-    """Draw an intercept whose prior is not normal."""
+def _draw_shift(
+    rng: Generator, prior: Table, ones: FloatArray, noise: float, at: Position, weighted: FloatArray
+) -> None:
+    """Draw an intercept whose prior is not normal. `weighted` is working space."""
     shift, rows = len(at.parts), len(ones)
-    old, precision = at.values[shift], 0.0
-    for i in range(rows):
-        precision += at.weights[i] * ones[i] ** 2 / noise
+    multiply(at.weights, ones, weighted)
+    old, precision = at.values[shift], dot(weighted, ones, rows) / noise
     slope = dot(at.residual, ones, rows) / noise + precision * old
     at.values[shift] = draw_scalar(rng, prior, old, slope, precision, 0.0)
-    for i in range(rows):
-        at.residual[i] -= (at.values[shift] - old) * at.weights[i] * ones[i]
+    add_multiple(at.residual, old - at.values[shift], weighted)
 
 
 @inner

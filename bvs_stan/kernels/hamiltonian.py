@@ -5,7 +5,7 @@ import math
 from numpy.random import Generator
 
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inlined, inner
 from bvs_stan.kernels.likelihood import differentiate, project
 from bvs_stan.kernels.slice_sampling import interpolate
 from bvs_stan.kernels.surrogate_state import (
@@ -64,7 +64,7 @@ def hamiltonian_move(
     metropolis(rng, now, new, gain, space.accepted[TRAJECTORIES])
 
 
-@inner
+@inlined
 def _kick(surrogate: Surrogate, factor: Factor, point: Point, space: Space, time: float) -> None:
     """Put the point at `space.position`, and let the force there act on the momentum."""
     size, gradient, force = factor.size[0], space.gradient, space.spare
@@ -73,7 +73,7 @@ def _kick(surrogate: Surrogate, factor: Factor, point: Point, space: Space, time
     solve_upper(factor, space.spare)
     count = place(surrogate, factor, space.position[size:], point, space)
     differentiate(surrogate.rows, space.eta, space.slopes)
-    project(surrogate.rows, space.slopes, space.used[:count], gradient)
+    project(surrogate.rows.design, space.slopes, space.used[:count], gradient)
     if len(surrogate.shift_prior.points):
         gradient[-1] += interpolate(surrogate.shift_prior, point.values[len(point.slab)])[1]
     for i in range(len(point.standing)):

@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.kernels.bundles import bundle
 from bvs_stan.kernels.compiled import inner
 
 INCLUDED, ELIGIBLE, ORPHANS = 0, 1, 2
 
 
+@bundle
 class Indicators(NamedTuple):
     """Term t owns the columns `starts[t]:starts[t + 1]`; those before `starts[0]` always stay.
 
@@ -28,14 +32,16 @@ class Indicators(NamedTuple):
 @inner
 def toggle(state: Indicators, term: int) -> float:
     """Flip one indicator, and return the change in the log prior, orphans aside."""
-    change = -_log_beta(state) + _tally(state, term, -1)
+    # For literals, numba would compile `_tally` twice.
+    leaving, joining = np.int64(-1), np.int64(1)
+    change = -_log_beta(state) + _tally(state, term, leaving)
     state.on[term] = not state.on[term]
-    change += _tally(state, term, 1)
+    change += _tally(state, term, joining)
     for place in range(state.child_starts[term], state.child_starts[term + 1]):
         child = state.children[place]
-        change += _tally(state, child, -1)
+        change += _tally(state, child, leaving)
         state.absent_parents[child] += -1 if state.on[term] else 1
-        change += _tally(state, child, 1)
+        change += _tally(state, child, joining)
     return change + _log_beta(state)
 
 

@@ -44,14 +44,16 @@ class Likelihood(NamedTuple):
 
 
 @inner
-def predict(rows: Likelihood, values: FloatArray, used: IntArray, eta: FloatArray) -> None:
+def predict(
+    design: Singles, offset: FloatArray, values: FloatArray, used: IntArray, eta: FloatArray
+) -> None:
     """Set `eta` to the linear predictor of the columns in `used`, taken four to a pass."""
     for i in range(len(eta)):
-        eta[i] = rows.offset[i]
+        eta[i] = offset[i]
     last = len(used) - 1
     for first in range(0, len(used), 4):
         one, two, three, four = _four(used, first)
-        a, b, c, d = rows.design[one], rows.design[two], rows.design[three], rows.design[four]
+        a, b, c, d = design[one], design[two], design[three], design[four]
         va, vb = values[one], values[two] * (first + 1 <= last)
         vc, vd = values[three] * (first + 2 <= last), values[four] * (first + 3 <= last)
         for i in range(len(eta)):
@@ -59,14 +61,14 @@ def predict(rows: Likelihood, values: FloatArray, used: IntArray, eta: FloatArra
 
 
 @inner
-def project(rows: Likelihood, slopes: Singles, used: IntArray, gradient: FloatArray) -> None:
+def project(design: Singles, slopes: Singles, used: IntArray, gradient: FloatArray) -> None:
     """Set the gradient of the columns in `used`, from the slope in each row.
 
     Its rounding only steers a trajectory, whose end is accepted on the density itself.
     """
     for first in range(0, len(used), 4):
         one, two, three, four = _four(used, first)
-        a, b, c, d = rows.design[one], rows.design[two], rows.design[three], rows.design[four]
+        a, b, c, d = design[one], design[two], design[three], design[four]
         ga = gb = gc = gd = np.float32(0)
         for i in range(len(slopes)):
             slope = slopes[i]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.kernels.bundles import bundle
 from bvs_stan.kernels.cholesky import Factor, append, dot, remove
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inlined, inner
 from bvs_stan.kernels.indicators import ORPHANS, Indicators, toggle
 
 # At zero a flip would follow Metropolis' rule, which mixes best but lets a term at even odds
@@ -17,6 +18,7 @@ HESITANCY = 0.2
 TRUSTED_ODDS, DISCOUNT = 4.0, 0.25
 
 
+@bundle
 class Regression(NamedTuple):
     """A weighted regression on the included columns. Precisions are in units of 1 / noise."""
 
@@ -27,6 +29,7 @@ class Regression(NamedTuple):
     noise: FloatArray  # one variance
 
 
+@bundle
 class Plan(NamedTuple):
     """The moves of one sweep. It is fixed after warm-up, so that every move is exact."""
 
@@ -136,13 +139,13 @@ def _acceptance(log_odds: float) -> float:
     return math.exp(min(log_odds, 0.0)) / (1 + HESITANCY * math.exp(-abs(log_odds)))
 
 
-@inner
+@inlined
 def _discounted(log_odds: float) -> float:
     trusted = min(max(log_odds, -TRUSTED_ODDS), TRUSTED_ODDS)
     return trusted + DISCOUNT * (log_odds - trusted)
 
 
-@inner
+@inlined
 def _flip(
     rng: Generator,
     fit: Regression,

@@ -4,7 +4,8 @@ import math
 
 from numpy.random import Generator
 
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inlined, inner
+from bvs_stan.kernels.variates import exponential, gamma
 
 # The density of 4 PG(1, 2z) is an alternating series, of one form on each side of this point.
 CUT = 0.64
@@ -28,7 +29,7 @@ def polya_gamma(rng: Generator, trials: float, tilt: float) -> float:
     return total / 4
 
 
-@inner
+@inlined
 def _jacobi(rng: Generator, z: float) -> float:
     """Devroye's exact sampler.
 
@@ -41,10 +42,10 @@ def _jacobi(rng: Generator, z: float) -> float:
     right_odds = math.pi / 2 / rate * math.exp(-rate * CUT - log_left)
     while True:
         if rng.random() * (1 + right_odds) < right_odds:
-            x = CUT + rng.standard_exponential() / rate
+            x = CUT + exponential(rng) / rate
         elif small:
             x = _truncated_levy(rng)
-            if rng.standard_exponential() < z * z * x / 2:
+            if exponential(rng) < z * z * x / 2:
                 continue
         else:
             x = _inverse_gaussian(rng, 1 / z)
@@ -55,22 +56,22 @@ def _jacobi(rng: Generator, z: float) -> float:
             return x
 
 
-@inner
+@inlined
 def _series(x: float) -> float:
     """The density over its envelope. The terms left out are under 1e-26."""
     decay = 2 / x if x <= CUT else math.pi**2 * x / 2
     return 1 - 3 * math.exp(-2 * decay) + 5 * math.exp(-6 * decay) - 7 * math.exp(-12 * decay)
 
 
-@inner
+@inlined
 def _truncated_levy(rng: Generator) -> float:
     while True:
-        excess = rng.standard_exponential()
-        if excess * excess * CUT <= 2 * rng.standard_exponential():
+        excess = exponential(rng)
+        if excess * excess * CUT <= 2 * exponential(rng):
             return CUT / (1 + CUT * excess) ** 2
 
 
-@inner
+@inlined
 def _inverse_gaussian(rng: Generator, mean: float) -> float:
     w = mean * rng.standard_normal() ** 2
     x = mean / (1 + w / 2 + math.sqrt(w + w * w / 4))
@@ -91,21 +92,8 @@ def _gamma_series(rng: Generator, trials: float, z: float) -> float:
     total = 0.0
     for term in range(8 + int(min(z, 40.0))):
         weight = 1 / (2 * (math.pi * (term + 0.5)) ** 2 + 2 * z * z)
-        total += weight * _gamma(rng, trials)
+        total += weight * gamma(rng, trials)
         mean, variance = mean - weight, variance - weight * weight
     scale = variance / (RANDOM_SHARE * mean)
-    far = scale * _gamma(rng, trials * variance / scale**2)
+    far = scale * gamma(rng, trials * variance / scale**2)
     return total + far + (1 - RANDOM_SHARE) * trials * mean
-
-
-@inner
-def _gamma(rng: Generator, shape: float) -> float:
-    """Marsaglia and Tsang's method. numba's own is slow to compile."""
-    d, factor = shape - 1 / 3, 1.0
-    if shape < 1:
-        d, factor = d + 1, math.exp(-rng.standard_exponential() / shape)
-    while True:
-        x = rng.standard_normal()
-        v = (1 + x / math.sqrt(9 * d)) ** 3
-        if v > 0 and -rng.standard_exponential() < x * x / 2 + d * (1 - v + math.log(v)):
-            return factor * d * v

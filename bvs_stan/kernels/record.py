@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.kernels.bundles import bundle
 from bvs_stan.kernels.compiled import inner
 
 
+@bundle
 class Position(NamedTuple):
     """The continuous part of a chain's state, and its working space."""
 
@@ -19,6 +21,7 @@ class Position(NamedTuple):
     terms: IntArray
 
 
+@bundle
 class Record(NamedTuple):
     """The draws that are kept, and sums over all the sweeps."""
 

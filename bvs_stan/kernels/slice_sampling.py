@@ -6,12 +6,15 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.kernels.bundles import bundle
 from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.variates import exponential
 
 # Shrinking a wide slice is cheap, and lets a chain come in quickly from far away.
 WIDTH_IN_SDS = 2000
 
 
+@bundle
 class Table(NamedTuple):
     """A log density at rising points, so close that it is linear between them."""
 
@@ -32,7 +35,7 @@ def draw_scalar(
         if squares:
             height -= squares * math.exp(-2 * point) / 2
         if math.isnan(level):
-            level = height - rng.standard_exponential()
+            level = height - exponential(rng)
         elif height > level:
             return point
         elif point < now:

@@ -59,22 +59,17 @@ def draw_parts(
     rng: Generator, spike: Spike, first: int, noise: float, at: Position, along: FloatArray
 ) -> None:
     """Draw the spike parts given the slab parts. `along` is working space, one for each axis."""
-    beta, weights, residual = at.values, at.weights, at.residual
-    width, rows = len(at.parts), len(residual)
-    for i in range(rows):
+    beta, width = at.values, len(at.parts)
+    for i in range(len(at.spiked)):
         at.spiked[i] = 0.0
     for axis in range(len(spike.axes)):
         image, old = spike.images[axis], dot(spike.axes[axis], at.parts, width)
-        information, score = 0.0, 0.0
-        for i in range(rows):
-            information += weights[i] * image[i] * image[i]
-            score += residual[i] * image[i]
+        information, score = _information_and_score(image, at.weights, at.residual)
         precision = information / noise + 1 / spike.sd**2
         new = (score + information * old) / noise / precision
         new += rng.standard_normal() / math.sqrt(precision)
-        for i in range(rows):
-            residual[i] -= (new - old) * weights[i] * image[i]
-            at.spiked[i] += new * image[i]
+        _subtract_weighted(at.residual, new - old, at.weights, image)
+        add_multiple(at.spiked, new, image)
         along[axis] = new
     # The data say nothing off the axes: draw from the prior, and then set each axis.
     for column in range(first, width):
@@ -84,3 +79,22 @@ def draw_parts(
         gap = along[axis] - dot(spike.axes[axis], at.parts, width)
         add_multiple(at.parts, gap, spike.axes[axis])
     add_multiple(beta, 1.0, at.parts)
+
+
+@inner
+def _information_and_score(
+    image: FloatArray, weights: FloatArray, residual: FloatArray
+) -> tuple[float, float]:
+    information, score = 0.0, 0.0
+    for i in range(len(image)):
+        information += weights[i] * image[i] * image[i]
+        score += residual[i] * image[i]
+    return information, score
+
+
+@inner
+def _subtract_weighted(
+    residual: FloatArray, multiple: float, weights: FloatArray, image: FloatArray
+) -> None:
+    for i in range(len(image)):
+        residual[i] -= multiple * weights[i] * image[i]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray, IntArray, Singles
+from bvs_stan.kernels.bundles import bundle
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot
 from bvs_stan.kernels.compiled import inner
 from bvs_stan.kernels.likelihood import Likelihood, log_ratio, predict
@@ -15,6 +16,7 @@ from bvs_stan.kernels.slice_sampling import Table, interpolate
 JUMPS, TRAJECTORIES, LONG_SHOTS = 0, 1, 2
 
 
+@bundle
 class Surrogate(NamedTuple):
     """A Gaussian regression for the slab parts b, with the standing parts integrated out.
 
@@ -33,6 +35,7 @@ class Surrogate(NamedTuple):
     shift_prior: Table
 
 
+@bundle
 class Point(NamedTuple):
     """A position, with all that follows from it."""
 
@@ -42,6 +45,7 @@ class Point(NamedTuple):
     log_ratio: FloatArray  # one number
 
 
+@bundle
 class Space(NamedTuple):
     """A chain's working space."""
 
@@ -82,7 +86,9 @@ def place(
     count = columns if spiked else size + shifted
     for i in range(count):
         space.used[i] = i if spiked else factor.order[i] if i < size else width
-    predict(surrogate.rows, point.values, space.used[:count], space.eta)
+    predict(
+        surrogate.rows.design, surrogate.rows.offset, point.values, space.used[:count], space.eta
+    )
     return count
 
 
@@ -109,8 +115,14 @@ def metropolis(
     accepted[1] += 1
     if rng.random() >= chance:
         return chance, False
-    for field in range(len(new)):
-        values, copies = new[field], now[field]
-        for i in range(len(values)):
-            copies[i] = values[i]
+    _copy(new.slab, now.slab)
+    _copy(new.standing, now.standing)
+    _copy(new.values, now.values)
+    now.log_ratio[0] = new.log_ratio[0]
     return chance, True
+
+
+@inner
+def _copy(values: FloatArray, copies: FloatArray) -> None:
+    for i in range(len(values)):
+        copies[i] = values[i]

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
-from bvs_stan.kernels.compiled import entry, inner
+from bvs_stan.kernels.compiled import entry, inlined, inner
 from bvs_stan.kernels.hamiltonian import hamiltonian_move
 from bvs_stan.kernels.indicators import Indicators, toggle
 from bvs_stan.kernels.moves import Plan, Regression, exclude, factorise, include, move
@@ -83,7 +83,7 @@ def _perturb(
         perturbed[column] += gap * factor.ridge[column]
 
 
-@inner
+@inlined
 def _jump(
     rng: Generator,
     surrogate: Surrogate,

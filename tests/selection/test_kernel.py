@@ -1,6 +1,10 @@
+import ctypes
+import gc
 import os
+import signal
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -8,6 +12,7 @@ from numba import njit
 from numba.core.errors import NumbaError
 from scipy import stats
 
+from bvs_stan.kernels.bundles import bundle
 from bvs_stan.kernels.compiled import announcing_compilation, inner
 from bvs_stan.kernels.polya_gamma import polya_gamma
 from bvs_stan.progress import progress_bar
@@ -117,3 +122,51 @@ def test_compiling_is_announced(capsys):
     with progress_bar(None, "Sampling", True) as bar, announcing_compilation(bar):
         njit(lambda x: x)(1)
     assert "Compiling" in capsys.readouterr().err
+
+
+def test_ctrl_c_ends_compiling_even_if_it_comes_in_a_callback_from_c():
+    callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))
+    kernel, before = njit(lambda x: x), signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def compile_after_it():
+        with progress_bar(None, "Sampling", False) as bar, announcing_compilation(bar):
+            callback()
+            kernel(1)
+
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            compile_after_it()
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert not kernel.signatures
+    assert gc.isenabled()
+    assert kernel(1) == 1
+
+
+@bundle
+class Inside(NamedTuple):
+    values: np.ndarray
+    scale: float | None
+
+
+@bundle
+class Outside(NamedTuple):
+    inside: Inside
+    total: np.ndarray
+
+
+def test_a_bundle_is_read_as_its_tuple_is_and_leaves_no_reference_behind():
+    @njit
+    def add(outside):
+        for value in outside.inside.values:
+            outside.total[0] += value * outside.inside.scale
+
+    values, total = np.arange(4.0), np.zeros(1)
+    references = sys.getrefcount(values), sys.getrefcount(total)
+    for _ in range(3):
+        add(Outside(Inside(values, 2.0), total))
+    add(Outside(Inside(values[::2].astype(np.float32), 0.5), total))
+    gc.collect()
+    assert total[0] == 3 * 12 + 1
+    assert (sys.getrefcount(values), sys.getrefcount(total)) == references
