@@ -2,8 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -75,17 +74,12 @@ def _r(data: bytes, sheet: str | None) -> pd.DataFrame:
     """A data frame or a matrix, saved alone, in a list or in a workspace. No R code is run."""
     import rdata
 
-    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | {
-        "Date": lambda days, _: pd.to_datetime(_floats(days), unit="D"),
-        "POSIXct": lambda seconds, _: pd.to_datetime(_floats(seconds), unit="s"),
-        "integer64": lambda bits, _: np.where(bits.view("i8") == -(2**63), np.nan, bits.view("i8")),
-        "haven_labelled": _from_haven,
-        "data.frame": _from_data_frame,
-    }
-    compact = rdata.parser.DEFAULT_ALTREP_MAP
+    from bvs_stan.tables import r_vectors
+
+    classes = r_vectors.classes() | {"haven_labelled": _from_haven, "data.frame": _from_data_frame}
     # It warns of every class that it does not know, such as a tibble's.
     with warnings.catch_warnings(action="ignore"):
-        saved = rdata.parser.parse_data(data, altrep_constructor_dict=_within_limit(compact))
+        saved = r_vectors.parse(data)
         convert = rdata.conversion.SimpleConverter(
             classes, default_encoding=saved.extra.encoding
         ).convert
@@ -104,21 +98,10 @@ def _r(data: bytes, sheet: str | None) -> pd.DataFrame:
     table = tables[pick(tables, sheet)]
     limits.check_shape(*table.shape)
     frame = table.to_pandas() if hasattr(table, "to_pandas") else pd.DataFrame(table)
-    whole = frame.select_dtypes("Int32")
+    whole = frame.select_dtypes([pd.Int32Dtype(), pd.Int64Dtype()])
     frame = frame.astype({name: float if whole[name].hasnans else np.int64 for name in whole})
     counted = list(map(str, frame.index)) == list(map(str, range(1, len(frame) + 1)))
     return frame.reset_index(drop=True) if counted else frame
-
-
-def _within_limit(expansions: Mapping[bytes, Any]) -> dict[bytes, Any]:
-    """R saves a sequence such as 1:1e9 in a few bytes, which start with its length."""
-
-    def expand(name: bytes, state: Any) -> Any:
-        if name.endswith(b"seq"):
-            limits.check_size(int(state.value[0]), limits.MAX_CELLS, "cells")
-        return expansions[name](state)
-
-    return {name: partial(expand, name) for name in expansions}
 
 
 def with_labels(frame: pd.DataFrame, labels: Labels) -> pd.DataFrame:
@@ -168,7 +151,3 @@ def _from_haven(values: Any, attributes: Any) -> Any:
     if "na_range" in attributes:
         column = column.mask(column.between(*attributes["na_range"]))
     return _labelled(column, {c.item(): str(c.dim_0.item()) for c in getattr(codes, "T", [])}).array
-
-
-def _floats(values: Any) -> np.ndarray:
-    return np.ma.filled(np.ma.asarray(values, float), np.nan)

@@ -135,6 +135,23 @@ def test_what_r_itself_saved():
         read_table(FIXTURES / "billion.rds")  # data.frame(n=1:1e9)
 
 
+def test_what_r_saves_in_a_compact_or_unusual_form():
+    # rank=4:1, code=as.character(c(7L, NA, 12L, 7L)), dose=as.character(c(0.5, 2, NA, 2)),
+    # answer=addNA(factor(c("yes", NA, "no", "yes"), c("yes", "no"))), id=2^56 + 1:4 as integer64,
+    # grade=ordered(c(a="lo", b="hi", c=NA, d="lo"), c("lo", "hi"))
+    frame = read_table(FIXTURES / "compact.rds")
+    assert frame.astype(object).where(frame.notna(), None).to_dict("list") == {
+        "rank": [4, 3, 2, 1],
+        "code": ["7", None, "12", "7"],
+        "dose": ["0.5", "2", None, "2"],
+        "answer": ["yes", None, "no", "yes"],
+        "grade": ["lo", "hi", None, "lo"],
+        "id": [2**56 + k for k in (1, 2, 3, 4)],
+    }
+    assert frame["answer"].cat.categories.tolist() == ["yes", "no"]
+    assert frame["grade"].cat.ordered and frame["grade"].cat.categories.tolist() == ["lo", "hi"]
+
+
 @pytest.mark.slow
 def test_a_file_of_many_blocks_is_read_and_can_be_edited(read):
     rng = np.random.default_rng(0)
