@@ -15,6 +15,7 @@ import pandas as pd
 from bvs_stan.arguments import listing
 from bvs_stan.errors import DataError
 from bvs_stan.formula.columns import level_label, plain_label
+from bvs_stan.formula.suspects import check_digits_kept
 
 _TRUTHS = {"false": 0, "true": 1}
 
@@ -24,6 +25,8 @@ def as_fitted(column: pd.Series, fitted: pd.Series, levels: Collection[str]) -> 
 
     A value that only resembles a fitted one is refused, unless it is among the model's `levels`.
     """
+    if fitted.dtype.kind != "f":
+        check_digits_kept(column)
     strangers = {label: one for label, one in _by_label(column).items() if label not in levels}
     if not strangers:
         return column

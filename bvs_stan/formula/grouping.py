@@ -15,6 +15,7 @@ from bvs_stan.formula.coding import Coding, Grouping, GroupTerm, Level
 from bvs_stan.formula.columns import levels
 from bvs_stan.formula.expressions import Expression
 from bvs_stan.formula.limits import MAX_GROUP_COLUMNS, MAX_GROUP_EFFECTS
+from bvs_stan.formula.suspects import check_digits_kept
 from bvs_stan.formula.transforms import Columns
 from bvs_stan.formula.variables import MISSING_LEVEL
 
@@ -120,6 +121,7 @@ def _check_names_groups(factor: Expression, columns: Columns) -> None:
             f"Groups are named by a column, not by {factor.source}. Make it a column of the data."
         )
     column = columns[factor.columns[0]].infer_objects()
+    check_digits_kept(column)
     if factor.is_column and column.dtype.kind == "f":
         values = column.dropna().to_numpy(float)
         if len(fractions := values[values != np.round(values)]):

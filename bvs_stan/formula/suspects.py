@@ -60,6 +60,24 @@ def check_text(column: pd.Series, codes: IntArray, labels: list[str]) -> None:
         )
 
 
+def check_digits_kept(column: pd.Series) -> None:
+    """Refuse to take levels from long whole numbers that a float has rounded, and so merged.
+
+    pandas makes floats of whole numbers as soon as one is missing. A round number is as written.
+    """
+    if (column := column.infer_objects()).dtype.kind != "f":
+        return
+    values = np.asarray(column.dropna().unique())
+    kind = np.finfo(values.dtype)
+    long = values[np.abs(values) >= 2.0 ** (kind.nmant + 1)]
+    if any(values.dtype.type(f"{value:.{kind.precision}g}") != value for value in long):
+        raise DataError(
+            f"The column {column.name!r} has numbers as long as {long[0]:.0f}, stored as floats. "
+            "Their last digits are lost, so different ones would count as the same. Read the "
+            "column as text, with pandas, or put a letter before each number in the file."
+        )
+
+
 def are_quantities(labels: Sequence[str]) -> BoolArray:
     """Which labels are a number, bare or as in "12 kg" and "(350.25)"."""
     units = [found and found["unit"] for found in map(_QUANTITY.fullmatch, labels)]

@@ -1,6 +1,6 @@
 """The numeric value of an expression, and what its transforms learn from the fitted rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -95,10 +95,24 @@ class Evaluation:
         if node.op in CONNECTIVES:
             return _connected(CONNECTIVES[node.op], operands)
         if node.op == "among numbers":
+            self.check_limits(operands[0], node.value)
             return _undefined_where(np.isin(operands[0], node.value), *operands)
         if node.op in LOGICAL:
+            *limits, values = sorted(operands, key=np.ndim)
+            self.check_limits(values, [limit for limit in limits if not np.ndim(limit)])
             return _undefined_where(LOGICAL[node.op](*operands), *operands)
         return ARITHMETIC[node.op](*operands, **dict(node.value or ()))
+
+    def check_limits(self, values: FloatArray, limits: Iterable[float]) -> None:
+        """Refuse to set 0.1 against a 0.1 that was stored in single precision, which is more."""
+        for limit in limits if self.learning else ():
+            single = float(np.float32(limit))
+            if single != limit and single % 1 and np.any(values == single):
+                raise DataError(
+                    f"In {self.expression.label}, the data's {limit:.7g} is really {single:.12g}, "
+                    "because it was stored in single precision, as Stata does. It would not count "
+                    f"as {limit:.7g}. Round the column first, as in round(x, 4) in place of x."
+                )
 
     def among_levels(self, column: pd.Series, values: tuple[object, ...]) -> FloatArray:
         codes, labels = levels(column)
@@ -116,6 +130,7 @@ class Evaluation:
         if options.get("raw"):
             return x[:, None] ** np.arange(1, degree + 1)
         if isinstance(options.get("breaks"), tuple):
+            self.check_limits(x, options["breaks"])
             return intervals.interval_numbers(x, options["breaks"], options)
         if self.learning:
             self.state.append(tuple(map(float, self.learn(node, x, options))))

@@ -15,7 +15,7 @@ from bvs_stan.formula.expressions import Expression, Node
 from bvs_stan.formula.functions import FACTORS
 from bvs_stan.formula.intervals import OUTSIDE, interval_labels
 from bvs_stan.formula.limits import check_size
-from bvs_stan.formula.suspects import check_text
+from bvs_stan.formula.suspects import check_digits_kept, check_text
 from bvs_stan.formula.transforms import Columns, State, evaluate, is_logical, width
 
 MISSING_LEVEL = "(missing)"
@@ -142,6 +142,8 @@ def _learn_factor(
     column, state = _factor_column(expression, known, None, repeats)
     if column.dtype.kind in "iuf":
         check_size(0, column.nunique() - 1)  # before a label is made for each of a million values
+    if expression.is_relabelling:
+        check_digits_kept(column)
     codes, labels = levels(column)
     if expression.is_column:
         check_text(column, codes, labels)
