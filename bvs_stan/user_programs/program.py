@@ -145,7 +145,9 @@ def _checked_data(data: Any, declared: Mapping[str, Declaration]) -> dict[str, n
 
 def _numbers(name: str, value: Any, whole: bool) -> np.ndarray:
     try:
-        array = np.array(value, dtype=float)
+        # NumPy would take whatever lies under a mask for data.
+        masked = isinstance(value, np.ma.MaskedArray)
+        array = np.array(value.astype(float).filled(np.nan) if masked else value, dtype=float)
     except (TypeError, ValueError) as error:
         raise DataError(
             f"The data {name!r} must be a number or a rectangular array of numbers: {error}."

@@ -150,6 +150,7 @@ def test_data_may_be_pandas_or_json_and_is_checked(tmp_path):
     for data, options, error, words in [
         ({"N": 8}, {}, DataError, "declares 'y'"),
         (DATA | {"k": Y}, {}, DataError, "'k' is declared int"),
+        (DATA | {"k": np.ma.masked_equal(COUNTS, COUNTS[0])}, {}, DataError, "missing values"),
         (DATA | {"x": list("abcdefgh")}, {}, DataError, "'x' must be"),
         (DATA, {"observed": "Y"}, OptionError, "Did you mean 'y'"),
         (DATA, {"log_lik": "loglik"}, OptionError, "Did you mean 'log_lik'"),
