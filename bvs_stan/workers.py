@@ -1,6 +1,7 @@
 """Running a function on joblib's workers."""
 
 import atexit
+import io
 import os
 import pickle
 import shutil
@@ -8,7 +9,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from multiprocessing import resource_tracker
@@ -28,7 +29,9 @@ def in_parallel(
         with ExitStack() as starting:
             if workers != 1:
                 starting.enter_context(_interrupts_held())
-                starting.enter_context(_lending_scratch())
+                # A worker that joblib kills cannot remove its temporary files itself.
+                starting.enter_context(_passing_on("TMPDIR", _scratch()))
+                _stand_in_for_console(starting)
             results = run(map(delayed(_Parcel(function)), numbers))
             stack.enter_context(_cancelled_by_errors(results))
         for result in results:
@@ -65,19 +68,26 @@ def _interrupts_held() -> Iterator[None]:
 
 
 @contextmanager
-def _lending_scratch() -> Iterator[None]:
-    """Processes that start within the block keep their temporary files in a folder of ours.
-
-    A worker that joblib kills cannot remove them itself.
-    """
-    before = os.environ.get("TMPDIR")
-    os.environ["TMPDIR"] = _scratch()
+def _passing_on(name: str, value: str) -> Iterator[None]:
+    """Processes that start within the block have this environment variable."""
+    before = os.environ.get(name)
+    os.environ[name] = value
     try:
         yield
     finally:
-        del os.environ["TMPDIR"]
+        del os.environ[name]
         if before is not None:
-            os.environ["TMPDIR"] = before
+            os.environ[name] = before
+
+
+def _stand_in_for_console(starting: ExitStack) -> None:
+    """joblib cannot start a worker without the standard streams, which pythonw lacks."""
+    if sys.stdout is None:
+        starting.enter_context(redirect_stdout(io.StringIO()))
+    if sys.stderr is None:
+        starting.enter_context(redirect_stderr(io.StringIO()))
+        # Or else each worker would fail as it sets out to report its crashes there.
+        starting.enter_context(_passing_on("PYTHONFAULTHANDLER", ""))
 
 
 @cache

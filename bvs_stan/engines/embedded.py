@@ -116,7 +116,8 @@ class _Listener(io.StringIO):
 
     def __init__(self, hear: Callable[[str], None]) -> None:
         super().__init__()
-        self._hear, self._stdout, self._thread = hear, sys.stdout, threading.get_ident()
+        self._hear, self._thread = hear, threading.get_ident()
+        self._stdout = sys.stdout or io.StringIO()
 
     def write(self, text: str) -> int:
         if threading.get_ident() != self._thread:

@@ -144,6 +144,21 @@ print(signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []), os.environ[
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a shell that can close streams")
+def test_workers_start_in_a_program_without_a_console():
+    script = """
+import os, sys
+held = [open(os.devnull) for _ in range(2)]  # or a worker would take joblib's pipes for streams
+from bvs_stan.workers import in_parallel
+
+found = []
+in_parallel(abs, [-1, -2], 2, found.append)
+assert sorted(found) == [1, 2] and sys.stdout is sys.stderr is None
+"""
+    subprocess.run(["sh", "-c", '"$0" -c "$1" >&- 2>&-', sys.executable, script], check=True)
+
+
 def test_a_study_can_be_lengthened_or_shortened_and_remembers_its_seed(tmp_path):
     seed = run(seed=None, path=tmp_path / "new" / "folder").seed
     for count in (6, 2):
