@@ -15,8 +15,8 @@ from bvs_stan.newton import maximise_many
 
 # A direction this much shorter than the columns that make it is rounding.
 RANK_TOLERANCE = 1e-11
-# The squared length, in SDs, of a last step that is taken on trust.
-SETTLED = 1e-2
+# The squared length, in SDs, of the last step that is needed.
+SETTLED, _FINEST = 1e-2, 1e-10
 _JITTER = 1e-11
 _VALUES_AT_ONCE = 2**19
 
@@ -86,6 +86,7 @@ class Objective:
         self, x: FloatArray, targets: FloatArray, aux: Blocks, starts: FloatArray, settled: float
     ) -> Solution:
         information, last = np.empty((*starts.shape, starts.shape[1])), np.empty(starts.shape)
+        unsettled = np.empty(len(starts), bool)
 
         def heights_at(points: FloatArray, which: IntArray) -> FloatArray:
             eta = self.eta(x if x.ndim == 2 else x[which], points)
@@ -100,10 +101,25 @@ class Objective:
             information[which] = information_of(own, curvature)
             moves = np.linalg.solve(information[which], gradient[..., None])[..., 0]
             lengths = (moves * gradient).sum(axis=1)
-            last[which] = np.where(lengths[:, None] <= settled, moves, 0)
+            unsettled[which] = ~(lengths <= settled)
+            last[which] = np.where(unsettled[which, None], 0, moves)
             return moves.astype(float, copy=False), lengths
 
-        return Solution(maximise_many(heights_at, steps_at, starts, settled)[0] + last, information)
+        points, heights = maximise_many(heights_at, steps_at, starts, settled)
+        # A wild row that is saturated has no curvature, and is a wall that the steps do not see.
+        fell = ~(heights_at(points + last, np.arange(len(points))) >= heights - settled)
+        points[~fell] += last[~fell]
+        if settled > _FINEST and len(stuck := np.flatnonzero(fell | unsettled)):
+            # Shorter steps get near enough to the wall to feel it, and then follow it.
+            own, own_aux = x if x.ndim == 2 else x[stuck], some_draws(aux, stuck)
+            again = self._climb(own, targets[stuck], own_aux, points[stuck], _FINEST)
+            points[stuck], information[stuck] = again
+        return Solution(points, information)
+
+
+def typical(aux: Blocks) -> Blocks:
+    """The auxiliaries' medians, as one draw."""
+    return {name: np.median(values, keepdims=True) for name, values in aux.items()}
 
 
 def information_of(x: FloatArray, curvature: FloatArray) -> FloatArray:

@@ -8,7 +8,8 @@ import numpy as np
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import Family, Gaussian
-from bvs_stan.projection.closest import SETTLED, Objective, Solution, fit_one
+from bvs_stan.projection.alike import fit_alike
+from bvs_stan.projection.closest import Objective, Solution, fit_one, information_of, typical
 
 # The least share of a row's own fit that the other rows are taken to supply.
 LEAST_SUPPORT = 1e-6
@@ -17,11 +18,6 @@ LEAST_SUPPORT = 1e-6
 def fitting_family(family: Family) -> Family:
     """The family whose likelihood fits a submodel. Expected responses have no outliers."""
     return Gaussian() if family.link == "identity" else family
-
-
-def typical(aux: Blocks) -> Blocks:
-    """The auxiliaries' medians, as one draw."""
-    return {name: np.median(values, keepdims=True) for name, values in aux.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +34,7 @@ class ProjectedDraws:
     eta: FloatArray
     aux: Blocks
     fitted_with: Blocks
-    solution: Solution
+    coefficients: FloatArray
 
     @classmethod
     def of(
@@ -46,18 +42,17 @@ class ProjectedDraws:
     ) -> Self:
         if objective.family.linear:
             coefficients = (eta - objective.offset) @ (objective.weights[:, None] * x)
-            exact = Solution(coefficients, np.eye(x.shape[1])[None])
-            return cls(family, objective, x, eta, aux, objective.family.nominal, exact)
-        targets = family.mean(eta)
-        starts = _starts(objective, x, eta, targets, aux)
-        solution = objective.maximise(x, targets, aux, starts, SETTLED)
-        first = cls(family, objective, x, eta, aux, aux, solution)
+            return cls(family, objective, x, eta, aux, objective.family.nominal, coefficients)
+        targets, (usual, starts) = family.mean(eta), _first_order(objective, x, eta, aux)
+        coefficients = fit_alike(objective, x, targets, aux, starts, usual)
+        first = cls(family, objective, x, eta, aux, aux, coefficients)
         if not aux:
             return first
         # A wider noise weighs the rows differently.
         wider = first.auxiliaries()
-        solution = objective.maximise(x, targets, wider, solution.coefficients, SETTLED)
-        return cls(family, objective, x, eta, aux, wider, solution)
+        usual = fit_one(objective, x, eta.mean(axis=0), typical(wider))
+        coefficients = fit_alike(objective, x, targets, wider, coefficients, usual)
+        return cls(family, objective, x, eta, aux, wider, coefficients)
 
     def auxiliaries(self) -> Blocks:
         """The submodel's own, by draw."""
@@ -73,14 +68,14 @@ class ProjectedDraws:
         This is one Newton step from the fit to all rows, which is exact under least squares.
         """
         if not removed.any():
-            unmoved = self.solution.coefficients @ self.x[rows].T + self.objective.offset[rows]
+            unmoved = self.coefficients @ self.x[rows].T + self.objective.offset[rows]
             return unmoved, self.auxiliaries()
         whole, x = self._own_eta(), self.x[rows]
         eta, own = self.eta[:, rows], whole[:, rows]
         score, curvature = self.objective.family.derivatives(
             self.family.mean(eta), own, self.fitted_with
         )
-        reach = removed * ((x @ np.linalg.inv(self.solution.information)) * x).sum(axis=-1)
+        reach = removed * ((x @ np.linalg.inv(self._information(whole))) * x).sum(axis=-1)
         support = 1 - reach * curvature
         # A row that alone sets a coefficient has nothing to be moved by but rounding.
         move = np.where(support > LEAST_SUPPORT, reach * score, 0) / support.clip(LEAST_SUPPORT)
@@ -94,20 +89,25 @@ class ProjectedDraws:
         return left_out, self.family.widened(self.aux, gaps.clip(0) / sizes)
 
     def _own_eta(self) -> FloatArray:
-        return self.objective.eta(self.x, self.solution.coefficients)
+        return self.objective.eta(self.x, self.coefficients)
+
+    def _information(self, own_eta: FloatArray) -> FloatArray:
+        if self.objective.family.linear:
+            return np.eye(self.x.shape[1])[None]
+        _, curvature = self.family.score_and_curvature(
+            self.family.mean(self.eta), self.objective.weights, own_eta, self.fitted_with
+        )
+        return information_of(self.x, curvature)
 
 
-def _starts(
-    objective: Objective, x: FloatArray, eta: FloatArray, targets: FloatArray, aux: Blocks
-) -> FloatArray:
-    """The projection to first order about the mean draw's, or where that is poor the latter."""
+def _first_order(
+    objective: Objective, x: FloatArray, eta: FloatArray, aux: Blocks
+) -> tuple[Solution, FloatArray]:
+    """The mean draw's projection, and each draw's to first order about that."""
     middle, usual = eta.mean(axis=0), typical(aux)
-    centre, information = fit_one(objective, x, middle, usual)
+    centre = fit_one(objective, x, middle, usual)
     _, curvature = objective.family.score_and_curvature(
         objective.family.mean(middle), objective.weights, middle[None], usual
     )
-    starts = centre + (eta - middle) @ np.linalg.solve(information[0], x.T * curvature).T
-    offered, plain = (
-        objective.heights(targets, objective.eta(x, points), aux) for points in (starts, centre)
-    )
-    return np.where((offered >= plain)[:, None], starts, centre)
+    pull = (eta - middle) @ (x * curvature.T)
+    return centre, centre.coefficients + np.linalg.solve(centre.information[0], pull.T).T

@@ -8,9 +8,9 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.model.blocks import Blocks
-from bvs_stan.projection.closest import SETTLED, Objective, Solution, fit_one
+from bvs_stan.projection.closest import SETTLED, Objective, Solution, fit_one, typical
 from bvs_stan.projection.columns import TermColumns
-from bvs_stan.projection.draws import LEAST_SUPPORT, typical
+from bvs_stan.projection.draws import LEAST_SUPPORT
 from bvs_stan.projection.references import Folds
 
 # Of more candidates than this, only those with the highest score statistics are fitted.

@@ -68,5 +68,5 @@ def _draws(reference: Fitted, observations: Observations) -> dict[str, FloatArra
         aux = {one.name: own[one.name][:, None] for one in family.auxiliaries}
         draws = ProjectedDraws.of(family, objective, x, eta, aux)
         widened = {name: values[:, 0] for name, values in draws.auxiliaries().items()}
-        parts.append({"theta": draws.solution.coefficients @ whitening.T, **widened})
+        parts.append({"theta": draws.coefficients @ whitening.T, **widened})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -133,29 +133,30 @@ def _search(
         members: dict[frozenset[int], list[int]] = defaultdict(list)
         for fold, order in enumerate(chosen.tolist()):
             members[frozenset(order)].append(fold)
-        differences = np.zeros(len(cases))
+        differences, bases = np.zeros(len(cases)), {}
         for terms, which in members.items():
+            x = columns.of_submodel(terms)
+            bases[terms] = folds.objective.whitening(x)
             own = np.flatnonzero(np.isin(folds.fold, which))
             # With every term, the submodel is the reference.
             if len(own) and len(terms) < len(columns.parents):
-                eta, aux = _predicted(family, folds, own, columns.of_submodel(terms))
+                eta, aux = _predicted(family, folds, own, x, bases[terms])
                 gain = _log_densities(family, folds, cases, own, eta, aux) - reference[own]
                 gain[np.abs(gain) <= _ROUNDING] = 0
                 differences[folds.scored[own]] = folds.copies[own] * gain
         yield (chosen[:, -1] if chosen.size else np.full(len(chosen), -1)), differences
         chosen = np.pad(chosen, ((0, 0), (0, 1)))
         for terms, which in members.items():
-            x = columns.of_submodel(terms)
-            x = x @ folds.objective.whitening(x)
+            x = columns.of_submodel(terms) @ bases[terms]
             chosen[which, -1] = next_terms(folds, np.array(which), columns, terms, x)
 
 
 def _predicted(
-    family: Family, folds: Folds, own: IntArray, x: FloatArray
+    family: Family, folds: Folds, own: IntArray, x: FloatArray, whitening: FloatArray
 ) -> tuple[FloatArray, Blocks]:
     """By draw, a submodel's linear predictor and auxiliaries at some of the scored rows."""
     objective, rows = folds.objective, folds.scored[own]
-    draws = ProjectedDraws.of(family, objective, x @ objective.whitening(x), folds.eta, folds.aux)
+    draws = ProjectedDraws.of(family, objective, x @ whitening, folds.eta, folds.aux)
     eta, aux = draws.without(rows, folds.removed[folds.fold[own]])
     if not objective.weights[rows].all():
         # Of a level that only these rows have, the submodel knows what the reference's prior does.

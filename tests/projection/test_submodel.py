@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import optimize, stats
 
 import bvs_stan as bvs
 from bvs_stan.errors import UnavailableError
@@ -147,3 +147,23 @@ def test_the_plot_shows_the_path_and_the_shares(found):
     top, bottom = found.plot().axes
     np.testing.assert_allclose(top.lines[0].get_ydata(), found.path["elpd_diff"])
     np.testing.assert_allclose(bottom.images[0].get_array(), found.shares)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_each_draw_is_the_best_fit_beside_a_wild_row():
+    """The wild value's slope may have one sign only, and leaving out a term pushes it to zero."""
+    data = table()
+    data = data.assign(y=data.y > 0, c=data.c.mask(data.index == 10, 1e5))
+    fit = bvs.stan_glm("y ~ a + b + c + w + m", data, iter=200, **QUIET)
+    found, expected = bvs.project(fit), fit.posterior_epred().to_numpy()
+    submodel = found.submodel(found.path["term"].tolist().index("c"))
+    assert len(submodel.model_matrix().columns) < 6
+    x, etas = submodel.model_matrix().to_numpy(), submodel.posterior_linpred().to_numpy()
+
+    def loss(change, target, eta):
+        return np.sum(np.logaddexp(0, eta + x @ change) - target * (eta + x @ change))
+
+    for draw in zip(expected[::4], etas[::4], strict=True):
+        best = optimize.minimize(loss, start := np.zeros(x.shape[1]), draw, "Powell")
+        assert loss(start, *draw) - best.fun < 1e-3
