@@ -24,7 +24,8 @@ def each_fit(
         with one_blas_thread():
             return number, work(tasks[number], own)
 
-    with progress_bar(len(tasks), label, settings.progress, "fit") as bar:
+    # Workers that are threads share this process's BLAS, and would undo one another's limit.
+    with one_blas_thread(), progress_bar(len(tasks), label, settings.progress, "fit") as bar:
 
         def keep(found: tuple[int, Result]) -> None:
             results[found[0]] = found[1]
