@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -48,3 +50,25 @@ def test_an_install_is_whole_and_runs_the_main_job_with_no_compiler(source, repo
     where = "from bvs_stan.engines import program_path; print(program_path('glm'))"
     assert run(sys.executable, "-c", where, **options).startswith(str(target))
     assert "Verdict:" in run(sys.executable, target / "bin" / "bvs-stan", "demo", **options)
+
+
+@pytest.mark.parametrize(("machine", "newer_allowed"), [("x86_64", False), ("arm64", True)])
+def test_an_intel_mac_gets_the_last_numba_with_a_wheel_for_it(machine, newer_allowed):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    mac = {"sys_platform": "darwin", "platform_machine": machine}
+    ranges = [
+        one.specifier
+        for one in map(Requirement, project["dependencies"])
+        if one.name == "numba" and (one.marker is None or one.marker.evaluate(mac))
+    ]
+    assert all("0.62.1" in one for one in ranges)
+    assert all("0.63.0" in one for one in ranges) == newer_allowed
+
+
+def test_the_readme_installs_on_windows_without_activating_which_powershell_blocks():
+    blocks = (ROOT / "README.md").read_text("utf-8").split("```")[1::2]
+    (commands,) = (block.splitlines()[1:] for block in blocks if "py -m venv .venv" in block)
+    assert [line.split()[0] for line in commands[1:]] == [
+        r".venv\Scripts\python",
+        r".venv\Scripts\bvs-stan",
+    ]

@@ -35,6 +35,15 @@ def fit(data):
         lambda d, f: f.to_arviz(posterior_predictive="no"),
         lambda d, f: bvs.datasets.german_credit(full="no"),
         lambda d, f: bvs.normal(autoscale="no"),
+        lambda d, f: bvs.exponential(autoscale="no"),
+        lambda d, f: bvs.horseshoe(autoscale="no"),
+        lambda d, f: bvs.ssvs(autoscale="no"),
+        lambda d, f: bvs.chipman(center="no"),
+        lambda d, f: bvs.eb_lasso("y ~ x", d, center="no"),
+        lambda d, f: bvs.compare(f, f, refit="no"),
+        lambda d, f: bvs.study(d[["x"]], [0, 1], center="no"),
+        lambda d, f: f.predict(groups="no"),
+        lambda d, f: f.performance(groups="no"),
     ],
 )
 def test_a_word_is_no_flag(call, data, fit):

@@ -1,3 +1,6 @@
+import time
+from threading import get_ident
+
 import bridgestan
 import numpy as np
 import pytest
@@ -80,6 +83,18 @@ def test_threads_change_nothing(program, monkeypatch):
     points[::9, 0] = 60
     for cores in (2, 5):
         np.testing.assert_array_equal(model.log_density(points, cores), model.log_density(points))
+
+
+def test_a_coarse_clock_does_not_keep_the_work_from_threads(program, monkeypatch):
+    # On Windows these two advance only every 16 ms, and would time every point at zero.
+    for clock in ("thread_time", "process_time"):
+        monkeypatch.setattr(time, clock, lambda: 0.0)
+    monkeypatch.setattr(density, "THREADED_POINT_SECONDS", 0)
+    monkeypatch.setattr(density, "BATCH_SECONDS", 1e-9)
+    model, threads = Density(program, DATA), set()
+    monkeypatch.setattr(model.model, "log_density", lambda _: threads.add(get_ident()) or 0.0)
+    model.log_density(POINTS, cores=2)
+    assert threads - {get_ident()}
 
 
 def test_constrain_gives_each_block_in_its_shape(program):
