@@ -41,8 +41,8 @@ class ProjectedDraws:
         cls, family: Family, objective: Objective, x: FloatArray, eta: FloatArray, aux: Blocks
     ) -> Self:
         if objective.family.linear:
-            coefficients = (eta - objective.offset) @ (objective.weights[:, None] * x)
-            return cls(family, objective, x, eta, aux, objective.family.nominal, coefficients)
+            exact = (eta - objective.offset) @ (objective.weights[:, None] * x)
+            return cls(family, objective, x, eta, aux, objective.family.nominal, exact)
         targets, (usual, starts) = family.mean(eta), _first_order(objective, x, eta, aux)
         coefficients = fit_alike(objective, x, targets, aux, starts, usual)
         first = cls(family, objective, x, eta, aux, aux, coefficients)

@@ -3,11 +3,13 @@
 Equal rows are merged, so "row" here means one of the distinct rows.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.criteria.held_out import carried_problems, fit_again
 from bvs_stan.criteria.loo import MOST_ROWS_WORTH_REFITTING, left_out_blocks, loo
@@ -28,6 +30,9 @@ MOST_DRAWS, FEWEST_DRAWS, DRAWS_BY_ROWS = 400, 40, 400_000
 # How a wide model is refitted, and the R-hat that its typical prediction must then have.
 SHORT_RUN: dict[str, Any] = {"chains": 2, "iter": 400, "warmup": 200, "thin": 1}
 ROUGH_INCLUSION, HIGHEST_R_HAT, _ROWS_JUDGED = 0.02, 1.05, 100
+
+# A part of the data: its name, which rows with one label share, and how many copies of each row.
+_Held = tuple[str, FloatArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +105,9 @@ def validation(fit: Fitted, whole: Folds, rng: np.random.Generator) -> Validatio
     if not len(failing):
         return Validation(folds, "leave-one-out")
     labels, copies = fit.model.design.response.index, distinct_cases(fit)[1]
-    held = {f"row {labels[row]}": 1.0 * (np.arange(len(group)) == row) for row in first[failing]}
+    held = [
+        (rows_named(labels[[row]]), 1.0 * (np.arange(len(group)) == row)) for row in first[failing]
+    ]
     refitted, problems = _refitted(fit, held)
     # One copy of a row is left out, and stands for them all.
     folds += [
@@ -115,23 +122,27 @@ def _kfold(fit: Fitted, rng: np.random.Generator, reason: str) -> Validation:
     copies = observations.copies.astype(np.int64)
     k = int(min(FOLDS, copies.sum()))
     dealt = deal_folds(copies, observations.y if observations.family.discrete else None, k, rng)
-    folds, problems = _refitted(fit, {f"fold {f}": 1.0 * held for f, held in enumerate(dealt, 1)})
+    folds, problems = _refitted(fit, [(f"fold {f}", 1.0 * one) for f, one in enumerate(dealt, 1)])
     return Validation(folds, f"{k}-fold cross-validation, because {reason}", problems)
 
 
-def _refitted(fit: Fitted, held: dict[str, FloatArray]) -> tuple[list[Folds], tuple[str, ...]]:
-    """A fold for each name, from a fit without so many copies of each of the data's rows."""
+def _refitted(fit: Fitted, parts: list[_Held]) -> tuple[list[Folds], tuple[str, ...]]:
+    """A fold for each part of the data, from a fit without it."""
     observations, (cases, copies) = fit.model.observations, distinct_cases(fit)
 
-    def without(name: str, settings: Settings) -> tuple[Folds, list[str]]:
-        kept = np.flatnonzero(held[name] < observations.copies)
-        rest = fit.model.take(kept, (observations.copies - held[name])[kept])
+    def without(part: _Held, settings: Settings) -> tuple[Folds, list[str]]:
+        name, held = part
+        kept = np.flatnonzero(held < observations.copies)
+        rest = fit.model.take(kept, (observations.copies - held)[kept])
         trained, problems = _fit_to_predict(rest, settings, name)
-        merged = np.bincount(observations.distinct[1], held[name]).astype(float)
+        merged = np.bincount(observations.distinct[1], held).astype(float)
         return _one_fold(trained, cases, copies - merged, merged), problems
 
-    folds, problems = zip(*each_fit(without, list(held), fit.settings, "Refitting"), strict=True)
-    return list(folds), carried_problems(dict(zip(held, problems, strict=True)))
+    folds, problems = zip(*each_fit(without, parts, fit.settings, "Refitting"), strict=True)
+    troubled: dict[str, list[str]] = defaultdict(list)
+    for (name, _), found in zip(parts, problems, strict=True):
+        troubled[name] += found
+    return list(folds), carried_problems(troubled)
 
 
 def _fit_to_predict(model: Model, settings: Settings, without: str) -> tuple[Fitted, list[str]]:

@@ -159,6 +159,18 @@ def test_a_row_of_high_pareto_k_is_refitted():
     assert found.path.loc[1, "term"] == "d" and found.path.loc[1, "share"] == pytest.approx(59 / 60)
 
 
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_refitted_rows_that_share_a_label_are_each_scored():
+    data = table(60)
+    data.loc[0, ["d", "y"]], data.loc[1, ["c", "y"]] = (40, -15), (40, 15)
+    numbered, alike = (
+        bvs.project(bvs.stan_glm("y ~ a + b + c + d", rows, **QUIET))
+        for rows in (data, data.set_axis([0] * 60))
+    )
+    assert "refitted for 2 rows" in alike.method
+    pd.testing.assert_frame_equal(alike.shares, numbered.shares)
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
 def test_a_selection_among_more_columns_than_rows():
