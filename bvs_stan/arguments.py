@@ -14,6 +14,9 @@ from bvs_stan.errors import BvsError, OptionError
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# The name of an index whose numbers each stand for a `Line`: millions would be slow to make.
+LINES = "line in the file"
+
 FEW_CHOICES = 24
 
 
@@ -81,8 +84,9 @@ def refusing_other_options(call: Callable[P, T]) -> Callable[P, T]:
 
 def listing(values: Iterable[object], most: int = 6) -> str:
     """The values for a message: text quoted, and a long list cut short."""
-    items = list(values)
-    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items[:most]]
+    items: list[Any] = list(values)
+    first = map(Line, items[:most]) if _are_lines(values) else items[:most]
+    shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in first]
     return ", ".join(shown) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
@@ -95,12 +99,20 @@ class Line(int):
         return f"line {int(self)}"
 
 
-def rows_named(labels: Iterable[object], most: int = 5) -> str:
+def rows_named(labels: Collection[object], most: int = 5) -> str:
     """The rows for a message, as "row 3", "rows 'a', 'b'" or "line 5, line 6"."""
-    items = list(labels)
-    if any(isinstance(label, Line) for label in items):
-        return listing(items, most)
-    return f"{'rows' if len(items) > 1 else 'row'} {listing(items, most)}"
+    if _are_lines(labels) or any(isinstance(label, Line) for label in labels):
+        return listing(labels, most)
+    return f"{'rows' if len(labels) > 1 else 'row'} {listing(labels, most)}"
+
+
+def shown_labels(labels: Iterable[Any]) -> list[object]:
+    """A few of an index's labels, each as it should be shown on its own."""
+    return [*map(Line, labels)] if _are_lines(labels) else [*labels]
+
+
+def _are_lines(labels: object) -> bool:
+    return getattr(labels, "name", None) == LINES
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arguments import Line
+from bvs_stan.arguments import LINES, Line
 from bvs_stan.formula import Design
 from bvs_stan.tables.frames import Table
 
@@ -44,11 +44,12 @@ def as_written(table: Table, names: list[str], row_names: str) -> pd.DataFrame:
 def row_labels(table: Table, lines: np.ndarray) -> pd.Index:
     """The rows at these lines by name, or else by line. A table that has no text counts from 1."""
     if table.row_names is None:
-        return pd.Index([*map(Line, lines.tolist())], object) if table.written else pd.Index(lines)
+        return pd.Index(lines, name=LINES if table.written else None)
     if len(lines) == len(table.lines):
         return table.row_names
-    names = dict(zip(table.lines, table.row_names, strict=True))
-    return pd.Index([names.get(line, Line(line)) for line in lines], object)
+    labels, named = np.empty(len(lines), object), np.isin(lines, table.lines)
+    labels[named], labels[~named] = table.row_names, pd.Index([*map(Line, lines[~named])], object)
+    return pd.Index(labels, object)
 
 
 def _by_line(rows: pd.DataFrame, table: Table) -> pd.DataFrame:

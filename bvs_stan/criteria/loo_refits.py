@@ -52,13 +52,13 @@ def refit_unreliable_rows(result: Loo) -> Loo:
     def predict(row: int, settings: Settings) -> tuple[tuple[float, float], list[str]]:
         left = copies - (every == row)
         others = model.take(np.flatnonzero(left), left[left > 0])
-        trained, problems = fit_again(others, settings, rows_named([index[row]]))
+        trained, problems = fit_again(others, settings, rows_named(index[[row]]))
         return _bridged(fit, trained, cases_of(model.observations).take(np.array([row]))), problems
 
     found = each_fit(predict, rows.tolist(), fit.settings, "Refits")
     for row, (estimate, problems) in zip(rows, found, strict=True):
         elpd[row], errors[row] = estimate
-        troubled[rows_named([index[row]])] += problems
+        troubled[rows_named(index[[row]])] += problems
     with one_blas_thread():
         rest = _error_of_importance(fit, np.delete(every, rows))
     return replace(

@@ -133,6 +133,11 @@ def test_errors_and_warnings_number_rows_as_the_file_does(fit):
     assert "in row 2" in run("fit", "new.parquet", "y ~ log(x)").error
 
 
+def test_an_empty_row_among_named_ones_goes_by_its_line(fit):
+    text = '"","x","city"\n"a",1,東京\n,,\n"c",,東京\n"d",2,東京\n'
+    assert "have no prediction (line 3, 'c')" in predict(text).err
+
+
 @pytest.mark.parametrize("first", [0, 1, 101])
 def test_row_names_are_used_even_if_they_only_count_the_rows(fit, loans, first):
     rows = loans.assign(n=loans["x"].abs()).set_axis(loans.index + first)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import betaincinv
 
+from bvs_stan.arguments import shown_labels
 from bvs_stan.arrays import IntArray
 from bvs_stan.checks.performance import performance
 from bvs_stan.checks.scores import Classification, Regression
@@ -51,7 +52,9 @@ def pareto_k(fit: Bayesian) -> Plot:
     axes.plot(x[high], y[high], "D", color=ACCENT, ms=4, label="unreliable")
     axes.axhline(limit, **REFERENCE)
     for row in np.flatnonzero(high)[np.argsort(-k[high], kind="stable")[:MOST_ROWS_NAMED]]:
-        name = canvas.shortened([labels[row]], 20)[0] + " (infinite)" * bool(infinite[row])
+        name = canvas.shortened(shown_labels(labels[[row]]), 20)[0] + " (infinite)" * bool(
+            infinite[row]
+        )
         axes.annotate(name, (x[row], y[row]), (4, 3), "data", "offset points", size=8, **LITERAL)
     axes.margins(y=0.1)
     axes.set(xlabel="Position in the data", ylabel="Pareto k")
