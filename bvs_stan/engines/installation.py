@@ -10,7 +10,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from bvs_stan import __version__
 from bvs_stan.engines.cache_lock import turn_to_write
 from bvs_stan.engines.compiling import build_environment, executable_path, try_toolchains
 from bvs_stan.engines.engine_choice import choose_engine
@@ -91,7 +90,7 @@ def doctor() -> dict[str, Any]:
     except BvsError as error:
         engine, problem = None, str(error)
     toolchain = usable_toolchain()
-    libraries = ("stanli", "bridgestan", "cmdstanpy")
+    libraries = ("bvs_stan", "stanli", "bridgestan", "cmdstanpy")
     return {
         "engine": engine,
         "problem": problem,
@@ -106,7 +105,7 @@ def doctor() -> dict[str, Any]:
             for name, program in shipped_programs().items()
         },
         "cache": str(cache_folder()),
-        "versions": {"python": platform.python_version(), "bvs_stan": __version__}
+        "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in libraries},
         "advice": "To use this CmdStan from plain cmdstanpy, compile inside "
         "`with bvs_stan.engines.cmdstan_environment():`."

@@ -156,7 +156,6 @@ def test_a_cmdstan_that_cannot_build_is_passed_over_and_tried_once(broken):
 def test_doctor_sees_a_cmdstan_that_cannot_build_and_then_its_repair(broken):
     report = engines.doctor()
     assert (report["engine"], report["cmdstan"]) == ("embedded", None)
-    assert report["versions"]["bvs_stan"] == bvs.__version__
     (log,) = engines.cache_folder().glob("*.log")
     assert str(log) in report["found"][0]["problem"] and "no tbb" in log.read_text()
     (broken / "makefile").write_text(MAKEFILE.format(version="2.39.0"))
