@@ -1,5 +1,6 @@
 """A Stan program's log density, through BridgeStan."""
 
+import ctypes
 import math
 import time
 from collections.abc import Mapping, Sequence
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.ctypeslib import as_ctypes
 from numpy.typing import ArrayLike
 
 from bvs_stan.arrays import FloatArray, in_threads
@@ -75,7 +75,7 @@ class Density:
         """The same at each row of `points`."""
         rows = self._rows(points)
         values, gradients = np.empty(len(rows)), np.empty_like(rows)
-        for place, (row, out) in enumerate(zip(as_ctypes(rows), as_ctypes(gradients), strict=True)):
+        for place, (row, out) in enumerate(zip(_c_rows(rows), _c_rows(gradients), strict=True)):
             try:
                 value = self.model.log_density_gradient(row, out=out)[0]
             except RuntimeError:
@@ -91,7 +91,7 @@ class Density:
         columns = self.model.param_names(include_tp=True, include_gq=True)
         values = np.empty((len(rows), len(columns)))
         try:
-            for row, out in zip(as_ctypes(rows), as_ctypes(values), strict=True):
+            for row, out in zip(_c_rows(rows), _c_rows(values), strict=True):
                 self.model.param_constrain(row, include_tp=True, include_gq=True, out=out, rng=rng)
         except RuntimeError as error:
             raise EngineError(f"Stan rejects one of the points: {error}") from error
@@ -107,10 +107,14 @@ class Density:
 
     def _evaluate(self, rows: FloatArray) -> FloatArray:
         values, evaluate = [], self.model.log_density
-        # BridgeStan takes C arrays too, and checks them in half the time of NumPy's.
-        for row in as_ctypes(rows):
+        for row in _c_rows(rows):
             try:
                 values.append(evaluate(row))
             except RuntimeError:
                 values.append(math.nan)
         return np.where(np.isnan(values), -np.inf, values)
+
+
+def _c_rows(table: FloatArray) -> Any:
+    """The same memory as C arrays, which BridgeStan checks in half the time of NumPy's."""
+    return (ctypes.c_double * table.shape[1] * len(table)).from_buffer(table.data)

@@ -76,9 +76,16 @@ class GlmTarget(Target):
         """Stan takes one point at a time. As matrix products, many are several times faster."""
         if not self.modes[0].basis.dense:
             return super().log_densities(z, cores)
-        theta, logs = self.modes[0].unwhiten(z)
-        prior = self._prior.log_densities(theta) + self.log_scale.log_prior(logs)
-        return self._plus_log_lik(prior + self.modes[0].log_jacobian(logs), theta, logs, cores)
+        at = self.modes[0]
+        moves, logs = at.moves(z)
+        theta = at.coefficients(moves)
+        prior = self.log_scale.log_prior(logs) + at.log_jacobian(logs)
+        if self._prior.normal:
+            height, pull, curvature = self._normal_prior
+            prior += height + moves @ pull - np.square(moves) @ curvature / 2
+        else:
+            prior += self._prior.log_densities(theta)
+        return self._plus_log_lik(prior, theta, logs, cores)
 
     @np.errstate(all="ignore")
     def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
@@ -106,8 +113,8 @@ class GlmTarget(Target):
         at = self.modes[0]
         from_prior: FloatArray
         if self._prior.normal:
-            # The basis makes its curvature diagonal, which saves four matrix products.
-            from_prior = self._prior_pull - (1 - at.basis.data_share) * z
+            _, pull, curvature = self._normal_prior
+            from_prior = pull - curvature * z
         else:
             from_prior = at.basis.along(self._prior.gradients(at.unwhiten(z)[0]))
         return from_prior + self._likelihood.gradients(z)
@@ -148,8 +155,14 @@ class GlmTarget(Target):
         return log_posterior_of(self.model).prior
 
     @cached_property
-    def _prior_pull(self) -> FloatArray:
-        return self.modes[0].basis.along(self._prior.gradients(self.modes[0].mode[None]))
+    def _normal_prior(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Its log at the mode, and its gradient and curvature along the basis.
+
+        The basis makes that curvature diagonal, so the prior needs no matrix product.
+        """
+        basis, mode = self.modes[0].basis, self.modes[0].mode[None]
+        pull = basis.along(self._prior.gradients(mode)[0])
+        return self._prior.log_densities(mode), pull, 1 - basis.data_share
 
     @cached_property
     def _likelihood(self) -> ManyPoints:

@@ -15,6 +15,8 @@ from bvs_stan.programs.shrinkage import ShrinkageTarget, log_gamma_settings
 # How far lasso.stan slows a slope at zero. Slowing curves the directions that the data fixes, so
 # it fades once they have this many times the prior's precision.
 _MOST_SLOWING, _FADING_RATIO = 0.3, 30.0
+# More slowing takes z further from a normal, but lets HMC take steps nearly twice as long.
+_MOST_SLOWING_IN_STEP = 0.65
 # The prior variance of the linear predictor past which one 0/1 row cuts the prior in half and no
 # more, and how much sooner the posterior's mean feels that than its variance does.
 _SATURATED_VARIANCE, _GROWTH = 7.0, 2.4
@@ -67,7 +69,7 @@ class LassoTarget(ShrinkageTarget):
             "pilot_penalty": self._penalty(self.pilot),
             "saturating_penalty": self._saturating_penalty,
             "growing_penalty": _GROWTH * self._saturating_penalty,
-            "most_slowing": _MOST_SLOWING,
+            "most_slowing": self._most_slowing,
             "rounding_penalty": self._rounding_penalty,
         }
 
@@ -77,7 +79,7 @@ class LassoTarget(ShrinkageTarget):
     def whiten_slopes(self, b: FloatArray, noise: FloatArray, scales: Blocks) -> FloatArray:
         directions, information, response = self._spectrum
         penalty = scales["lambda"]
-        slowing = _MOST_SLOWING / np.sqrt(1 + self._rounding_penalty / penalty)
+        slowing = self._most_slowing / np.sqrt(1 + self._rounding_penalty / penalty)
         b = _before_slowing(b, slowing, noise / np.sqrt(2 * penalty))
         fading, growth = self._saturation(penalty), self._saturation(penalty, _GROWTH)
         along, precision = b @ directions, information / fading + penalty
@@ -137,6 +139,10 @@ class LassoTarget(ShrinkageTarget):
         left_over = max(data.weights.sum() - len(self.pilot.theta), 0) * squared
         # One row's worth of noise keeps this above zero when no row is left over.
         return (data.removed_rss if self.model.family.linear else left_over) + squared
+
+    @property
+    def _most_slowing(self) -> float:
+        return _MOST_SLOWING_IN_STEP if self.in_step else _MOST_SLOWING
 
     @property
     def _rounding_penalty(self) -> float:

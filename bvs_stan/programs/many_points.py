@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, blocks
 from bvs_stan.model.blocks import Blocks, some_draws
@@ -16,6 +17,8 @@ GRADIENT_TYPE: type = np.float32
 # A sparse product is the quicker if it has to visit less than this share of so many columns.
 _SPARSE_SHARE, _FEWEST_SPARSE_COLUMNS = 0.06, 50
 _ROWS_EXAMINED = 101
+# Collinearity that widens a coefficient by more than this would leave single precision few digits.
+_MOST_INFLATION = 1e3
 
 
 class _Sparse(NamedTuple):
@@ -24,6 +27,9 @@ class _Sparse(NamedTuple):
     usual: FloatArray
     rest: Any
     transposed: Any
+
+    def astype(self, kind: DTypeLike) -> "_Sparse":
+        return _Sparse(*(part.astype(kind) for part in self))
 
     def times(self, theta: FloatArray) -> FloatArray:
         """The product with each row of `theta`, as a row."""
@@ -59,15 +65,15 @@ class ManyPoints:
         """The gradient of its log at each row of z, in a family with no auxiliaries."""
         if self._sparse is None:
             return self._dense_gradients(z)
-        vectors = self.at.basis.vectors
-        return self._sparse_gradients(self._sparse, z @ vectors.T) @ vectors
+        vectors = self._steering[0]
+        return self._sparse_gradients(z.astype(vectors.dtype) @ vectors.T) @ vectors
 
     @np.errstate(over="ignore", invalid="ignore")
     def gradients_in_theta(self, theta: FloatArray) -> FloatArray:
         """The same in the coefficients themselves."""
         if self._sparse is None:
             return self._dense_gradients((theta - self.at.mode) @ self._inverse.T) @ self._inverse
-        return self._sparse_gradients(self._sparse, theta - self.at.mode)
+        return self._sparse_gradients(theta - self.at.mode).astype(float)
 
     def _dense_gradients(self, z: FloatArray) -> FloatArray:
         (y, weights, at_mode), total = self._rows, np.zeros(z.shape)
@@ -77,10 +83,21 @@ class ManyPoints:
             total += scores.astype(GRADIENT_TYPE, copy=False) @ x.T
         return total
 
-    def _sparse_gradients(self, x: _Sparse, from_mode: FloatArray) -> FloatArray:
-        y, weights, at_mode = self._rows
-        scores = self.family.score(y, weights, x.times(from_mode).astype(y.dtype) + at_mode, {})
-        return x.sums(scores.astype(float))
+    def _sparse_gradients(self, from_mode: FloatArray) -> FloatArray:
+        (y, weights, at_mode), x = self._rows, self._steering[1]
+        eta = x.times(from_mode.astype(x.usual.dtype, copy=False)) + at_mode
+        return x.sums(self.family.score(y, weights, eta, {}).astype(x.usual.dtype, copy=False))
+
+    @cached_property
+    def _steering(self) -> tuple[FloatArray, _Sparse]:
+        """The basis and the sparse matrix, in the least precision that serves."""
+        assert self._sparse is not None
+        data, vectors = self.data, self.at.basis.vectors
+        eta = data.offset + data.x @ self.at.mode
+        weight = self.family.score_and_curvature(data.y, data.weights, eta, {})[1]
+        inflation = np.sqrt(weight @ data.x**2) * np.linalg.norm(vectors, axis=1)
+        kind = GRADIENT_TYPE if inflation.max() < _MOST_INFLATION else float
+        return vectors.astype(kind), self._sparse.astype(kind)
 
     @cached_property
     def _inverse(self) -> FloatArray:

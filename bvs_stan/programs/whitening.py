@@ -142,10 +142,18 @@ class Whitening:
 
     def unwhiten(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The inverse, for a dense basis: as Stan has it, but for many rows at once."""
-        along, rest = np.hsplit(z, [len(self.mode)])
+        moves, logs = self.moves(z)
+        return self.coefficients(moves), logs
+
+    def moves(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """How far from the mode each row of z lies along the basis, and its auxiliaries' logs."""
+        along, rest = z[:, : len(self.mode)], z[:, len(self.mode) :]
         logs = self.auxiliaries.mode + rest @ self.auxiliaries.root.T
         mean, sd = self.given_sigma(logs)
-        return self.mode + (mean + sd * along) @ self.basis.vectors.T, logs
+        return mean + sd * along, logs
+
+    def coefficients(self, moves: FloatArray) -> FloatArray:
+        return self.mode + moves @ self.basis.vectors.T
 
     def log_jacobian(self, logs: FloatArray) -> FloatArray | float:
         """That of `unwhiten`, at each row of the auxiliaries' logs."""

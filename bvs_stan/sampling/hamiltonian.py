@@ -17,13 +17,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, Singles
+from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import NutsRun
 from bvs_stan.errors import OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
+from bvs_stan.sampling.metric import Metric
 from bvs_stan.sampling.metropolis import accepts, tuned_step
 from bvs_stan.sampling.runs import planned_run, until_sound
 
@@ -38,7 +39,7 @@ PATH_LENGTHS = (1.4, 2.8)
 STEP_FACTORS = (0.6, 1.4)
 # The warm-up's windows end at these shares of it. Those in the middle renew the metric.
 _WINDOWS = (0.15, 0.35, 0.7, 1)
-_FEWEST_WINDOW_DRAWS, _PRIOR_DRAWS = 40, 10
+_FEWEST_WINDOW_DRAWS = 40
 _MOST_STEPS, _MOST_WARMUP_STEPS = 256, 32
 # A step is an angle, and must stay well short of half a turn.
 _LONGEST_STEP = 1.2
@@ -88,13 +89,8 @@ class _State(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Kernel:
-    """`root` times its transpose is the metric's inverse: roughly, the posterior's covariance.
-
-    It only steers the paths, so it is in single precision.
-    """
-
     target: Target
-    root: Singles
+    metric: Metric
     step_size: float
     most_force: float
     most_steps: int
@@ -131,7 +127,7 @@ class _Kernel:
         momentum = momentum - kick / 2
         for _ in range(count):
             momentum += kick
-            z = z + drift * (momentum.astype(np.float32) @ self.root.T)
+            z = z + drift * self.metric.stretch(momentum)
             gradient = self.target.gradients(z)
             kick = push * self._force(gradient)
         return _State(z, self.target.log_densities(z), gradient), momentum + kick / 2
@@ -141,7 +137,7 @@ class _Kernel:
 
         Any force that depends on z alone leaves the chain exact (Roberts and Tweedie 1996).
         """
-        force = (gradient.astype(np.float32) @ self.root).astype(float)
+        force = self.metric.stretch(gradient)
         size = np.sqrt(np.vecdot(force, force))
         return force / np.maximum(size / self.most_force, 1)[:, None]
 
@@ -155,8 +151,7 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     z = target.starts(rng, run.chains)
     state = _State(z, target.log_densities(z), target.gradients(z))
     cap = _cap(math.sqrt(z.shape[1]))
-    root = np.eye(z.shape[1], dtype=np.float32)
-    kernel = _Kernel(target, root, run.step_size, cap, _MOST_WARMUP_STEPS)
+    kernel = _Kernel(target, Metric.unit(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
     kept, records = [], []
     with progress_bar(run.warmup + run.draws, run.label, run.progress) as bar:
         kernel, state = _warm_up(kernel, state, run, rng, bar.update)
@@ -197,29 +192,12 @@ def _warm_up(
         if number < len(ends) - 1:
             draws, _, gradients = map(np.concatenate, zip(*window, strict=True))
             renew = number > 1 and len(draws) >= _FEWEST_WINDOW_DRAWS
-            root = _metric_root(draws, gradients) if renew else kernel.root
-            usual = float(np.median(np.linalg.norm(gradients @ root, axis=1)))
-            kernel = replace(kernel, root=root, most_force=_cap(usual))
+            metric = Metric.of(draws, gradients) if renew else kernel.metric
+            usual = float(np.median(np.linalg.norm(metric.stretch(gradients), axis=1)))
+            kernel = replace(kernel, metric=metric, most_force=_cap(usual))
     return replace(kernel, most_steps=_MOST_STEPS), state
 
 
 def _cap(usual_force: float) -> float:
     """A size that few forces reach. A standard normal's usual one is the dimension's root."""
     return 1.25 * usual_force + 3
-
-
-def _metric_root(draws: FloatArray, gradients: FloatArray) -> Singles:
-    """The root of the geometric mean of the draws' covariance and the gradients' precision.
-
-    For a normal posterior both are its covariance, and their errors of sampling cancel. nutpie
-    chooses its metric in the same way.
-    """
-    factor = np.linalg.cholesky(_scatter(gradients))
-    values, vectors = np.linalg.eigh(factor.T @ _scatter(draws) @ factor)
-    return np.linalg.solve(factor.T, vectors * values**0.25).astype(np.float32)
-
-
-def _scatter(rows: FloatArray) -> FloatArray:
-    """Sums of squares and products, drawn towards the identity that the whitening aims at."""
-    centred = rows - rows.mean(axis=0)
-    return centred.T @ centred + _PRIOR_DRAWS * np.eye(rows.shape[1])

@@ -75,7 +75,7 @@ class Proposal:
             gain, length = 2 * _SKEW_SDS * self.skew, np.sqrt(_SKEW_SDS**2 + u * u)
             log_proposal -= np.log1p(gain * u / length).sum(axis=1)
             u = u + gain * (length - math.hypot(_SKEW_SDS, 1))
-        points = self.mean + u @ self.root.T
+        points = u.copy() if target.standard_normal else self.mean + u @ self.root.T
         if self.bend is not None:
             log_proposal -= self.bend.apply(points)
         log_density = target.log_densities(points)
