@@ -49,6 +49,13 @@ class GlmTarget(Target):
         return self._affine and len(self.modes) == 1 and light_tailed
 
     @property
+    def intercept_axis(self) -> FloatArray | None:
+        basis = self.modes[0].basis
+        if not (self.model.design.intercept and basis.dense):
+            return None
+        return np.linalg.solve(basis.vectors, np.eye(1, len(basis.vectors))[0])
+
+    @property
     def long_tailed(self) -> bool:
         family = self.model.family
         alone = not family.has_sigma and any(one.levels_off for one in family.auxiliaries)

@@ -14,14 +14,16 @@ from bvs_stan.programs.shrinkage import ShrinkageTarget, log_gamma_settings
 
 # How far lasso.stan slows a slope at zero. Slowing curves the directions that the data fixes, so
 # it fades once they have this many times the prior's precision.
-_MOST_SLOWING, _FADING_RATIO = 0.3, 30.0
-# More slowing takes z further from a normal, but lets HMC take steps nearly twice as long.
+_MOST_SLOWING, _FADING_RATIO = 0.45, 15.0
+# More slowing takes z further from a normal, but lets HMC take longer steps.
 _MOST_SLOWING_IN_STEP = 0.65
 # The prior variance of the linear predictor past which one 0/1 row cuts the prior in half and no
 # more, and how much sooner the posterior's mean feels that than its variance does.
 _SATURATED_VARIANCE, _GROWTH = 7.0, 2.4
 # With every slope mostly the data's, and this few of them, the prior's kinks hardly show.
 _NEAR_NORMAL_SHARE, _NEAR_NORMAL_SLOPES = 0.5, 30
+# With more slopes than this, their kinks add up to more than any proposal follows.
+_MOST_PROPOSED_SLOPES = 60
 
 
 class LassoTarget(ShrinkageTarget):
@@ -36,8 +38,12 @@ class LassoTarget(ShrinkageTarget):
     @property
     def near_normal(self) -> bool:
         informed = bool(self.pilot.share.min() > _NEAR_NORMAL_SHARE)
-        few = len(self.unit) <= _NEAR_NORMAL_SLOPES
-        return informed and few and len(self.modes) == 1 and not self.model.separated
+        return informed and len(self.unit) <= _NEAR_NORMAL_SLOPES and self.suits_independent_draws
+
+    @property
+    def suits_independent_draws(self) -> bool:
+        few = len(self.unit) <= _MOST_PROPOSED_SLOPES
+        return few and len(self.modes) == 1 and not self.model.separated
 
     @property
     def suits_fixed_paths(self) -> bool:

@@ -11,7 +11,8 @@ from bvs_stan.model.blocks import linear_predictors
 from bvs_stan.model.families import Family, LogScale, Reduced
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.newton import Maximum, Step, maximise, maximise_by_differences
-from bvs_stan.programs.whitening import AuxiliaryWhitening, Basis, Whitening
+from bvs_stan.programs.curvature import Curvature
+from bvs_stan.programs.whitening import AuxiliaryWhitening, Whitening
 
 _MOST_ROUNDS = 30
 # Steps of these squared lengths, in posterior SDs, no longer matter to the whitening.
@@ -43,7 +44,8 @@ class LogPosterior:
         The joint mode would not do: with more columns than rows, it has a sigma of zero.
         """
         for _ in range(_MOST_ROUNDS):
-            theta, height, (_, _, at) = self.best_coefficients(theta, logs)
+            theta, height, (_, _, whitening_there) = self.best_coefficients(theta, logs)
+            at = whitening_there()
             if not len(logs):
                 return Peak(at, height + at.basis.log_determinant)
             top = maximise_by_differences(partial(self._marginal, at), logs, _AUXILIARIES_SETTLED)
@@ -65,7 +67,7 @@ class LogPosterior:
     def best_coefficients(
         self, theta: FloatArray, logs: FloatArray, settled: float = _SETTLED
     ) -> Maximum:
-        """Their mode at these auxiliaries. Its step's details are the whitening there."""
+        """Their mode at these auxiliaries. Its step's details work out the whitening there."""
         data, aux = self.data, self.scale.blocks(logs)
 
         def height(point: FloatArray) -> float:
@@ -101,12 +103,15 @@ class LogPosterior:
         score, weight = self.family.score_and_curvature(data.y, data.weights, eta, aux)
         least_weight = 1e-12 * data.weights / self.scale.noise(logs) ** 2
         _, prior_gradient, prior_root = self.prior.at(theta)
-        basis = Basis.of(data.x, np.maximum(weight, least_weight), prior_root)
+        curvature = Curvature(data.x, np.maximum(weight, least_weight), prior_root)
         data_gradient = score @ data.x
-        move = basis.newton_step(data_gradient + prior_gradient)
-        auxiliaries = AuxiliaryWhitening(logs, np.eye(len(logs)))
-        pull = basis.along(data_gradient)
-        whitening = Whitening(theta, basis, pull, auxiliaries, self.family.has_sigma)
+        move = curvature.newton_step(data_gradient + prior_gradient)
+
+        def whitening() -> Whitening:
+            basis, auxiliaries = curvature.basis, AuxiliaryWhitening(logs, np.eye(len(logs)))
+            pull = basis.along(data_gradient)
+            return Whitening(theta, basis, pull, auxiliaries, self.family.has_sigma)
+
         return Step(move, float(move @ (data_gradient + prior_gradient)), whitening)
 
     def _given_coefficients(self, theta: FloatArray, logs: FloatArray) -> FloatArray:

@@ -132,6 +132,10 @@ class ShrinkageTarget(Target):
         }
 
     @property
+    def intercept_axis(self) -> FloatArray | None:
+        return np.ones(1) if self.model.design.intercept else None
+
+    @property
     def suits_fixed_paths(self) -> bool:
         return self._split.has_gradients and len(self.modes) == 1
 

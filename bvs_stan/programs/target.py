@@ -66,6 +66,11 @@ class Target(ABC):
         return False
 
     @property
+    def suits_independent_draws(self) -> bool:
+        """Whether z may be near enough to a normal that a proposal is worth fitting to it."""
+        return self.near_normal
+
+    @property
     def standard_normal(self) -> bool:
         """Whether the coefficients' part of z is known to be exactly that."""
         return False
@@ -74,6 +79,11 @@ class Target(ABC):
     def long_tailed(self) -> bool:
         """Whether the last coordinate may be far from a normal, but the others given it are not."""
         return False
+
+    @property
+    def intercept_axis(self) -> FloatArray | None:
+        """The leading coordinates of a move in z that changes the intercept and nothing else."""
+        return None
 
     @property
     def suits_fixed_paths(self) -> bool:

@@ -3,17 +3,12 @@
 Stan makes the change, in glm_whitening.stanfunctions. Here it is worked out, and undone.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import FloatArray, tall_blocks, triangular_factor, weighted_factor
-
-# Columns are collinear if those before one leave less than this share of its curvature.
-_LEAST_OWN_SHARE = 1e-4
+from bvs_stan.arrays import FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,32 +26,6 @@ class Basis:
     data_share: FloatArray
     log_determinant: float
 
-    @classmethod
-    def of(cls, x: FloatArray, weight: FloatArray, prior_root: FloatArray) -> Self:
-        """For the curvature X' diag(weight) X + A'A. A is `prior_root`, or has it as diagonal."""
-        rows, width = x.shape
-        wide = 0 < rows < width / 4 and prior_root.ndim == 1 and prior_root[1:].all()
-        if wide:
-            return cls._low_rank(np.sqrt(weight)[:, None] * x, prior_root)
-        if prior_root.ndim == 1:
-            prior_root = np.diag(prior_root)
-        factor = _curvature_factor(x, weight, prior_root)
-        inverse = solve_triangular(factor, np.eye(width), check_finite=False)
-        from_prior = prior_root @ inverse
-        prior_share, rotation = np.linalg.eigh(from_prior.T @ from_prior)
-        log_determinant = -float(np.log(np.abs(np.diag(factor))).sum())
-        ones = np.ones(width)
-        return cls(inverse @ rotation, ones, ones, np.clip(1 - prior_share, 0, 1), log_determinant)
-
-    @classmethod
-    def _low_rank(cls, data_root: FloatArray, prior_root: FloatArray) -> Self:
-        # Only an intercept can be flat here. A weak stand-in for its prior costs no exactness.
-        unit = 1 / np.where(prior_root > 0, prior_root, 0.01 * np.linalg.norm(data_root[:, 0]))
-        vectors, strength, _ = np.linalg.svd((data_root * unit).T, full_matrices=False)
-        shrink = 1 / np.hypot(1, strength)
-        log_determinant = float(np.log(unit).sum() + np.log(shrink).sum())
-        return cls(vectors, unit, shrink, np.minimum((strength * shrink) ** 2, 1), log_determinant)
-
     @property
     def dense(self) -> bool:
         return self.vectors.shape[0] == self.vectors.shape[1]
@@ -64,25 +33,6 @@ class Basis:
     def along(self, gradient: FloatArray) -> FloatArray:
         """A gradient's components along the whitened directions."""
         return self.shrink * ((self.unit * gradient) @ self.vectors)
-
-    def newton_step(self, gradient: FloatArray) -> FloatArray:
-        """The inverse curvature times the gradient."""
-        if self.dense:
-            return self.vectors @ self.along(gradient)
-        scaled = self.unit * gradient
-        return self.unit * (scaled - self.vectors @ (self.data_share * (scaled @ self.vectors)))
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _curvature_factor(x: FloatArray, weight: FloatArray, prior_root: FloatArray) -> FloatArray:
-    """Cholesky's takes a third of the time of QR, but loses twice the digits to collinearity."""
-    parts = (np.sqrt(weight[rows, None]) * x[rows] for rows in tall_blocks(*x.shape))
-    curvature = sum((part.T @ part for part in parts), prior_root.T @ prior_root)
-    with suppress(np.linalg.LinAlgError):
-        factor = np.linalg.cholesky(curvature).T
-        if (factor.diagonal() ** 2 > _LEAST_OWN_SHARE * curvature.diagonal()).all():
-            return factor
-    return triangular_factor([weighted_factor(x, weight), prior_root])
 
 
 class AuxiliaryWhitening(NamedTuple):

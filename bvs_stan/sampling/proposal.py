@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, log_sum_exp
 from bvs_stan.programs.target import Target
 
 # The skew levels off this many SDs out. The largest leaves the short tail a fifth of its length.
 _SKEW_SDS, _MOST_SKEW = 4.0, 0.1
 _ROUNDS_OF_FITTING = 2
+# The intercept's arch is fitted if it moves the usual point by this many SDs.
+_LEAST_ARCH = 0.1
 # Where a long-tailed coordinate's density is looked up, and how many SDs out that is trusted.
 _GRID, _FURTHEST_KNOT = np.sinh(np.linspace(-3.5, 5.5, 73)), 6.0
 
@@ -45,6 +47,30 @@ class _Bend(NamedTuple):
         return (np.log(slope) + np.log(self.scale).sum(axis=1))[piece]
 
 
+class _Arch(NamedTuple):
+    """A shift along `axis` that is quadratic in the coordinates across it, and so keeps volumes."""
+
+    axis: FloatArray
+    curve: FloatArray
+
+    def height(self, u: FloatArray) -> FloatArray:
+        return (np.vecdot(u @ self.curve, u) - self.curve.trace()) / 2
+
+    def slopes(self, u: FloatArray) -> FloatArray:
+        """What it adds to a standard normal's gradient, to first order."""
+        return np.outer(self.height(u), self.axis) + (u @ self.axis)[:, None] * (u @ self.curve)
+
+    def turned(self, axes: FloatArray) -> "_Arch":
+        return _Arch(self.axis @ axes, axes.T @ self.curve @ axes)
+
+
+class Outposts(NamedTuple):
+    """Copies of the t that are moved to `centres` in long tails, and their shares of the draws."""
+
+    centres: FloatArray
+    shares: FloatArray
+
+
 @dataclass(frozen=True, eq=False)
 class Proposal:
     """A multivariate t. Its tails outlast a log-concave posterior's, so the weights are bounded.
@@ -56,18 +82,29 @@ class Proposal:
     root: FloatArray
     df: float
     skew: FloatArray | None = None
+    arch: _Arch | None = None
     bend: _Bend | None = None
+    outposts: Outposts | None = None
 
     def draw(self, rng: np.random.Generator, count: int) -> FloatArray:
         """Points in the proposal's own standard coordinates."""
         normal = rng.standard_normal((count, len(self.mean)))
-        return normal / np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
+        u = normal / np.sqrt(rng.chisquare(self.df, (count, 1)) / self.df)
+        if self.outposts is None:
+            return u
+        centres, shares = self._components(self.outposts)
+        return u + rng.choice(centres, count, p=shares)
 
     def log_density(self, u: FloatArray) -> FloatArray:
-        """At such points, but for a constant that does not depend on `df`."""
-        df, half = self.df, u.shape[1] / 2
+        """At such points, but for a constant that depends on their dimension alone."""
+        df, half, squares = self.df, u.shape[-1] / 2, np.vecdot(u, u)
         height = math.lgamma(df / 2 + half) - math.lgamma(df / 2) - half * math.log(df)
-        return height - (df / 2 + half) * np.log1p(np.vecdot(u, u) / df)
+        if self.outposts is None:
+            return height - (df / 2 + half) * np.log1p(squares / df)
+        centres, shares = self._components(self.outposts)
+        squares = squares[..., None] - 2 * u @ centres.T + np.vecdot(centres, centres)
+        each = np.log(shares) - (df / 2 + half) * np.log1p(squares / df)
+        return height + log_sum_exp(np.moveaxis(each, -1, 0))
 
     def weigh(self, target: Target, u: FloatArray) -> Weighed:
         log_proposal = self.log_density(u)
@@ -75,11 +112,17 @@ class Proposal:
             gain, length = 2 * _SKEW_SDS * self.skew, np.sqrt(_SKEW_SDS**2 + u * u)
             log_proposal -= np.log1p(gain * u / length).sum(axis=1)
             u = u + gain * (length - math.hypot(_SKEW_SDS, 1))
+        if self.arch is not None:
+            u = u + np.outer(self.arch.height(u), self.arch.axis)
         points = u.copy() if target.standard_normal else self.mean + u @ self.root.T
         if self.bend is not None:
             log_proposal -= self.bend.apply(points)
         log_density = target.log_densities(points)
         return Weighed(points, log_density, log_density - log_proposal)
+
+    def _components(self, outposts: Outposts) -> tuple[FloatArray, FloatArray]:
+        centres = np.vstack([np.zeros_like(self.mean), outposts.centres])
+        return centres, np.append(1 - outposts.shares.sum(), outposts.shares)
 
 
 def fit_proposal(target: Target, rng: np.random.Generator) -> Proposal | None:
@@ -112,19 +155,50 @@ def fit_proposal(target: Target, rng: np.random.Generator) -> Proposal | None:
         if np.abs(curvature - np.eye(fitted)).max() < 0.05:
             break
     # Outliers can give a posterior a thin spur, which a closer fit to the bulk would only hide.
-    return _skewed(proposal, u, slope) if target.model.family.log_concave else proposal
-
-
-def _skewed(proposal: Proposal, u: FloatArray, slope: FloatArray) -> Proposal:
-    """With the skew that the slopes at opposite points share, along its own principal axes."""
-    half, fitted = len(u) // 2, u.shape[1]
-    root, skew = proposal.root.copy(), np.zeros_like(proposal.mean)
+    if not target.model.family.log_concave:
+        return proposal
+    # What the slopes at opposite points share is the posterior's lack of symmetry.
+    half, bent = len(u) // 2, [(0, 0), (0, dimension - fitted)]
     shared = (slope[:half] + slope[half:]) / 2 - slope.mean(axis=0)
-    axes = np.linalg.eigh(shared.T @ shared)[1]
-    squares = (u[:half] @ axes) ** 2 - 1
-    root[:, :fitted] = root[:, :fitted] @ axes
-    skew[:fitted] = (shared @ axes * squares).sum(axis=0) / (3 * (squares**2).sum(axis=0))
-    return replace(proposal, root=root, skew=skew.clip(-_MOST_SKEW, _MOST_SKEW))
+    u, shared = np.pad(u[:half], bent), np.pad(shared, bent)
+    if (arch := _arch(target, proposal, u, shared, fitted)) is not None:
+        proposal, shared = replace(proposal, arch=arch), shared - arch.slopes(u)
+    return _skewed(proposal, u, shared, fitted)
+
+
+def _arch(
+    target: Target, proposal: Proposal, u: FloatArray, shared: FloatArray, fitted: int
+) -> _Arch | None:
+    """How the intercept follows the other coordinates, from how it changes their curvature.
+
+    Larger slopes, of either sign, predict more rare events, so the intercept must fall to match.
+    """
+    if (intercept := target.intercept_axis) is None:
+        return None
+    axis = np.linalg.solve(proposal.root, np.pad(intercept, (0, u.shape[1] - len(intercept))))
+    axis /= np.linalg.norm(axis)
+    if (shared @ axis).std() < _LEAST_ARCH:
+        return None
+    up, down = (
+        target.leading_gradients(proposal.mean + (u + side) @ proposal.root.T, fitted)
+        for side in (axis, -axis)
+    )
+    change = (up - down) @ proposal.root[:fitted] / 2
+    across = np.eye(len(axis)) - np.outer(axis, axis)
+    curve = across @ (u.T @ change + change.T @ u) @ across / (2 * len(u))
+    return _Arch(axis, curve) if np.isfinite(curve).all() else None
+
+
+def _skewed(proposal: Proposal, u: FloatArray, shared: FloatArray, fitted: int) -> Proposal:
+    """With the skew that explains the `shared` slopes, along their own principal axes."""
+    axes, skew = np.eye(u.shape[1]), np.zeros(u.shape[1])
+    axes[:fitted, :fitted] = np.linalg.eigh(shared[:, :fitted].T @ shared[:, :fitted])[1]
+    squares = (u @ axes[:, :fitted]) ** 2 - 1
+    along = shared @ axes[:, :fitted]
+    skew[:fitted] = (along * squares).sum(axis=0) / (3 * (squares**2).sum(axis=0))
+    arch = proposal.arch and proposal.arch.turned(axes)
+    skew = skew.clip(-_MOST_SKEW, _MOST_SKEW)
+    return replace(proposal, root=proposal.root @ axes, skew=skew, arch=arch)
 
 
 def _bend(target: Target, dimension: int) -> _Bend | None:
