@@ -85,14 +85,24 @@ class GlmTarget(Target):
             return super().log_densities(z, cores)
         at = self.modes[0]
         moves, logs = at.moves(z)
-        theta = at.coefficients(moves)
         prior = self.log_scale.log_prior(logs) + at.log_jacobian(logs)
-        if self._prior.normal:
-            height, pull, curvature = self._normal_prior
-            prior += height + moves @ pull - np.square(moves) @ curvature / 2
-        else:
-            prior += self._prior.log_densities(theta)
-        return self._plus_log_lik(prior, theta, logs, cores)
+        if not self._prior.normal:
+            theta = at.coefficients(moves)
+            return self._plus_log_lik(prior + self._prior.log_densities(theta), theta, logs, cores)
+        # The basis makes a normal prior's curvature diagonal, and that of normal errors too.
+        (height, pull), share, squares = self._prior_at_mode, at.basis.data_share, moves**2 / 2
+        prior += height + moves @ pull - squares @ (1 - share)
+        if not self.model.family.linear:
+            return self._plus_log_lik(prior, at.coefficients(moves), logs, cores)
+        total = prior + self._linear_log_lik(logs, moves @ at.pull - squares @ share)
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def _linear_log_lik(self, logs: FloatArray, rise: FloatArray) -> FloatArray:
+        """At each row's sigma, given its `rise` from the mode if sigma were the mode's."""
+        at, data = self.modes[0], self.model.conditioning_data
+        sigma, rows = np.exp(logs[:, 0]), len(data.y) + data.removed_rows
+        squares = data.rss(at.mode) / 2 - at.noise**2 * rise
+        return data.constant - rows * logs[:, 0] - squares / sigma**2
 
     @np.errstate(all="ignore")
     def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
@@ -106,9 +116,7 @@ class GlmTarget(Target):
         self, prior: FloatArray, theta: FloatArray, logs: FloatArray, cores: int
     ) -> FloatArray:
         parameters = {"theta": theta, **self.log_scale.blocks(logs)}
-        total = prior + self._likelihood.log_lik(parameters, cores)
-        # Far out, an auxiliary overflows, and Stan would reject the point.
-        return np.where(np.isfinite(total), total, -np.inf)
+        return self._likelihood.log_posterior(prior, parameters, cores)
 
     @property
     def engine(self) -> str:
@@ -120,8 +128,7 @@ class GlmTarget(Target):
         at = self.modes[0]
         from_prior: FloatArray
         if self._prior.normal:
-            _, pull, curvature = self._normal_prior
-            from_prior = pull - curvature * z
+            from_prior = self._prior_at_mode[1] - (1 - at.basis.data_share) * z
         else:
             from_prior = at.basis.along(self._prior.gradients(at.unwhiten(z)[0]))
         return from_prior + self._likelihood.gradients(z)
@@ -162,14 +169,10 @@ class GlmTarget(Target):
         return log_posterior_of(self.model).prior
 
     @cached_property
-    def _normal_prior(self) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Its log at the mode, and its gradient and curvature along the basis.
-
-        The basis makes that curvature diagonal, so the prior needs no matrix product.
-        """
+    def _prior_at_mode(self) -> tuple[FloatArray, FloatArray]:
+        """Its log, and its gradient along the basis."""
         basis, mode = self.modes[0].basis, self.modes[0].mode[None]
-        pull = basis.along(self._prior.gradients(mode)[0])
-        return self._prior.log_densities(mode), pull, 1 - basis.data_share
+        return self._prior.log_densities(mode), basis.along(self._prior.gradients(mode)[0])
 
     @cached_property
     def _likelihood(self) -> ManyPoints:

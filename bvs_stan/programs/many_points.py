@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, blocks
 from bvs_stan.model.blocks import Blocks, some_draws
@@ -14,11 +13,25 @@ from bvs_stan.programs.whitening import Whitening
 
 # Gradients only steer a sampler, which accepts on the density, so single precision serves.
 GRADIENT_TYPE: type = np.float32
+# It does not if collinearity widens a coefficient by this factor, or its SD is this far from 1.
+_MOST_INFLATION, _FURTHEST_SD = 1e3, 1e15
 # A sparse product is the quicker if it has to visit less than this share of so many columns.
 _SPARSE_SHARE, _FEWEST_SPARSE_COLUMNS = 0.06, 50
 _ROWS_EXAMINED = 101
-# Collinearity that widens a coefficient by more than this would leave single precision few digits.
-_MOST_INFLATION = 1e3
+
+
+class _Dense(NamedTuple):
+    """Some rows of a model matrix, transposed."""
+
+    transposed: FloatArray
+
+    def times(self, theta: FloatArray) -> FloatArray:
+        """The product with each row of `theta`, as a row."""
+        return theta @ self.transposed
+
+    def sums(self, scores: FloatArray) -> FloatArray:
+        """Each row of `scores` times the matrix."""
+        return scores @ self.transposed.T
 
 
 class _Sparse(NamedTuple):
@@ -28,16 +41,13 @@ class _Sparse(NamedTuple):
     rest: Any
     transposed: Any
 
-    def astype(self, kind: DTypeLike) -> "_Sparse":
-        return _Sparse(*(part.astype(kind) for part in self))
-
     def times(self, theta: FloatArray) -> FloatArray:
-        """The product with each row of `theta`, as a row."""
         return np.add((self.rest @ theta.T).T, (theta @ self.usual)[:, None], order="C")
 
     def sums(self, scores: FloatArray) -> FloatArray:
-        """Each row of `scores` times the matrix."""
-        return (self.transposed @ scores.T).T + scores.sum(axis=1, keepdims=True) * self.usual
+        # Stacking is a quicker transposition than the one that SciPy would make.
+        by_row = np.stack([*scores], axis=1)
+        return (self.transposed @ by_row).T + scores.sum(axis=1, keepdims=True) * self.usual
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +58,14 @@ class ManyPoints:
     data: Reduced
     at: Whitening
 
-    def log_lik(self, parameters: Blocks, cores: int) -> FloatArray:
-        """Its log at each draw."""
+    @np.errstate(all="ignore")
+    def log_posterior(self, log_prior: FloatArray, parameters: Blocks, cores: int) -> FloatArray:
+        """The log prior plus the log likelihood, at each draw."""
+        total = log_prior + self._log_lik(parameters, cores)
+        # Far out, an auxiliary overflows, and Stan would reject the point.
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def _log_lik(self, parameters: Blocks, cores: int) -> FloatArray:
         data, sparse = self.data, self._sparse
         if sparse is None:
             return self.family.total_log_lik(data, parameters, cores)
@@ -60,63 +76,48 @@ class ManyPoints:
             total[draws] += self.family.summed_kernel(data.y, data.weights, eta, own)
         return total
 
-    @np.errstate(over="ignore", invalid="ignore")
     def gradients(self, z: FloatArray) -> FloatArray:
         """The gradient of its log at each row of z, in a family with no auxiliaries."""
-        if self._sparse is None:
-            return self._dense_gradients(z)
-        vectors = self._steering[0]
-        return self._sparse_gradients(z.astype(vectors.dtype) @ vectors.T) @ vectors
+        vectors = self._vectors
+        return self._gradients(z.astype(vectors.dtype) @ vectors.T) @ vectors
 
-    @np.errstate(over="ignore", invalid="ignore")
     def gradients_in_theta(self, theta: FloatArray) -> FloatArray:
         """The same in the coefficients themselves."""
-        if self._sparse is None:
-            return self._dense_gradients((theta - self.at.mode) @ self._inverse.T) @ self._inverse
-        return self._sparse_gradients(theta - self.at.mode).astype(float)
+        return self._gradients((theta - self.at.mode).astype(self._vectors.dtype))
 
-    def _dense_gradients(self, z: FloatArray) -> FloatArray:
-        (y, weights, at_mode), total = self._rows, np.zeros(z.shape)
-        points: FloatArray = z.astype(GRADIENT_TYPE)
-        for rows, x in self._whitened:
-            scores = self.family.score(y[rows], weights[rows], points @ x + at_mode[rows], {})
-            total += scores.astype(GRADIENT_TYPE, copy=False) @ x.T
+    @np.errstate(over="ignore", invalid="ignore")
+    def _gradients(self, from_mode: FloatArray) -> FloatArray:
+        total = np.zeros_like(from_mode)
+        for x, y, weights, at_mode in self._parts:
+            scores = self.family.score(y, weights, x.times(from_mode) + at_mode, {})
+            total += x.sums(scores.astype(total.dtype, copy=False))
         return total
 
-    def _sparse_gradients(self, from_mode: FloatArray) -> FloatArray:
-        (y, weights, at_mode), x = self._rows, self._steering[1]
-        eta = x.times(from_mode.astype(x.usual.dtype, copy=False)) + at_mode
-        return x.sums(self.family.score(y, weights, eta, {}).astype(x.usual.dtype, copy=False))
-
     @cached_property
-    def _steering(self) -> tuple[FloatArray, _Sparse]:
-        """The basis and the sparse matrix, in the least precision that serves."""
-        assert self._sparse is not None
+    def _vectors(self) -> FloatArray:
+        """The basis, in the precision that gradients are worked out in."""
         data, vectors = self.data, self.at.basis.vectors
         eta = data.offset + data.x @ self.at.mode
         weight = self.family.score_and_curvature(data.y, data.weights, eta, {})[1]
-        inflation = np.sqrt(weight @ data.x**2) * np.linalg.norm(vectors, axis=1)
-        kind = GRADIENT_TYPE if inflation.max() < _MOST_INFLATION else float
-        return vectors.astype(kind), self._sparse.astype(kind)
+        sd = np.linalg.norm(vectors, axis=1)
+        inflation = sd * np.sqrt(np.einsum("i,ij,ij->j", weight, data.x, data.x))
+        tame = inflation.max() < _MOST_INFLATION and np.maximum(sd, 1 / sd).max() < _FURTHEST_SD
+        return vectors.astype(GRADIENT_TYPE if tame else float)
 
     @cached_property
-    def _inverse(self) -> FloatArray:
-        return np.linalg.inv(self.at.basis.vectors)
-
-    @cached_property
-    def _rows(self) -> tuple[FloatArray, ...]:
-        """The responses, the weights, and eta at the mode. Only a logit's score cannot overflow."""
-        data, kind = self.data, GRADIENT_TYPE if self.family.link == "logit" else float
-        at_mode = data.offset + data.x @ self.at.mode
-        return tuple(part.astype(kind) for part in (data.y, data.weights, at_mode))
-
-    @cached_property
-    def _whitened(self) -> list[tuple[slice, np.ndarray]]:
-        """The model matrix in the coordinates z, transposed, in blocks that stay in the cache."""
-        x, vectors = self.data.x, self.at.basis.vectors
+    def _parts(self) -> list[tuple[Any, ...]]:
+        """For rows that stay in the cache: the matrix, responses, weights and eta at the mode."""
+        data, kind = self.data, self._vectors.dtype
+        # Only a logit's score cannot overflow.
+        columns = np.array(
+            [data.y, data.weights, data.offset + data.x @ self.at.mode],
+            kind if self.family.link == "logit" else float,
+        )
+        if self._sparse is not None:
+            return [(_Sparse(*(part.astype(kind) for part in self._sparse)), *columns)]
         return [
-            (rows, (vectors.T @ x[rows].T).astype(GRADIENT_TYPE))
-            for rows in blocks(len(x), x.shape[1], 2 * BLOCK_VALUES)
+            (_Dense(data.x[rows].T.astype(kind, order="C")), *columns[:, rows])
+            for rows in blocks(*data.x.shape, 2 * BLOCK_VALUES)
         ]
 
     @cached_property

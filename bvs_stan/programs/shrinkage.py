@@ -145,6 +145,11 @@ class ShrinkageTarget(Target):
     def gradients(self, z: FloatArray) -> FloatArray:
         return self._split.gradients(z) if self._split.has_gradients else super().gradients(z)
 
+    def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if self._split.has_gradients:
+            return self._split.log_densities_and_gradients(z)
+        return super().log_densities_and_gradients(z)
+
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         _, theta, scales, aux = self._split.parameters(z)
         return {"theta": theta, "aux": aux, **self.named_scales(scales)}

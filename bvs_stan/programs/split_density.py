@@ -11,6 +11,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
+from bvs_stan.model.blocks import Blocks
 from bvs_stan.programs.many_points import ManyPoints
 from bvs_stan.programs.shared_data import common_data
 from bvs_stan.programs.target import Target
@@ -30,26 +31,29 @@ class SplitDensity:
 
     def parameters(self, z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
         """The log prior of z, the coefficients, the prior's scales, and the auxiliaries."""
-        prior, gradients = self._stan.log_density_gradients(np.hstack([z, np.zeros_like(z)]))
+        prior, gradients = self._stan.log_density_gradients(_untilted(z))
         values, ends = gradients[:, z.shape[1] :], (len(self.at.mode), self.target.data["S"])
         return prior, values[:, : ends[0]], values[:, ends[0] : sum(ends)], values[:, sum(ends) :]
 
-    @np.errstate(all="ignore")
     def log_densities(self, z: FloatArray, cores: int) -> FloatArray:
         prior, theta, _, aux = self.parameters(z)
-        names = [one.name for one in self.target.model.family.auxiliaries]
-        blocks = {"theta": theta, **dict(zip(names, aux.T, strict=True))}
-        total = prior + self._likelihood.log_lik(blocks, cores)
-        return np.where(np.isfinite(total), total, -np.inf)
+        return self._likelihood.log_posterior(prior, self._blocks(theta, aux), cores)
 
     def gradients(self, z: FloatArray) -> FloatArray:
-        size = z.shape[1]
-        coefficients = slice(size, size + len(self.at.mode))
-        points = np.zeros((len(z), 2 * size))
-        points[:, :size] = z
-        theta = self._stan.log_density_gradients(points)[1][:, coefficients]
-        points[:, coefficients] = self._likelihood.gradients_in_theta(theta)
+        return self._gradients(z, self.parameters(z)[1])
+
+    def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        prior, theta, _, _ = self.parameters(z)
+        return self._likelihood.log_posterior(prior, {"theta": theta}, 1), self._gradients(z, theta)
+
+    def _gradients(self, z: FloatArray, theta: FloatArray) -> FloatArray:
+        points, size = _untilted(z), z.shape[1]
+        points[:, size : size + theta.shape[1]] = self._likelihood.gradients_in_theta(theta)
         return self._stan.log_density_gradients(points)[1][:, :size]
+
+    def _blocks(self, theta: FloatArray, aux: FloatArray) -> Blocks:
+        names = [one.name for one in self.target.model.family.auxiliaries]
+        return {"theta": theta, **dict(zip(names, aux.T, strict=True))}
 
     @cached_property
     def _stan(self) -> Density:
@@ -60,3 +64,9 @@ class SplitDensity:
     def _likelihood(self) -> ManyPoints:
         model = self.target.model
         return ManyPoints(model.family, model.conditioning_data, self.at)
+
+
+def _untilted(z: FloatArray) -> FloatArray:
+    points = np.zeros((len(z), 2 * z.shape[1]))
+    points[:, : z.shape[1]] = z
+    return points

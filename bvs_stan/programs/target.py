@@ -130,6 +130,9 @@ class Target(ABC):
         """Its gradient at each."""
         return np.array([self.density.log_density_gradient(point)[1] for point in z])
 
+    def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return self.log_densities(z), self.gradients(z)
+
     def leading_gradients(self, z: FloatArray, count: int) -> FloatArray:
         """Only so many of its first coordinates, by the quickest way for dozens of points."""
         return self.gradients(z)[:, :count]

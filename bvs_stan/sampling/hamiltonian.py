@@ -13,7 +13,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -86,6 +86,10 @@ class _State(NamedTuple):
     log_density: FloatArray
     gradient: FloatArray
 
+    @classmethod
+    def at(cls, target: Target, z: FloatArray) -> Self:
+        return cls(z, *target.log_densities_and_gradients(z))
+
 
 @dataclass(frozen=True, eq=False)
 class _Kernel:
@@ -123,14 +127,13 @@ class _Kernel:
     ) -> tuple[_State, FloatArray]:
         """With these in place of the step, a standard normal's path is followed with no error."""
         drift, push = np.sin(step), 2 * np.tan(step / 2)
-        z, kick = state.z, push * self._force(state.gradient)
-        momentum = momentum - kick / 2
-        for _ in range(count):
-            momentum += kick
+        z = state.z
+        momentum = momentum + push / 2 * self._force(state.gradient)
+        for _ in range(count - 1):
             z = z + drift * self.metric.stretch(momentum)
-            gradient = self.target.gradients(z)
-            kick = push * self._force(gradient)
-        return _State(z, self.target.log_densities(z), gradient), momentum + kick / 2
+            momentum += push * self._force(self.target.gradients(z))
+        end = _State.at(self.target, z + drift * self.metric.stretch(momentum))
+        return end, momentum + push / 2 * self._force(end.gradient)
 
     def _force(self, gradient: FloatArray) -> FloatArray:
         """Capped, so that a path bounces off a steep wall and is not flung away by it.
@@ -149,7 +152,7 @@ def _energy(state: _State, momentum: FloatArray) -> FloatArray:
 def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     rng = settings.rng("hamiltonian")
     z = target.starts(rng, run.chains)
-    state = _State(z, target.log_densities(z), target.gradients(z))
+    state = _State.at(target, z)
     cap = _cap(math.sqrt(z.shape[1]))
     kernel = _Kernel(target, Metric.unit(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
     kept, records = [], []

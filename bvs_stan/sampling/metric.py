@@ -8,12 +8,12 @@ import numpy as np
 from bvs_stan.arrays import FloatArray
 
 _PRIOR_DRAWS = 10
-# An SD within this factor of the usual one is mostly noise, and would cost more than it gains.
-_LEAST_RATIO = 1.25
+# With as many dimensions as draws, noise alone moves the log of an SD by up to about this much.
+_NOISE = 0.3
 
 
 class Metric(NamedTuple):
-    """The posterior's SD is about `scale`, plus `excess` along each of a few orthonormal `axes`."""
+    """The posterior's SD is about `scale`, plus `excess` along some orthonormal `axes`."""
 
     scale: float
     axes: FloatArray
@@ -28,13 +28,15 @@ class Metric(NamedTuple):
         """From the geometric mean of the draws' covariance and the gradients' precision.
 
         For a normal posterior both are its covariance, and their errors of sampling cancel. nutpie
-        chooses its metric in the same way.
+        chooses its metric in the same way. Only the axes that stand out from the noise are kept.
         """
         factor = np.linalg.cholesky(_scatter(gradients))
         values, vectors = np.linalg.eigh(factor.T @ _scatter(draws) @ factor)
-        axes, sds, _ = np.linalg.svd(np.linalg.solve(factor.T, vectors * values**0.25))
+        root = np.linalg.solve(factor.T, vectors * values**0.25)
+        variances, axes = np.linalg.eigh(root @ root.T)
+        sds = np.sqrt(variances)
         scale = float(np.median(sds))
-        unusual = np.abs(np.log(sds / scale)) > math.log(_LEAST_RATIO)
+        unusual = np.abs(np.log(sds / scale)) > _NOISE * math.sqrt(len(sds) / len(draws))
         return cls(scale, axes.T[unusual], sds[unusual] - scale)
 
     def stretch(self, rows: FloatArray) -> FloatArray:

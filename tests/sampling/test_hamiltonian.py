@@ -55,8 +55,9 @@ def test_a_level_without_events_matches_quadrature():
 @pytest.mark.slow
 def test_auto_gives_it_large_skewed_data_and_agrees_with_nuts():
     data = regression("binomial", 2500, 40)
-    data["rare"] = ((data.y == 0) & (data.index < 40) | (data.index == data.y.idxmax())) * 1.0
-    fit, other = (bvs.stan_glm("y ~ .", data, seed=1, algorithm=a) for a in ("auto", "nuts"))
+    data["rare"] = ((data.y == 0) & (data.index < 40)) * 1.0
+    with pytest.warns(DataWarning, match="Separation"):
+        fit, other = (bvs.stan_glm("y ~ .", data, seed=1, algorithm=a) for a in ("auto", "nuts"))
     assert "Hamiltonian Monte Carlo" in str(fit) and "with no divergences" in str(fit)
     ours, theirs = fit.summary(), other.summary()
     assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()

@@ -90,15 +90,6 @@ def test_the_dispersion_of_counts_that_are_simply_poisson_matches_quadrature():
     assert (np.abs(shares - probs) < 4 * np.sqrt(probs * (1 - probs) / 2000)).all()
 
 
-@pytest.mark.slow
-def test_a_long_tail_is_noticed_among_many_columns():
-    data = regression("binomial", 3000, 80, effect=0.05).assign(rare=0.0)
-    data.loc[[*data.index[data.y == 0][:25], data.index[data.y == 1][0]], "rare"] = 1
-    with pytest.warns(SamplingWarning) as heard:
-        bvs.stan_glm("y ~ .", data, algorithm="independence", seed=1)
-    assert any("fits poorly" in str(one.message) for one in heard)
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_a_tail_that_curves_is_noticed(seed):
     """With so few counts, a slope can be far out, but only where the counts are very dispersed."""

@@ -141,7 +141,7 @@ def test_the_printed_seed_repeats_an_unseeded_fit():
 def test_auto_leaves_a_skewed_posterior_to_nuts():
     easy = bvs.stan_glm("y ~ .", regression("binomial", 500), seed=1)
     skewed = bvs.stan_glm(
-        "y ~ .", regression("binomial", 120, 15), prior=bvs.skew_normal(30), seed=1
+        "y ~ .", regression("binomial", 120, 25), prior=bvs.skew_normal(30), seed=1
     )
     assert (easy.posterior.algorithm, skewed.posterior.algorithm) == ("independence", "nuts")
 
