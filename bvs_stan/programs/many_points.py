@@ -117,7 +117,7 @@ class ManyPoints:
             return [(_Sparse(*(part.astype(kind) for part in self._sparse)), *columns)]
         return [
             (_Dense(data.x[rows].T.astype(kind, order="C")), *columns[:, rows])
-            for rows in blocks(*data.x.shape, 2 * BLOCK_VALUES)
+            for rows in blocks(len(data.x), data.x.shape[1], 2 * BLOCK_VALUES)
         ]
 
     @cached_property
