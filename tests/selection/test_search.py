@@ -6,6 +6,7 @@ import threading
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from selection_truth import assert_inclusion, simulated
 
@@ -183,6 +184,7 @@ def hidden(rows, columns, members, logit=False):
         (300, 200, 8, False),
         (200, 600, 2, False),
         (200, 600, 3, False),
+        (200, 600, 5, False),
         (700, 400, 2, True),
     ],
 )
@@ -190,6 +192,21 @@ def test_terms_that_matter_only_together_are_found(method, rows, columns, member
     fit = fit_by(method, "y ~ .", hidden(rows, columns, members, logit), seed=1)
     assert fit.median_model() == [f"x{term}" for term in range(members)]
     assert (fit.inclusion()["pip"].iloc[:members] > 0.99).all()
+    assert not fit.problems
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "options", [{}, {"prior_intercept": bvs.student_t(3, 0, 10)}], ids=["normal", "t"]
+)
+def test_many_terms_of_one_size_are_found_among_more_columns_than_rows(options):
+    """Each is lost in the others' noise, and no flip at one sigma joins them to the empty model."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(200, 800))).add_prefix("x")
+    data["y"] = data.iloc[:, :30] @ rng.choice([-1, 1], 30) + 0.7 * rng.normal(size=200)
+    fit = bvs.select("y ~ .", data, seed=1, **options)
+    assert fit.median_model() == [f"x{term}" for term in range(30)]
+    assert (fit.inclusion()["pip"].iloc[:30] > 0.99).all()
     assert not fit.problems
 
 
@@ -216,7 +233,7 @@ def late_find(monkeypatch):
             group.chains[0].jump(np.arange(200) < 5)
         return advance(group, batches, length, keep)
 
-    monkeypatch.setattr(ChainGroup, "scout", lambda group: [])
+    monkeypatch.setattr(ChainGroup, "scout", lambda group, afresh: [])
     monkeypatch.setattr(ChainGroup, "advance", finding)
     return hidden(300, 200, 5)
 

@@ -67,6 +67,12 @@ class Chain:
         """Go on from this model, as only warm-up may."""
         self.state = _indicators(self.problem, model)
 
+    def follow(self, other: "Chain") -> None:
+        """Go on from where another chain is, as only warm-up may."""
+        self.jump(other.state.on)
+        for own, theirs in zip(self.at, other.at, strict=True):
+            own[:] = theirs
+
     def go_to_mode(self) -> None:
         """Go on from the mode of the present model, as only warm-up may."""
         self.at.values[:], self.at.parts[:] = mode_of(self.problem, self.state.on), 0

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.kernels.compiled import announcing_compilation
 from bvs_stan.kernels.moves import Plan
 from bvs_stan.selection.batch_means import BatchMeans, least_ess
@@ -16,6 +16,7 @@ from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.joint_terms import Scout, Sets, crossings
 from bvs_stan.selection.searching.plan import GIBBS_ONLY, Turn, tuned, work
+from bvs_stan.selection.searching.stragglers import stragglers
 from bvs_stan.selection.searching.working_regression import WorkingRegression
 
 ESS_SOUGHT = 600
@@ -67,19 +68,37 @@ class ChainGroup:
         self.found += new
         return new
 
-    def scout(self) -> Sets:
-        """Look for what the first chain lacks, and put the last chain in a model that has it."""
+    def scout(self, afresh: bool) -> Sets:
+        """Look for what the first chain lacks, and put the last chain in a model that has it.
+
+        If `afresh`, also put the one before it in a model that owes nothing to the chains.
+        """
         problem, first = self.problem, self.chains[0]
-        if problem.prior.forced.all():
+        if problem.prior.forced.all() or len(problem.columns) == problem.starts[0]:
             return []
         scout = Scout.at(problem, first.at.predictor, first.at.values)
         sets, model = self.learn(scout.sets()), first.state.on | scout.leaders()
         model[[term for terms in sets for term in terms]] = True
-        for term in np.flatnonzero(model):
-            model[list(problem.prior.parents[term])] = True
-        if problem.included(model[None]).sum() <= LARGEST_START:
-            self.chains[-1].jump(model)
+        self._start_in(self.chains[-1], model)
+        if afresh and (sparse := scout.sparse_model()) is not None:
+            self._start_in(self.chains[-2], sparse)
         return sets
+
+    def _start_in(self, chain: Chain, model: BoolArray) -> None:
+        for term in np.flatnonzero(model):
+            model[list(self.problem.prior.parents[term])] = True
+        if self.problem.included(model[None]).sum() <= LARGEST_START:
+            chain.jump(model)
+
+    def regroup(self, pip: FloatArray) -> bool:
+        """Bring hopeless chains to the best one, given inclusion by chain. Whether any moved."""
+        if all(len(terms) < 2 for terms in crossings(pip)):
+            return False
+        models = np.stack([chain.state.on for chain in self.chains])
+        leader, behind = stragglers(self.problem, models, pip)
+        for chain in behind:
+            self.chains[chain].follow(self.chains[leader])
+        return bool(len(behind))
 
     def mixed(self, pip: FloatArray, chains: int) -> bool:
         """Whether the likely coefficients have mixed: they can lag behind the indicators."""

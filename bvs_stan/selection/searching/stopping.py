@@ -74,6 +74,7 @@ def _run(group: ChainGroup, settings: Settings, work: float) -> tuple[BatchMeans
         elif restarts < MOST_RESTARTS and group.learn(crossings(estimates.lately)):
             # One chain found other models. Until the rest can follow it, this was all warm-up.
             group.bar.set_description("Restarted, as a chain found better models", refresh=False)
+            group.regroup(estimates.lately)
             estimates, restarts = begin(group, estimates, settings), restarts + 1
             continue
         # Plans change only as the run doubles: ever more rarely, so the estimates stay consistent.

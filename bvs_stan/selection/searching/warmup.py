@@ -19,7 +19,7 @@ from bvs_stan.selection.searching.plan import GIBBS_ONLY, USUAL_ANGLE, Turn, hol
 from bvs_stan.selection.searching.rare_levels import rare_terms
 from bvs_stan.selection.searching.surrogate import Expansion
 
-HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 3, 40, 160
+HOLDING_SWEEPS, OPENING_SWEEPS, LEAST_WARMUP = 5, 40, 160
 MOST_SCOUTINGS = 4
 # A surrogate is fitted in rounds, each to so many draws of a chain, so many sweeps apart.
 FEWEST_ROUNDS, MOST_ROUNDS, ROUND_DRAWS, DRAW_SPACING = 8, 16, 10, 3
@@ -39,15 +39,17 @@ def explore(group: ChainGroup) -> BatchMeans:
     pip = problem.prior.inclusion()
     group.adopt(opening(problem, []), pip)
     group.advance(1, OPENING_SWEEPS // 4, keep=False)
-    for _ in range(MOST_SCOUTINGS):
+    for scouting in range(MOST_SCOUTINGS):
         before = group.chains[0].state.on.copy()
-        sets = group.scout()
+        sets = group.scout(afresh=not scouting)
         group.adopt(holding(problem), pip)
         group.advance(1, HOLDING_SWEEPS, keep=False)
         group.adopt(opening(problem, group.found), pip)
         estimates = group.advance(2, OPENING_SWEEPS // 2, keep=False)
         sets += group.learn(crossings(estimates.lately))
         gained = (estimates.lately.max(axis=0) > 0.95) & ~before
+        if group.regroup(estimates.lately):
+            estimates = group.advance(2, OPENING_SWEEPS // 2, keep=False)
         if not any(gained[list(terms)].all() for terms in sets):
             break
     return estimates
