@@ -1,6 +1,6 @@
 """Models with fixed priors, as glm.stan sees them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from bvs_stan.programs.many_points import ManyPoints
 from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
 from bvs_stan.programs.shared_data import common_data, slope_data
 from bvs_stan.programs.target import Target, once_per_model
+from bvs_stan.programs.walls import Walls
 from bvs_stan.programs.whitening import Whitening
 
 
@@ -24,6 +25,13 @@ class GlmTarget(Target):
     @cached_property
     def modes(self) -> list[Whitening]:
         return once_per_model(self.model, lambda: find_modes(self.model))
+
+    @property
+    def walled(self) -> bool:
+        return self._walls is not None
+
+    def for_fixed_paths(self) -> Target:
+        return self if self._walls is None else _Warped(self.model, self._walls)
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -159,6 +167,11 @@ class GlmTarget(Target):
         return self.modes[0].basis.dense and not self.model.family.auxiliaries
 
     @cached_property
+    def _walls(self) -> Walls | None:
+        data = self.model.conditioning_data
+        return Walls.of(self.model.family, data, self.modes[0], self.log_densities)
+
+    @cached_property
     def _without_data(self) -> Density:
         nothing = common_data(replace(self.model, prior_only=True))
         slopes = slope_data(self.model.priors.slopes)
@@ -189,3 +202,21 @@ class GlmTarget(Target):
             "cannot be trusted to weigh. Check the prior's location and units, or use "
             "autoscale=True.",
         )
+
+
+@dataclass(frozen=True, eq=False)
+class _Warped(GlmTarget):
+    """For HMC alone, since glm.stan does not know of the `walls`."""
+
+    walls: Walls
+
+    def log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
+        at = self.walls.unwarp(z)
+        return super().log_densities(at.z, cores) + np.log(at.slopes).sum(axis=1)
+
+    def gradients(self, z: FloatArray) -> FloatArray:
+        at = self.walls.unwarp(z)
+        return self.walls.gradients(at, super().gradients(at.z))
+
+    def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
+        return super().variables_at(self.walls.unwarp(z).z)

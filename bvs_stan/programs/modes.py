@@ -99,7 +99,7 @@ def _from_the_data(
 
 def _from_the_central_rows(posterior: LogPosterior, at: Whitening) -> Peak:
     """The peak nearest to a fit that the rows with extreme predictors had no say in."""
-    data, leverage = posterior.data, _fit_variance(posterior, at)
+    data, leverage = posterior.data, at.basis.fit_variance(posterior.data.x)
     weights = data.weights * np.where(leverage > np.median(leverage), 1e-9, 1)
     central = replace(posterior, data=replace(data, weights=weights))
     mode = central.climb(at.mode, at.auxiliaries.mode).whitening
@@ -141,14 +141,11 @@ def _flipped_rows(posterior: LogPosterior, at: Whitening) -> Iterator[FloatArray
     if posterior.family.log_concave or not at.has_sigma:
         return
     data, root = posterior.data, at.basis.vectors
-    residual, variance = data.y - data.offset - data.x @ at.mode, _fit_variance(posterior, at)
+    residual, variance = (
+        data.y - data.offset - data.x @ at.mode,
+        at.basis.fit_variance(posterior.data.x),
+    )
     outlying = np.abs(residual) > _OUTLYING * at.noise
     rows = np.flatnonzero(outlying & (variance > _LOOSELY_HELD * at.noise**2))
     for row in rows[np.argsort(-variance[rows])][:_MOST_ROWS_TRIED]:
         yield at.mode + root @ (data.x[row] @ root) * residual[row] / variance[row]
-
-
-def _fit_variance(posterior: LogPosterior, at: Whitening) -> FloatArray:
-    """The posterior variance of each row's linear predictor."""
-    basis = at.basis
-    return np.square((posterior.data.x * basis.unit) @ basis.vectors * basis.shrink).sum(axis=1)

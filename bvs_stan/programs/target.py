@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
@@ -51,6 +51,10 @@ class Target(ABC):
         """The target of a model."""
         return cls(model)
 
+    def for_fixed_paths(self) -> "Target":
+        """The same model, in the coordinates that suit HMC."""
+        return replace(self, in_step=True)
+
     @property
     def program(self) -> Path:
         return program_path(self.name)
@@ -88,6 +92,11 @@ class Target(ABC):
     @property
     def suits_fixed_paths(self) -> bool:
         """Whether gradients are cheaper in batches, and one length of path suits all of z."""
+        return False
+
+    @property
+    def walled(self) -> bool:
+        """Whether the posterior ends at walls, which only `for_fixed_paths` eases."""
         return False
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, tall_blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,12 @@ class Basis:
     def along(self, gradient: FloatArray) -> FloatArray:
         """A gradient's components along the whitened directions."""
         return self.shrink * ((self.unit * gradient) @ self.vectors)
+
+    def fit_variance(self, x: FloatArray) -> FloatArray:
+        """About the posterior variance of each row's linear predictor."""
+        return np.concatenate(
+            [np.square(self.along(x[rows])).sum(axis=1) for rows in tall_blocks(*x.shape)]
+        )
 
 
 class AuxiliaryWhitening(NamedTuple):

@@ -30,7 +30,8 @@ from bvs_stan.sampling.runs import planned_run, until_sound
 
 WARMUP, ADAPT_DELTA = 200, 0.88
 # Below this many values in the model matrix, NUTS with its chains on several cores is as quick.
-FEWEST_VALUES = 20_000
+# A row's kernel costs about as much as 16 of them.
+FEWEST_VALUES, _VALUES_A_KERNEL = 25_000, 16
 # With fewer rows, classes can all but be separated, and NUTS is the quicker.
 FEWEST_ROWS_A_COLUMN = 5
 # A standard normal forgets its start after a path of length pi / 2, and mirrors it after pi.
@@ -61,14 +62,15 @@ def hamiltonian(target: Target, settings: Settings) -> Posterior:
             "no heavy tail, and whose columns are not many times its rows. Use algorithm='nuts'."
         )
     run = replace(planned_run(settings, WARMUP, ADAPT_DELTA), metric="dense")
-    return until_sound(partial(_sample, replace(target, in_step=True), settings), run, settings)
+    return until_sound(partial(_sample, target.for_fixed_paths(), settings), run, settings)
 
 
 def hamiltonian_if_it_fits(target: Target, settings: Settings) -> Posterior | None:
     """Draws that NUTS would not better, or None."""
     rows, columns = target.model.conditioning_data.x.shape
-    large = rows * columns >= FEWEST_VALUES and rows >= FEWEST_ROWS_A_COLUMN * columns
-    if not (large and target.suits_fixed_paths):
+    if not (rows >= FEWEST_ROWS_A_COLUMN * columns and target.suits_fixed_paths):
+        return None
+    if not (rows * (columns + _VALUES_A_KERNEL) >= FEWEST_VALUES or target.walled):
         return None
     try:
         posterior = hamiltonian(target, settings)

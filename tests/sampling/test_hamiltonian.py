@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from truth import assert_within_errors, logit_grid, regression
+from scipy.special import softmax
+from truth import FAMILIES, assert_within_errors, logit_grid, regression
 
 import bvs_stan as bvs
 from bvs_stan.errors import DataWarning, OptionError, SamplingWarning
@@ -36,6 +37,25 @@ def test_the_mass_beside_a_steep_wall_matches_quadrature():
         error = np.sqrt(share * (1 - share) / fit.summary().loc["x", "ess_tail"])
         below = weight[grid < fit.draws()["x"].quantile(share)].sum()
         assert below == pytest.approx(share, abs=4 * error)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+@pytest.mark.parametrize("family", ["binomial", "probit", "poisson"])
+def test_auto_takes_long_steps_between_several_walls(family):
+    """Without an intercept the levels are independent, so each has its own quadrature."""
+    (options, log_lik), sizes, events = FAMILIES[family], [5, 9, 30, 40], [0, 0, 0, 12]
+    y = np.concatenate([np.arange(n) < k for n, k in zip(sizes, events, strict=True)]).astype(int)
+    data = pd.DataFrame({"g": np.repeat([*"abcd"], sizes), "y": y, "o": np.linspace(0, 1, len(y))})
+    fit = bvs.stan_glm("y ~ 0 + g + offset(o)", data, prior=bvs.normal(0, 100), seed=1, **options)
+    assert fit.posterior.algorithm == "hmc" and fit.posterior.stats["n_steps"].mean() < 8
+    grid, summary = np.linspace(-500, 10, 51_001), fit.summary()
+    for place, (_, rows) in enumerate(data.groupby("g")):
+        eta = grid[:, None] + rows.o.to_numpy()
+        weight = softmax(log_lik(rows.y.to_numpy(), 1, eta).sum(axis=1) - grid**2 / 2e4)
+        assert_within_errors(summary.iloc[[place]], [weight @ grid])
+        below = weight[grid < fit.draws().iloc[:, place].quantile(0.97)].sum()
+        assert below == pytest.approx(0.97, abs=4 * np.sqrt(0.97 * 0.03 / 1000))
 
 
 @pytest.mark.slow
