@@ -24,6 +24,7 @@ from bvs_stan.programs.pilot import Pilot, Quadratic
 from bvs_stan.programs.shared_data import common_data
 from bvs_stan.programs.split_density import SplitDensity
 from bvs_stan.programs.target import Target, once_per_model
+from bvs_stan.programs.walls import wall_rows
 
 # The hyperbola that gives a scale's log turns from one slope to the other over this much of z.
 TURN = 2.5
@@ -36,6 +37,8 @@ _LOOSE, _TIGHT = 1e10, 1e-10
 _SURE_T, _CONFLICT = 3.0, 10.0
 # Searches that settle within this many SDs of each other have found the same mode.
 _SAME_MODE = 1.0
+# HMC does not warp these programs' walls, so only beside a sharp one does it beat NUTS.
+_SHARP_WALL = 10.0
 
 
 class Pilots(NamedTuple):
@@ -138,6 +141,11 @@ class ShrinkageTarget(Target):
     @property
     def suits_fixed_paths(self) -> bool:
         return self._split.has_gradients and len(self.modes) == 1
+
+    @property
+    def walled(self) -> bool:
+        rows = wall_rows(self.model.family, self.model.conditioning_data, self.pilot.modes[0])
+        return bool((rows.sd > _SHARP_WALL).any())
 
     def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         return self._split.log_densities(z, cores)

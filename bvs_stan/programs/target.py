@@ -96,7 +96,7 @@ class Target(ABC):
 
     @property
     def walled(self) -> bool:
-        """Whether the posterior ends at walls, which only `for_fixed_paths` eases."""
+        """Whether the posterior ends at walls, along which NUTS would crawl."""
         return False
 
     @property

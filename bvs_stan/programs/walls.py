@@ -28,6 +28,26 @@ _MATCHED, _CREEP = np.array([-2.7, 2.5]), 0.7
 _TRACED_POINTS, _TRACED_SDS = 120, 30.0
 
 
+class WallRows(NamedTuple):
+    """For each row: the direction in z that leads away from its wall, how far its linear predictor
+    is from that wall at the mode, and its SD."""
+
+    normals: FloatArray
+    clearance: FloatArray
+    sd: FloatArray
+
+
+def wall_rows(family: Family, data: Reduced, at: Whitening) -> WallRows:
+    """The rows that make walls, the sharpest first."""
+    side, sd = family.open_side(data.y), np.sqrt(at.basis.fit_variance(data.x))
+    clearance = side * (data.offset + data.x @ at.mode)
+    near = (side != 0) & (data.weights > 0) & (np.abs(clearance) < _FURTHEST_SDS * sd)
+    rows = np.flatnonzero(near & (sd > _LEAST_SD))
+    rows = rows[np.argsort(-sd[rows])]
+    normals = at.basis.along(data.x[rows]) * (side[rows] / sd[rows])[:, None]
+    return WallRows(normals, clearance[rows], sd[rows])
+
+
 class Unwarped(NamedTuple):
     """Points z; and for each wall the warp's slope, and the gradient of that slope's log."""
 
@@ -53,19 +73,13 @@ class Walls:
         at: Whitening,
         log_densities: Callable[[FloatArray], FloatArray],
     ) -> Self | None:
-        """Those of a posterior that `at` whitens, the sharpest first; None if it has none."""
-        side, sd = family.open_side(data.y), np.sqrt(at.basis.fit_variance(data.x))
-        clearance = side * (data.offset + data.x @ at.mode)
-        near = (side != 0) & (data.weights > 0) & (np.abs(clearance) < _FURTHEST_SDS * sd)
-        rows = np.flatnonzero(near & (sd > _LEAST_SD))
-        rows = rows[np.argsort(-sd[rows])]
-        normals = (side / np.maximum(sd, 1))[rows, None] * data.x[rows] @ at.basis.vectors
+        """Those of a posterior that `at` whitens, or None if it has none."""
         axes, shapes = np.zeros((0, len(at.mode))), []
-        for row, normal in zip(rows, normals, strict=True):
+        for normal, clearance, sd in zip(*wall_rows(family, data, at), strict=True):
             if np.linalg.norm(shared := axes @ normal) < _MOST_COSINE and len(axes) < _MOST_WALLS:
                 axis = (normal - shared @ axes) / np.sqrt(1 - shared @ shared)
                 axes = np.vstack([axes, axis])
-                shapes.append(_shape(log_densities, axis, clearance[row], sd[row]))
+                shapes.append(_shape(log_densities, axis, clearance, sd))
         return cls(axes, *np.transpose(shapes)) if shapes else None
 
     def unwarp(self, points: FloatArray) -> Unwarped:
