@@ -96,8 +96,9 @@ def all_jobs(quick):
     def large(family, link):
         return any_family("n 20,000, p 20", simulated(20_000, 20, family), family, link)
 
-    def horseshoe(title, data):
-        sides = [Side("ours", 1, {}, None), Side("rstanarm", 1, {"iter": size(600, 20)}, None)]
+    def horseshoe(title, data, chains=2, warmup=300, draws=300):
+        run = {"chains": chains, "warmup": size(warmup, 10), "draws": size(draws, 10)}
+        sides = [Side("ours", 1, {}, None), Side("rstanarm", 1, run, None)]
         return Job(f"Horseshoe: {title}", "horseshoe", data, EssRate(), 10, sides)
 
     def selection(title, data, inclusion, runs, call="select", **lengths):
@@ -144,7 +145,7 @@ def all_jobs(quick):
             "n 20,000, p 20", simulated(20_000, 20, "student_t"), "student_t", "identity"
         ),
         "horseshoe-10000": horseshoe("n 10,000, p 10", simulated(10_000, 10)),
-        "horseshoe-ovarian": horseshoe("ovarian", inputs.ovarian),
+        "horseshoe-ovarian": horseshoe("ovarian", inputs.ovarian, chains=4, warmup=400, draws=2000),
         "select-credit": selection(
             "credit", inputs.credit, 0.5, runs=12, BoomSpikeSlab=10_000, millipede=5000
         ),

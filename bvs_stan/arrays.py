@@ -67,6 +67,11 @@ def in_threads(work: Callable[[Any], Any], parts: Sequence[Any], cores: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
+def accepts(rng: np.random.Generator, log_ratio: FloatArray | float) -> BoolArray:
+    """Metropolis's rule: each offer is accepted with probability min(1, ratio)."""
+    return np.greater(log_ratio, -rng.standard_exponential(np.shape(log_ratio)))
+
+
 def distinct_rows(*parts: FloatArray | IntArray) -> tuple[IntArray, IntArray]:
     """Group the equal rows of side-by-side arrays: each group's first row, each row's group."""
     tables = [part if part.ndim == 2 else part[:, None] for part in parts]

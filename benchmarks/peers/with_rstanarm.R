@@ -16,12 +16,13 @@ any_family <- function(data, seed, formula, family, link, iter) {
                     init = 0, seed = seed, refresh = 0))
 }
 
-horseshoe <- function(data, seed, iter) {
+horseshoe <- function(data, seed, chains, warmup, draws) {
   slopes <- ncol(data) - 1
   expected <- min(5, slopes / 2)
-  prior <- hs(global_scale = expected / (slopes - expected) * 2 / sqrt(nrow(data)))
-  by_chain(stan_glm(y ~ ., binomial(), data, prior = prior, chains = 2, iter = iter, seed = seed,
-                    refresh = 0))
+  error <- 1 / sqrt(nrow(data) * mean(data$y) * (1 - mean(data$y)))
+  prior <- hs(global_scale = expected / (slopes - expected) * error)
+  by_chain(stan_glm(y ~ ., binomial(), data, prior = prior, chains = chains, warmup = warmup,
+                    iter = warmup + draws, seed = seed, refresh = 0))
 }
 
 groups <- function(data, seed, formula, family, iter) {

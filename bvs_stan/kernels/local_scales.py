@@ -9,10 +9,12 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.cholesky import add_multiple, dot
 from bvs_stan.kernels.compiled import entry, inner
 from bvs_stan.kernels.polya_gamma import polya_gamma
+from bvs_stan.kernels.variates import exponential
 
 # Columns whose changes reach the precision matrix together, as one matrix product.
 BLOCK = 16
 TRIES = 3
+CHANCE_BELOW_CUT = 0.125
 
 
 @entry
@@ -33,8 +35,12 @@ def update_scales(
     scales: FloatArray,
     tau: float,
     slab: float,
+    cut: float,
 ) -> None:
-    """Renew `scales`, which are tau times the local ones, and the response's `precision` matrix."""
+    """Renew `scales`, which are tau times the local ones, and the response's `precision` matrix.
+
+    The caller has chosen these columns: every one with a scale above `cut`, and others by chance.
+    """
     rows = len(response)
     for start in range(0, len(columns), BLOCK):
         block = columns[start : start + BLOCK]
@@ -43,7 +49,7 @@ def update_scales(
         for j in range(len(block)):
             information, score = dot(solved[j], block[j], rows), dot(solved[j], response, rows)
             old = scales[start + j]
-            scales[start + j] = new = _draw_scale(rng, old, information, score, tau, slab)
+            scales[start + j] = new = _draw_scale(rng, old, information, score, tau, slab, cut)
             change = _variance(new, slab) - _variance(old, slab)
             gain = change / (1 + change * information)
             for row in range(rows):
@@ -55,32 +61,45 @@ def update_scales(
 
 @inner
 def _draw_scale(
-    rng: Generator, scale: float, information: float, score: float, tau: float, slab: float
+    rng: Generator,
+    scale: float,
+    information: float,
+    score: float,
+    tau: float,
+    slab: float,
+    cut: float,
 ) -> float:
     """Independence Metropolis. Offers come from the prior, or a half-Cauchy that fits the data."""
     # Sherman and Morrison's formula takes the column's own variance out of the response's.
     rest = max(1 - _variance(scale, slab) * information, 1e-14)
     information, score = information / rest, score / rest
     reach = math.sqrt(score * score + information) / information if information > 0 else tau
-    held = _log_weight(scale, information, score, tau, slab, reach)
+    held = _log_weight(scale, information, score, tau, slab, reach, cut)
     for _ in range(TRIES):
         width = tau if rng.random() < 0.5 else reach
         offer = width * math.tan(math.pi / 2 * (1 - rng.random()))
-        weight = _log_weight(offer, information, score, tau, slab, reach)
-        if weight + rng.standard_exponential() > held:
+        weight = _log_weight(offer, information, score, tau, slab, reach, cut)
+        if weight + exponential(rng) > held:
             scale, held = offer, weight
     return scale
 
 
 @inner
 def _log_weight(
-    scale: float, information: float, score: float, tau: float, slab: float, reach: float
+    scale: float,
+    information: float,
+    score: float,
+    tau: float,
+    slab: float,
+    reach: float,
+    cut: float,
 ) -> float:
-    """The log of likelihood times prior over the density of offers, up to a constant."""
+    """The log of likelihood, prior and chance of being chosen, over the density of offers."""
     variance, square = _variance(scale, slab), scale * scale
     spread = 1 + variance * information
     offers_over_prior = 1 + reach / tau * (tau * tau + square) / (reach * reach + square)
-    return (variance * score * score / spread - math.log(spread * offers_over_prior**2)) / 2
+    divisor = offers_over_prior / (1.0 if scale > cut else CHANCE_BELOW_CUT)
+    return (variance * score * score / spread - math.log(spread * divisor**2)) / 2
 
 
 @inner

@@ -1,7 +1,6 @@
 """The regularised horseshoe, as horseshoe.stan sees it."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +11,9 @@ from bvs_stan.model import Settings
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.mode_jumps import across_modes
 from bvs_stan.programs.pilot import Pilot
 from bvs_stan.programs.shrinkage import MOST_BEND, TURN, ShrinkageTarget, log_gamma_settings
-from bvs_stan.programs.twin_columns import drawn_turns, turned, twin_sets
 
 # A Cholesky factor in every gradient always pays up to the first size, and never past the second.
 FEW_SLOPES, MOST_DENSE_SLOPES = 20, 150
@@ -104,30 +103,8 @@ class HorseshoeTarget(ShrinkageTarget):
         relative_tau = tau / (self.prior.global_scale * noise)
         return np.log(np.hstack([local * tau**self._pinned, relative_tau, slab]))
 
-    @np.errstate(over="ignore", invalid="ignore")
     def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:
-        """Nearly equal columns pass their slopes round, each with its local scale."""
-        pooled, count = posterior.pooled, len(self.unit)
-        theta = self.shear.from_raw(pooled["theta"], count) if self.shear else pooled["theta"]
-        intercept = theta[:, :-count]
-        b: FloatArray = theta[:, -count:] / self.unit
-        sizes = np.sqrt(np.mean(b**2, axis=0)) / self.pilot.noise
-        if not (sets := list(twin_sets(self.quadratic.root, sizes))):
-            return posterior
-
-        def log_lik(b: FloatArray) -> FloatArray:
-            model, draws = self.model, {**pooled, "theta": np.hstack([intercept, self.unit * b])}
-            return model.family.total_log_lik(model.conditioning_data, draws, settings.cores)
-
-        local, rng = pooled["local_scale"], settings.rng("twins")
-        for columns, signs in sets:
-            by = drawn_turns(log_lik, b, columns, signs, rng)
-            b, local = turned(b, columns, signs, by), turned(local, columns, 1.0, by)
-        theta = np.hstack([intercept, self.unit * b])
-        theta = self.shear.to_raw(theta, count) if self.shear else theta
-        moved = {"theta": theta, "local_scale": local}
-        shaped = {name: part.reshape(*posterior.shape, -1) for name, part in moved.items()}
-        return replace(posterior, blocks=posterior.blocks | shaped)
+        return across_modes(self, posterior, settings)
 
     def _slab(self, pilot: Pilot) -> float:
         """The prior's scale for the slab, unless the slopes push it wider."""

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, accepts
 from bvs_stan.engines import NutsRun
 from bvs_stan.errors import OptionError
 from bvs_stan.model import Settings
@@ -25,7 +25,7 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.metric import Metric
-from bvs_stan.sampling.metropolis import accepts, tuned_step
+from bvs_stan.sampling.metropolis import tuned_step
 from bvs_stan.sampling.runs import planned_run, until_sound
 
 WARMUP, ADAPT_DELTA = 200, 0.88

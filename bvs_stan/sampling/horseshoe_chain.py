@@ -18,18 +18,19 @@ import numpy as np
 from scipy.linalg import cho_solve
 from scipy.linalg.lapack import dpotrf, dtrtrs
 
-from bvs_stan.arrays import FloatArray, log_sum_exp
+from bvs_stan.arrays import FloatArray, accepts, log_sum_exp
 from bvs_stan.errors import UnavailableError
-from bvs_stan.kernels.local_scales import draw_weights, update_scales
+from bvs_stan.kernels.local_scales import CHANCE_BELOW_CUT, draw_weights, update_scales
 from bvs_stan.model import Model
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.sampling.horseshoe_scales import Scales
-from bvs_stan.sampling.metropolis import accepts
 
 # Beyond this condition number, the updates of the precision matrix lose too many digits.
 WORST_CONDITION = 1e9
 # The share of sweeps that offer a swap, which is costly.
 SWAP_SHARE = 0.4
+# Up to this many columns, skipping some would save little of a sweep.
+FEW_COLUMNS = 200
 # Offers: the scales that are multiplied, and a typical step in their logs. The noise's is over the
 # root of the rows.
 TAU, SLAB, BOTH, NOISE_STEP = (("tau",), 1.0), (("slab",), 0.9), (("tau", "slab"), 0.5), 2.5
@@ -68,14 +69,8 @@ class HorseshoeRegression:
 
     def log_prior(self, at: Scales) -> float:
         """The density of the shared scales' logs, times the likelihood of rows reduced away."""
-        prior, data, sigma = (
-            self.prior,
-            self.model.conditioning_data,
-            self.model.priors.auxiliary.get("sigma"),
-        )
-        ratio = at.tau / (prior.global_scale * at.noise)
-        total = -math.log(ratio + 1 / ratio)
-        total -= prior.slab_df * (math.log(at.slab) + (prior.slab_scale / at.slab) ** 2 / 2)
+        data, sigma = self.model.conditioning_data, self.model.priors.auxiliary.get("sigma")
+        total = self.prior.log_prior_of_logs(at.tau, at.slab, at.noise)
         if sigma is None:
             return total
         total -= data.removed_rows * math.log(at.noise) + data.removed_rss / (2 * at.noise**2)
@@ -103,7 +98,8 @@ class Chain:
         noise *= rng.uniform(0.5, 1) if model.family.linear else 1
         tau, slab = np.exp(rng.uniform(-1, 1, 2)) * [prior.global_scale * noise, prior.slab_scale]
         self.at = Scales(tau, slab, noise, np.abs(rng.standard_cauchy(len(problem.columns))))
-        self.a, self.b = 0.0, self.at.sd * rng.standard_normal(len(problem.columns))
+        self.a = 0.0
+        self.b: FloatArray = self.at.sd * rng.standard_normal(len(problem.columns))
         self.weights, self.response = np.ones_like(problem.ones), problem.y - problem.offset
 
     def sweep(self) -> None:
@@ -116,10 +112,7 @@ class Chain:
             self.response = problem.weights * (problem.y - 0.5) / self.weights - problem.offset
         factor = _usable(self._move_globals()).factor
         precision = np.ascontiguousarray(cho_solve((factor, True), np.eye(len(factor))))
-        tau, slab, _, local = self.at
-        scales = tau * local
-        update_scales(rng, problem.columns, self.response, precision, scales, tau, slab)
-        self.at = self.at._replace(local=scales / tau)
+        self._move_locals(precision)
         self._draw_coefficients(precision)
 
     def draw(self) -> dict[str, Any]:
@@ -154,44 +147,62 @@ class Chain:
         moved = b[giver] - signs * b
         eta = problem.columns.T * (signs * moved)
         eta -= np.outer(own, moved)
-        eta += self._predictor(b)[:, None]
+        eta += self._predictor(self.a, b)[:, None]
         noise = {"sigma": np.array(self.at.noise)}
         log_lik = problem.model.family.summed_kernel(problem.y, problem.weights, eta, noise)
         log_lik[giver] = -np.inf
         return signs, log_lik
 
     def _stretch(self) -> FloatArray:
-        """Move the scales, and the slopes with them. Near separation, the weights hinder that.
+        """Move the scales, and the coefficients with them. Near separation, weights hinder that.
 
         Returns the linear predictor.
         """
-        problem, family, standard = self.problem, self.problem.model.family, self.b / self.at.sd
+        problem, family, sd = self.problem, self.problem.model.family, self.at.sd
+        standard_a, standard_b = self.a / np.linalg.norm(sd), self.b / sd
 
-        def height(at: Scales) -> float:
-            eta = self._predictor(standard * at.sd)
+        def state(at: Scales) -> tuple[float, float, FloatArray]:
+            """The log density, a and b. The intercept grows with the slopes' joint size."""
+            size = float(np.linalg.norm(sd := at.sd))
+            a, b = standard_a * size, standard_b * sd
+            eta = self._predictor(a, b)
             log_lik = family.log_kernel(problem.y, problem.weights, eta, family.nominal).sum()
-            return log_lik + problem.log_prior(at)
+            return log_lik + problem.log_prior(at) + math.log(size) - a * a / 2, a, b
 
-        now = height(self.at)
-        for move in [BOTH, TAU, TAU, TAU] * 4:
+        now = state(self.at)
+        for move in [BOTH, TAU, SLAB, TAU] * 3:
             offer, log_ratio = self.at.offer(self.rng, *move)
-            if accepts(self.rng, (offered := height(offer)) + log_ratio - now):
+            if accepts(self.rng, (offered := state(offer))[0] + log_ratio - now[0]):
                 self.at, now = offer, offered
-        self.b = standard * self.at.sd
-        return self._predictor(self.b)
+        _, self.a, self.b = now
+        return self._predictor(self.a, self.b)
 
     def _move_globals(self) -> _Marginal:
         """Random-walk Metropolis on the shared scales, with the coefficients integrated out."""
-        now, model, moves = _usable(self._marginal(self.at)), self.problem.model, [SLAB]
-        if model.family.linear:  # A logit's tau moves far more cheaply in `_stretch`.
-            noise = ("noise",), NOISE_STEP / math.sqrt(model.observations.count)
-            moves += [TAU] * 4 + [noise] * 3
-        for names, size in moves:
+        now, model = _usable(self._marginal(self.at)), self.problem.model
+        if not model.family.linear:  # A logit's move far more cheaply in `_stretch`.
+            return now
+        noise = ("noise",), NOISE_STEP / math.sqrt(model.observations.count)
+        for names, size in [SLAB] + [TAU] * 4 + [noise] * 3:
             offer, log_ratio = self.at.offer(self.rng, names, size)
             offered = self._marginal(offer, now.signal if "noise" in names else None)
             if accepts(self.rng, offered.log_density + log_ratio - now.log_density):
                 self.at, now = offer, offered
         return now
+
+    def _move_locals(self, precision: FloatArray) -> None:
+        """Among many columns, most have a scale far under their standard error, and keep it.
+
+        A logit visits only some of those. Sigma would mix the slower for that.
+        """
+        problem, (tau, slab, _, local) = self.problem, self.at
+        information = self.weights.mean() * np.mean(problem.norms**2)
+        visits_all = problem.model.family.linear or len(local) <= FEW_COLUMNS
+        cut = 0.0 if visits_all else 1 / math.sqrt(information + slab**-2)
+        chosen = (tau * local > cut) | (self.rng.random(len(local)) < CHANCE_BELOW_CUT)
+        columns, scales = problem.columns[chosen], tau * local[chosen]
+        update_scales(self.rng, columns, self.response, precision, scales, tau, slab, cut)
+        local[chosen] = scales / tau
 
     def _marginal(self, at: Scales, signal: FloatArray | None = None) -> _Marginal:
         if signal is None:
@@ -216,8 +227,8 @@ class Chain:
         pull = precision @ (self.response - made)
         self.a, self.b = a + float(ones @ pull), b + sd**2 * (columns @ pull)
 
-    def _predictor(self, b: FloatArray) -> FloatArray:
-        return self.problem.offset + self.a * self.problem.ones + b @ self.problem.columns
+    def _predictor(self, a: float, b: FloatArray) -> FloatArray:
+        return self.problem.offset + a * self.problem.ones + b @ self.problem.columns
 
 
 def _usable(marginal: _Marginal) -> _Marginal:

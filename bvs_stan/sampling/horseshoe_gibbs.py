@@ -49,6 +49,7 @@ def horseshoe_gibbs_if_it_fits(model: Model, settings: Settings) -> Posterior | 
 def _sample(model: Model, settings: Settings) -> Posterior:
     """A run of open length doubles, and keeps every other draw, until its diagnostics pass."""
     _check(model)
+    from bvs_stan.kernels.compiled import announcing_compilation
     from bvs_stan.sampling.horseshoe_chain import Chain, HorseshoeRegression
 
     target = target_of(model)
@@ -56,6 +57,8 @@ def _sample(model: Model, settings: Settings) -> Posterior:
     chains = [Chain(problem, rng) for rng in settings.rng("horseshoe").spawn(settings.chains)]
     warmup, thin = WARMUP if settings.open_ended else settings.stated_warmup, settings.thin
     with progress_bar(warmup + settings.kept * thin, "Sampling", settings.progress) as bar:
+        with announcing_compilation(bar):
+            chains[0].sweep()
         advance = partial(_advance, chains, settings.cores, bar)
         advance(1, warmup)
         draws = advance(settings.kept, thin)
@@ -63,6 +66,7 @@ def _sample(model: Model, settings: Settings) -> Posterior:
             variables = {name: _stack(draws, name) for name in target.variables}
             tuning = {"warmup": warmup, "thin": thin}
             posterior = target.posterior(variables, algorithm="gibbs", tuning=tuning)
+            posterior = target.across_modes(posterior, settings)
             longest = thin >= MOST_STRETCH * settings.thin
             if longest or not (settings.open_ended and posterior.problems):
                 return posterior

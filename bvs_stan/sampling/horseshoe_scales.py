@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.model.priors.shrinkage import Horseshoe
 
 
 class Scales(NamedTuple):
@@ -19,7 +20,7 @@ class Scales(NamedTuple):
     @property
     def sd(self) -> FloatArray:
         """Each slope's, under the prior."""
-        return 1 / np.sqrt(1 / (self.tau * self.local) ** 2 + 1 / self.slab**2)
+        return Horseshoe.slope_sd(self.tau * self.local, self.slab)
 
     def offer(
         self, rng: np.random.Generator, names: tuple[str, ...], size: float

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray, accepts
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.target import Target
@@ -65,11 +65,6 @@ def random_walk(
             # Tuning stops with the warm-up: a step size that kept changing would bias the chain.
             step_size = tuned_step(step_size, accept.mean(), BEST_ACCEPTANCE, iteration)
         yield points, current, accept
-
-
-def accepts(rng: np.random.Generator, log_ratio: FloatArray | float) -> BoolArray:
-    """Metropolis's rule: each offer is accepted with probability min(1, ratio)."""
-    return np.greater(log_ratio, -rng.standard_exponential(np.shape(log_ratio)))
 
 
 def tuned_step(step_size: float, acceptance: float, goal: float, iteration: int) -> float:

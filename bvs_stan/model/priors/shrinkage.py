@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ MOST_EXPECTED_BY_DEFAULT = 5.0
 SLAB_DF = 4.0
 # The ratio of signal to noise, in variance, at the default Lasso's prior mean of lambda.
 TYPICAL_SIGNAL = 0.25
+
+Scale = TypeVar("Scale", float, FloatArray)
 
 
 def lasso(
@@ -102,6 +104,17 @@ class Horseshoe(Shrinkage):
     slab_df: float = SLAB_DF
 
     structure = "horseshoe"
+
+    @staticmethod
+    def slope_sd(scales: FloatArray, slab: FloatArray | float) -> FloatArray:
+        """Under the prior, where `scales` are tau times the local ones."""
+        return 1 / np.sqrt(1 / scales**2 + 1 / slab**2)
+
+    def log_prior_of_logs(self, tau: Scale, slab: Scale, noise: Scale) -> Scale:
+        """The log density of log tau and log slab, up to a constant. `noise` is sigma, or 1."""
+        ratio = tau / (self.global_scale * noise)
+        of_slab = self.slab_df * (np.log(slab) + (self.slab_scale / slab) ** 2 / 2)
+        return -np.log(ratio + 1 / ratio) - of_slab
 
     def describe(self) -> str:
         return (

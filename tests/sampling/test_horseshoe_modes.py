@@ -1,0 +1,108 @@
+"""The shares of the horseshoe's modes, where columns stand in for others, against exact weights."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import bvs_stan as bvs
+
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")]
+
+ROWS, NOISE = 300, 0.003
+
+
+def with_total(columns, parts, miss):
+    """Predictors of which one is a sum of the first, but for so many standard errors, and noise."""
+    rng = np.random.default_rng(1)
+    x, (noise, error) = rng.normal(size=(ROWS, columns)), rng.normal(size=(2, ROWS))
+    error -= noise * (error @ noise) / (noise @ noise)
+    x[:, len(parts)] = x[:, : len(parts)] @ parts + miss * NOISE / np.sqrt(ROWS) * error
+    return x, NOISE * noise
+
+
+def exact_shares(x, y, prior, modes):
+    """Each mode's probability and the mean of log tau, by importance sampling of the scales.
+
+    A mode lists its large slopes. The slopes are integrated out, and sigma's prior is all but flat.
+    """
+    rng, (rows, columns), count = np.random.default_rng(0), x.shape, 30_000
+    reduced = np.linalg.qr(np.column_stack([stats.zscore(x, ddof=1), y - y.mean()]), mode="r")
+    root, response = reduced[:, :-1], reduced[:, -1]
+    log_weights, log_taus = [], []
+    for large in modes:
+        sigmas = stats.t(8, np.log(NOISE), 0.07)
+        taus = stats.t(5, np.log(prior.global_scale * NOISE), 2)
+        log_sigma, log_tau = sigmas.rvs((count, 1), rng), taus.rvs((count, 1), rng)
+        sigma, tau = np.exp(log_sigma), np.exp(log_tau)
+        scales = tau * np.abs(rng.standard_cauchy((count, columns)))
+        scales[:, large] = np.abs(rng.standard_cauchy((count, len(large))))
+        slab_square = 2 * prior.slab_scale**2 / rng.gamma(2, size=(count, 1))
+        from_prior = sigma**2 * (scales**-2 + 1 / slab_square)
+        precision = root.T @ root + from_prior[:, None] * np.eye(columns)
+        b = np.linalg.solve(precision, (response @ root)[None, :, None])[..., 0]
+        squares = ((response - b @ root.T) ** 2).sum(axis=1) + (from_prior * b**2).sum(axis=1)
+        log_lik = np.log(from_prior).sum(axis=1) - np.linalg.slogdet(precision)[1]
+        log_lik = (log_lik - squares / sigma[:, 0] ** 2) / 2 - (rows - 1) * log_sigma[:, 0]
+        shared = stats.halfcauchy.logpdf(tau, scale=prior.global_scale * sigma) + log_tau
+        shared += log_sigma - sigmas.logpdf(log_sigma) - taus.logpdf(log_tau)
+        own = stats.halfcauchy.logpdf(scales[:, large], scale=tau)
+        own -= stats.halfcauchy.logpdf(scales[:, large])
+        in_mode = ((np.abs(b) > 0.02) == np.isin(range(columns), large)).all(axis=1)
+        log_weights.append(np.where(in_mode, log_lik + shared[:, 0] + own.sum(axis=1), -np.inf))
+        log_taus.append(log_tau[:, 0])
+    weights = special.softmax(log_weights)
+    return weights.sum(axis=1), (weights * log_taus).sum()
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(
+    ("parts", "miss", "slopes", "modes"),
+    [
+        ([1, 1], 1, [1, 0.45], [[0, 1], [0, 2], [1, 2]]),
+        ([1, 1], 5.6, [1, 1], [[0, 1], [2]]),
+        ([1, 1, -1], 1, [1, 1], [[0, 1], [2, 3]]),
+    ],
+    ids=["any-two-of-three", "the-parts-or-the-total", "two-splits-of-one-total"],
+)
+def test_the_modes_get_their_exact_shares(parts, miss, slopes, modes, seed):
+    x, noise = with_total(6, parts, miss)
+    y = x[:, :2] @ slopes + noise
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    fit = bvs.stan_glm("y ~ .", data, prior=bvs.horseshoe(), seed=seed)
+
+    draws, (shares, log_tau) = fit.draws(), exact_shares(x, y, fit.model.priors.slopes, modes)
+    large = (draws.filter(like="x").abs() * x.std(axis=0) > 0.02).to_numpy()
+    within = np.array([(large == np.isin(range(6), mode)).all(axis=1) for mode in modes])
+    assert not fit.problems and within.any(axis=0).mean() > 0.9
+    assert within.sum(axis=1) / within.sum() == pytest.approx(shares, abs=0.04)
+    assert np.log(draws.tau[within.any(axis=0)]).mean() == pytest.approx(log_tau, abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("columns", "rows", "family", "algorithm"),
+    [
+        (8, 300, "poisson", "hmc"),
+        (8, 300, "negative_binomial", "nuts"),
+        (40, 30, "gaussian", "gibbs"),
+    ],
+)
+def test_each_chain_shares_an_effect_as_symmetry_demands(columns, rows, family, algorithm):
+    """Three columns of one size sum to zero, and the response favours neither of the first two."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, columns))
+    x[:, :2] = np.linalg.qr(x[:, :2] - x[:, :2].mean(axis=0))[0] * np.sqrt(rows)
+    x[:, :3] = x[:, :2] @ [[0.5, 0.5, -1], [np.sqrt(0.75), -np.sqrt(0.75), 0]]
+    eta = 12 + 0.3 * (x[:, 0] - x[:, 1])
+    if family == "negative_binomial":
+        eta += rng.normal(0, 0.01, rows)
+    y = rng.normal(eta, 0.003) if family == "gaussian" else rng.poisson(np.exp(eta))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    options = {"family": family, "prior": bvs.horseshoe(), "algorithm": algorithm, "seed": 1}
+    fit = bvs.stan_glm("y ~ .", data, **options)
+
+    # The modes are (0.3, -0.3, 0), (0, -0.6, -0.3) and (0.6, 0, 0.3).
+    third = fit.draws()["x2"].to_numpy().reshape(4, -1)
+    down, up = (third < -0.15).mean(axis=1), (third > 0.15).mean(axis=1)
+    assert not fit.problems
+    assert down.min() > 0.1 and up == pytest.approx(down, abs=0.07)
