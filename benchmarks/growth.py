@@ -65,10 +65,16 @@ PAIRS = {
 }
 
 
-def seconds(call):
-    start = time.process_time()
-    call()
-    return time.process_time() - start
+def measure(prepare, argument):
+    """The median of three runs' seconds; and for a fit, its least bulk effective sample size."""
+    times = []
+    for _ in range(3):
+        call = prepare(argument)
+        start = time.process_time()
+        result = call()
+        times.append(time.process_time() - start)
+    size = result.summary()["ess_bulk"].min() if isinstance(result, bvs.Fit) else np.nan
+    return np.median(times), size
 
 
 def main():
@@ -79,11 +85,12 @@ def main():
     threadpool_limits(1)
     # Imports, and the translation of the Stan programs, happen once a process.
     bvs.loo(fit(simulated(30, 3), prior=bvs.lasso(), algorithm="nuts"))
-    print(markdown(("Job", "Easy s", "Hard s", "Ratio", "Goal"), []))
+    print(markdown(("Job", "Easy s", "Hard s", "Ratio", "Ratio for an effective draw", "Goal"), []))
     for title, (prepare, *arguments, goal) in PAIRS.items():
         if any(word in title for word in words):
-            easy, hard = (seconds(prepare(argument)) for argument in arguments)
-            figures = map(rounded, (easy, hard, hard / easy))
+            (easy, easy_size), (hard, hard_size) = (measure(prepare, one) for one in arguments)
+            ratios = hard / easy, hard / easy * easy_size / hard_size
+            figures = ["" if np.isnan(one) else rounded(one) for one in (easy, hard, *ratios)]
             print("|", " | ".join([title, *figures, str(goal)]), "|", flush=True)
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,10 @@ Singles = np.ndarray[Any, np.dtype[np.float32]]
 BLOCK_VALUES = 2**16
 # The draws that one thread takes at a time.
 BATCH = 500
+# Columns are collinear if those before one leave less than this share of its sum of squares.
+_LEAST_OWN_SHARE = 1e-4
+# Under this many columns, QR is too small a part of any job to be worth a shortcut.
+_MANY_COLUMNS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +97,28 @@ def triangular_factor(parts: Iterable[FloatArray]) -> FloatArray:
     factor: FloatArray | None = None
     for part in parts:
         stacked = part if factor is None else np.vstack([factor, part])
-        factor = np.asarray(np.linalg.qr(stacked, mode="r"))
+        factor = (
+            sound_cholesky([stacked]) if len(stacked) > stacked.shape[1] > _MANY_COLUMNS else None
+        )
+        if factor is None:
+            factor = np.asarray(np.linalg.qr(stacked, mode="r"))
     assert factor is not None
     return factor
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def sound_cholesky(parts: Iterable[FloatArray]) -> FloatArray | None:
+    """The same R from the sums of squares and products; None if those have lost too many digits.
+
+    That takes a third of the time of QR, but loses twice the digits to collinearity.
+    """
+    products = np.asarray(sum(part.T @ part for part in parts))
+    with suppress(np.linalg.LinAlgError):
+        factor = np.linalg.cholesky(products).T
+        least = _LEAST_OWN_SHARE * products.diagonal() + np.sqrt(np.finfo(float).tiny)
+        if (factor.diagonal() ** 2 > least).all():
+            return factor
+    return None
 
 
 def weighted_factor(x: FloatArray, weight: FloatArray) -> FloatArray:

@@ -1,17 +1,20 @@
 """A log posterior's curvature in the coefficients: Newton's step, and the basis that undoes it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
-from bvs_stan.arrays import FloatArray, tall_blocks, triangular_factor, weighted_factor
+from bvs_stan.arrays import (
+    FloatArray,
+    sound_cholesky,
+    tall_blocks,
+    triangular_factor,
+    weighted_factor,
+)
 from bvs_stan.programs.whitening import Basis
-
-# Columns are collinear if those before one leave less than this share of its curvature.
-_LEAST_OWN_SHARE = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,14 +66,9 @@ class Curvature:
         return np.diag(self.prior_root) if self.prior_root.ndim == 1 else self.prior_root
 
     @cached_property
-    @np.errstate(over="ignore", invalid="ignore")
     def _factor(self) -> FloatArray:
-        """Cholesky's takes a third of QR's time, but loses twice the digits to collinearity."""
         x, weight, prior_root = self.x, self.weight, self._prior_matrix
         parts = (np.sqrt(weight[rows, None]) * x[rows] for rows in tall_blocks(*x.shape))
-        curvature = sum((part.T @ part for part in parts), prior_root.T @ prior_root)
-        with suppress(np.linalg.LinAlgError):
-            factor = np.linalg.cholesky(curvature).T
-            if (factor.diagonal() ** 2 > _LEAST_OWN_SHARE * curvature.diagonal()).all():
-                return factor
+        if (factor := sound_cholesky(chain([prior_root], parts))) is not None:
+            return factor
         return triangular_factor([weighted_factor(x, weight), prior_root])

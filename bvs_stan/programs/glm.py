@@ -161,7 +161,7 @@ class GlmTarget(Target):
         logs = at.auxiliaries.mode + np.outer(last, at.auxiliaries.root)
         return log_posterior_of(self.model).given_auxiliaries(at, logs)
 
-    @property
+    @cached_property
     def _affine(self) -> bool:
         """Whether z is no more than the coefficients: the mode plus the basis times z."""
         return self.modes[0].basis.dense and not self.model.family.auxiliaries

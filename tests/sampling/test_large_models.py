@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import linalg, special, stats
 from truth import assert_within_errors, default_gaussian_posterior, regression
 
 import bvs_stan as bvs
+from bvs_stan.arrays import triangular_factor
 from bvs_stan.errors import SamplingWarning
 from bvs_stan.programs import target_of
 
@@ -112,3 +113,13 @@ def test_an_interval_of_prediction_has_the_quantiles_of_the_draws(prob):
     fit = bvs.stan_glm("y ~ .", data, seed=1)
     ends = np.quantile(fit.posterior_epred(data), [(1 - prob) / 2, (1 + prob) / 2], axis=0)
     assert_allclose(fit.predict(data, interval=prob)[["lower", "upper"]].T, ends, rtol=1e-12)
+
+
+@pytest.mark.parametrize("apart", [1, 1e-9])
+@pytest.mark.parametrize("unit", [1e-170, 1, 1e170])
+def test_the_factor_of_many_columns_keeps_its_digits(apart, unit):
+    x = np.random.default_rng(0).normal(size=(900, 60))
+    x[:, 1] = x[:, 0] + apart * x[:, 1]
+    x[:, 2] *= unit
+    found, exact = triangular_factor(np.split(x, 3)), linalg.qr(x, mode="r")[0][:60]
+    assert_allclose(np.abs(found.diagonal()), np.abs(exact.diagonal()), rtol=1e-6)
