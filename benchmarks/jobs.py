@@ -135,6 +135,14 @@ def all_jobs(quick):
             "n 20,000, p 20", simulated(20_000, 20), 5, runs=1, chains=2, walk=20_000
         ),
         "logit-spambase": logit("spambase", inputs.spambase, 5, runs=1, chains=2, walk=10_000),
+        "logit-lending": Job(
+            "Logit: lending_club",
+            "logit",
+            inputs.lending,
+            EssRate(),
+            10,
+            [Side("ours", size(3, 1)), by_bambi({}, 300)],
+        ),
         "poisson-roaches": roaches("poisson"),
         "negative-binomial-roaches": roaches("negative_binomial"),
         "poisson-20000": large("poisson", "log"),

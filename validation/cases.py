@@ -146,6 +146,8 @@ def _logit_cases():
     return {
         "the defaults; auto": Case(defaults, lambda y: {}, {"engine": "embedded"}),
         "normal, counts, offset; auto": fixed("normal", {}, COUNTS),
+        "normal, rare events; auto": fixed("normal", {}, worlds.rare_events(12)),
+        "normal, wild rows; HMC": fixed("normal", HMC, worlds.wild(30)),
         "t; independence": fixed("t", INDEPENDENCE),
         "Laplace; HMC": fixed("Laplace", HMC),
         "skew-normal, counts, offset; HMC": fixed("skew-normal", HMC, COUNTS),
@@ -155,6 +157,7 @@ def _logit_cases():
         "multi_normal; independence": fixed("multi_normal", INDEPENDENCE),
         "normal, counts, offset; Gibbs": fixed("normal", GIBBS, COUNTS),
         "lasso; NUTS": case(BINARY, (worlds.lasso(3, 1, True), bvs.lasso(3, 1)), NUTS),
+        "lasso; auto": case(BINARY, (worlds.lasso(3, 1, True), bvs.lasso(3, 1)), {}),
         "horseshoe; NUTS": case(BINARY, logit_horseshoe(0.2), NUTS),
         "horseshoe; HMC": case(BINARY, logit_horseshoe(0.2), HMC),
         "horseshoe; Gibbs": case(BINARY, logit_horseshoe(0.2), GIBBS),
@@ -177,6 +180,7 @@ def _other_cases(likelihood):
         "normal; auto": (SLOPES["normal"], {}),
         "Laplace; NUTS": (SLOPES["Laplace"], NUTS),
         "lasso; NUTS": (lasso, NUTS),
+        "lasso; auto": (lasso, {}),
         "ssvs; enumeration": (raw, SHORT),
         "ssvs; search": (raw, GIBBS),
     }

@@ -12,11 +12,11 @@ SEEDS, FACTOR = 50, 1.5
 EFFECTS = [0.8, -0.3, 0.25, 0.15]
 
 
-def simulated(rows, columns, kind, groups=""):
+def simulated(rows, columns, kind, groups="", intercept=0):
     """A call on one clear effect, three doubtful ones, and noise; with `groups`, in 12 groups."""
     layout, rng = numbers(rows, columns), np.random.default_rng(0)
     standard = (layout.x - layout.centre) / layout.spread
-    eta, frame = standard.iloc[:, : len(EFFECTS)] @ EFFECTS, layout.frame
+    eta, frame = standard.iloc[:, : len(EFFECTS)] @ EFFECTS + intercept, layout.frame
     if groups:
         frame = frame.assign(g=rng.integers(12, size=rows))
         eta += rng.normal(0, 0.7, 12)[frame.g]
@@ -50,6 +50,8 @@ GAUSSIAN, LOGIT = simulated(60, 5, "gaussian"), simulated(120, 5, "logit")
 LARGER, WIDE = simulated(120, 12, "gaussian"), simulated(100, 40, "gaussian")
 # Enough rows and terms that a search moves under its surrogate.
 TALL = simulated(400, 16, "logit")
+RARE = simulated(2000, 8, "logit", intercept=-5)
+WALLED = partial(LOGIT.func, "y ~ .", LOGIT.args[1].eval("sure = y * (x1 > 2.7)"), **LOGIT.keywords)
 GROUPED = {kind: simulated(150, 5, kind, " + (1 | g)") for kind in ("gaussian", "logit")}
 SMOOTH, ALL = ("means", "log evidence", "elpd"), tuple(MEASURES)
 
@@ -70,6 +72,9 @@ FITS = {
     "logit: t, NUTS": (partial(LOGIT, prior=bvs.student_t(3, 0, 1), algorithm="nuts"), SMOOTH),
     "logit: HMC": (partial(LOGIT, algorithm="hmc"), SMOOTH),
     "logit: lasso": (partial(LOGIT, prior=bvs.lasso()), SMOOTH),
+    "logit: rare events": (RARE, SMOOTH),
+    "logit: lasso, rare events": (partial(RARE, prior=bvs.lasso()), SMOOTH),
+    "logit: a wall": (WALLED, SMOOTH),
     "logit: horseshoe": (partial(LOGIT, prior=bvs.horseshoe()), SMOOTH),
     "logit: select, enumeration": (_selecting(LOGIT), ALL),
     "logit: ssvs, enumeration": (partial(LOGIT, prior=bvs.ssvs()), ALL),

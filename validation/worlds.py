@@ -58,6 +58,14 @@ def rare_events(rows):
     return replace(plain, frame=frame, trials=trials, offset=offset)
 
 
+def wild(rows):
+    """Two rows with extreme predictors, each of which ends the posterior at a wall."""
+    plain = numbers(rows)
+    x = plain.x.copy()
+    x.iloc[0, 0], x.iloc[1, 1] = 300, -100
+    return replace(plain, frame=x, x=x)
+
+
 def crossed(rows):
     """Two numbers, a factor of three unequal levels, and its interaction with one of them."""
     plain = numbers(rows, 2)
