@@ -47,7 +47,7 @@ class _Bend(NamedTuple):
         return (np.log(slope) + np.log(self.scale).sum(axis=1))[piece]
 
 
-class _Arch(NamedTuple):
+class Arch(NamedTuple):
     """A shift along `axis` that is quadratic in the coordinates across it, and so keeps volumes."""
 
     axis: FloatArray
@@ -60,8 +60,8 @@ class _Arch(NamedTuple):
         """What it adds to a standard normal's gradient, to first order."""
         return np.outer(self.height(u), self.axis) + (u @ self.axis)[:, None] * (u @ self.curve)
 
-    def turned(self, axes: FloatArray) -> "_Arch":
-        return _Arch(self.axis @ axes, axes.T @ self.curve @ axes)
+    def turned(self, axes: FloatArray) -> "Arch":
+        return Arch(self.axis @ axes, axes.T @ self.curve @ axes)
 
 
 class Outposts(NamedTuple):
@@ -82,7 +82,7 @@ class Proposal:
     root: FloatArray
     df: float
     skew: FloatArray | None = None
-    arch: _Arch | None = None
+    arch: Arch | None = None
     bend: _Bend | None = None
     outposts: Outposts | None = None
 
@@ -168,7 +168,7 @@ def fit_proposal(target: Target, rng: np.random.Generator) -> Proposal | None:
 
 def _arch(
     target: Target, proposal: Proposal, u: FloatArray, shared: FloatArray, fitted: int
-) -> _Arch | None:
+) -> Arch | None:
     """How the intercept follows the other coordinates, from how it changes their curvature.
 
     Larger slopes, of either sign, predict more rare events, so the intercept must fall to match.
@@ -186,7 +186,7 @@ def _arch(
     change = (up - down) @ proposal.root[:fitted] / 2
     across = np.eye(len(axis)) - np.outer(axis, axis)
     curve = across @ (u.T @ change + change.T @ u) @ across / (2 * len(u))
-    return _Arch(axis, curve) if np.isfinite(curve).all() else None
+    return Arch(axis, curve) if np.isfinite(curve).all() else None
 
 
 def _skewed(proposal: Proposal, u: FloatArray, shared: FloatArray, fitted: int) -> Proposal:

@@ -14,13 +14,15 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.programs.target import Target
-from bvs_stan.sampling.proposal import Outposts, Proposal, Weighed
+from bvs_stan.sampling.proposal import Arch, Outposts, Proposal, Weighed
 
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
 _TAILS_TRIED = 7
 # So many tails are followed, by differences over this many SDs and a step of at most that many.
 _RIDGES, _PACE, _LONGEST_STEP = 4, 0.5, 2.0
+# Where the arch moves a far point by more SDs than this, it is tried with these shares undone.
+_HARMLESS_LIFT, _SHARES_UNDONE = 1.0, (0, 0.2, 0.4, 0.7, 1)
 # Tails are given outposts at these SDs, until they hold less than this much of the posterior.
 _OUTPOST_SDS, _SPENT_TAIL = (TAIL_SDS, 7.5, 10.0, 12.5), 2e-5
 # An outpost makes this many times the draws that its tail is due, and all of them at most so many.
@@ -53,7 +55,10 @@ def with_tails_that_reach(
         return proposal.weigh(target, u).log_weight + proposal.log_density(u) - log_mass
 
     look = partial(_far_points, height, curved=not target.standard_normal)
-    far = look(_parameter_directions(target, proposal), TAIL_SDS)
+    directions = _parameter_directions(target, proposal)
+    if proposal.arch is not None:
+        directions = np.vstack([directions, _off_the_arch(height, directions, proposal.arch)])
+    far = look(directions, TAIL_SDS)
     if not far.missed_by(proposal).any():
         return proposal, True
     if not target.model.family.auxiliaries:
@@ -94,6 +99,25 @@ def _parameter_directions(target: Target, proposal: Proposal) -> FloatArray:
     return _unit(np.vstack([directions, -directions]))
 
 
+def _off_the_arch(
+    height: Callable[[FloatArray], FloatArray], directions: FloatArray, arch: Arch
+) -> FloatArray:
+    """More directions, for the far points that are higher if they go less far along the arch.
+
+    An arch curves for ever, but the posterior's ridge straightens, and soon if a column is skewed.
+    A far point that rides the arch then finds nothing, while the tail passes beside it.
+    """
+    far = TAIL_SDS * directions
+    lift = arch.height(far) - arch.height(np.zeros_like(arch.axis))
+    if not (lifted := np.abs(lift) > _HARMLESS_LIFT).any():
+        return directions[lifted]
+    undone = np.outer(_SHARES_UNDONE, lift[lifted])
+    tried = _unit(far[lifted] - undone[..., None] * arch.axis)
+    heights = height(TAIL_SDS * tried.reshape(-1, len(arch.axis))).reshape(tried.shape[:2])
+    best = heights.argmax(axis=0)
+    return tried[best[best > 0], best > 0]
+
+
 def _far_points(
     height: Callable[[FloatArray], FloatArray], directions: FloatArray, sds: float, curved: bool
 ) -> _FarPoints:
@@ -127,4 +151,4 @@ def _nearer_the_ridges(
 
 
 def _unit(rows: FloatArray) -> FloatArray:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)

@@ -43,6 +43,26 @@ def test_the_intercept_follows_the_slopes_when_events_are_rare():
 
 
 @pytest.mark.slow
+def test_a_tail_that_runs_straight_is_not_lost_beside_the_arch():
+    """A skewed column's slope can fall a long way, while the intercept falls only in proportion."""
+    x = np.array([4.2, 0.3, 1, 2.1, 0.8, 0.4, 1, 0.3, 8.6, 0.4, 1.4, 7.7, 4.2, 4.5, 0.2])
+    data = pd.DataFrame({"x": x, "y": np.isin(np.arange(15), [2, 13]).astype(int)})
+    intercepts, slopes = np.linspace(-12, 2, 141)[:, None], np.linspace(-4, 2, 301)
+    eta = intercepts[..., None] + np.outer(slopes, x - x.mean())
+    log_lik = eta @ data.y.to_numpy() - np.exp(eta).sum(axis=2)
+    weight = special.softmax(log_lik - (intercepts / 2.5) ** 2 / 2 - slopes**2 / 2)
+    mean = (weight * slopes).sum()
+    options = {
+        "family": "poisson",
+        "prior": bvs.normal(0, 1),
+        "prior_intercept": bvs.normal(0, 2.5),
+    }
+    for seed in range(20):
+        found = bvs.stan_glm("y ~ x", data, seed=seed, **options).summary().loc["x"]
+        assert abs(found["mean"] - mean) < 4 * found["mcse"] < 0.06
+
+
+@pytest.mark.slow
 def test_a_lasso_that_the_data_hardly_informs_matches_quadrature():
     data = rare_counts(2)[:500]
     options = {"family": "poisson", "prior_intercept": bvs.flat(), "seed": 1}
