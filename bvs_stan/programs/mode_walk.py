@@ -16,8 +16,8 @@ from bvs_stan.programs.stand_ins import Line
 
 # How often a walk offers each mode of a line, and how often it moves the scales and slopes.
 _JUMPS, _SETTLINGS = 3, 6
-# Slopes that are on no line are drawn this many at a time.
-_GROUP = 4
+# How many slopes are drawn together: at most on a line, and otherwise.
+_MOST_SETTLED, _GROUP = 12, 4
 # The share of the likelihood's curvature that keeps collinear columns from a singular matrix.
 _RIDGE = 1e-12
 
@@ -58,20 +58,21 @@ class Walk:
         moves: list[Callable[[], None]] = []
         for line in lines:
             moves += [partial(self._jump, line)] * (_JUMPS * len(line.zeros))
-            settling = [partial(move, line.columns) for move in (self._draw_slopes, self._rescale)]
-            moves += settling * math.ceil(_SETTLINGS / len(lines))
+            some = self.rng.permutation(line.columns)[:_MOST_SETTLED]
+            moves += self._settling(some) * math.ceil(_SETTLINGS / len(lines))
         if thorough:
             every = self.rng.permutation(self.root.shape[1])
             moves += [self._stretch] * (2 * _SETTLINGS)
             for group in blocks(len(every), 1, _GROUP):
-                moves += [
-                    partial(move, every[group]) for move in (self._draw_slopes, self._rescale)
-                ] * 2
+                moves += self._settling(every[group]) * 2
         before = self._log_lik(self.misfit)
         # In a fixed order, the moves would not be reversible together.
         for place in self.rng.permutation(len(moves)):
             moves[place]()
         return self._log_lik(self.misfit) - before
+
+    def _settling(self, columns: IntArray) -> list[Callable[[], None]]:
+        return [partial(self._draw_slopes, columns), partial(self._rescale, columns)]
 
     def _jump(self, line: Line) -> None:
         """Offer a point near a mode of the line. Each scale keeps its ratio to its slope."""
@@ -113,11 +114,10 @@ class Walk:
         ridge = _RIDGE * information.diagonal()
         pull = (self.misfit + now.noise * normal(self.misfit.shape)) @ root - from_prior * now.b
         pull += now.noise * np.sqrt(from_prior + 2 * ridge) * normal(pull.shape)
-        for rows in blocks(len(pull), information.size):
-            precision = information + (from_prior[rows, None] + ridge) * np.eye(len(ridge))
-            change = np.linalg.solve(precision, pull[rows, :, None])[..., 0]
-            self.at.b[rows, columns] += change
-            self.misfit[rows] -= change @ root.T
+        precision = information + (from_prior[:, None] + ridge) * np.eye(len(ridge))
+        change = np.linalg.solve(precision, pull[..., None])[..., 0]
+        self.at.b[:, columns] += change
+        self.misfit -= change @ root.T
 
     def _consider(
         self, columns: IntArray | slice, now: Draws, offer: Draws, log_ratio: FloatArray

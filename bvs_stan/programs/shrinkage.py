@@ -156,7 +156,7 @@ class ShrinkageTarget(Target):
     def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         if self._split.has_gradients:
             return self._split.log_densities_and_gradients(z)
-        return super().log_densities_and_gradients(z)
+        return self.density.log_density_gradients(z)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         _, theta, scales, aux = self._split.parameters(z)

@@ -12,9 +12,10 @@ from scipy.linalg import solve_triangular
 
 from bvs_stan.arrays import FloatArray, IntArray
 
-# A slope's effect is its size in the standard errors that it would have alone. A sampler takes one
-# that is less than sure to zero and back by itself.
+# A slope's effect is its size in the standard errors that it would have alone.
 _SURE_EFFECT, _LARGE_EFFECT, _SLIGHT_EFFECT = 15.0, 4.0, 1.0
+# A sampler takes a slope to zero and back by itself, unless it is sure, and this many times tau.
+_FAR_FROM_ZERO = 10.0
 # A stand-in misses at most this share of the effect that it replaces.
 _LARGEST_MISS = 0.15
 # A mode is worth offering unless a rough log density puts it this far below the draw.
@@ -38,7 +39,8 @@ def lines_through(
     """
     norms = np.linalg.norm(root, axis=0)
     effects, misfit = np.abs(b) * norms, response - root @ b
-    if effects.max() < _SURE_EFFECT:
+    stuck = (effects > _SURE_EFFECT) & (np.abs(b) > _FAR_FROM_ZERO * tau)
+    if not stuck.any():
         return
 
     def prior_cost(columns: IntArray, slopes: FloatArray) -> FloatArray:
@@ -49,7 +51,7 @@ def lines_through(
         with np.errstate(divide="ignore", invalid="ignore"):
             steps = b[basis, None] / shares
             miss = np.abs(steps) * np.linalg.norm(missed, axis=0) / effects[basis, None]
-        near = (miss < _LARGEST_MISS) & (effects[basis, None] > _SURE_EFFECT)
+        near = (miss < _LARGEST_MISS) & stuck[basis, None]
         for column in np.flatnonzero(near.any(axis=0)):
             columns, direction = np.append(basis, column), np.append(-shares[:, column], 1)
             step = steps[near[:, column], column]

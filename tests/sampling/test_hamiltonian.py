@@ -127,6 +127,18 @@ def test_auto_gives_it_shrinkage_of_many_levels_and_agrees_with_nuts(prior):
     assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["negative_binomial", "student_t"])
+def test_auto_gives_it_a_horseshoe_with_auxiliaries_and_agrees_with_nuts(family):
+    data, options = regression(family, 1300, 4), {"family": family, "prior": bvs.horseshoe()}
+    fit, other = (
+        bvs.stan_glm("y ~ .", data, seed=1, algorithm=a, **options) for a in ("auto", "nuts")
+    )
+    assert fit.posterior.algorithm == "hmc"
+    ours, theirs = fit.summary(), other.summary()
+    assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
+
+
 @pytest.mark.parametrize("warmup", [0, 1, 3, 30])
 def test_a_short_run_is_thinned_as_asked_and_says_that_it_is_short(warmup):
     options = {"iter": warmup + 20, "warmup": warmup, "thin": 3, "chains": 2, "seed": 1}
