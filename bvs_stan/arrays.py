@@ -19,8 +19,8 @@ Singles = np.ndarray[Any, np.dtype[np.float32]]
 BLOCK_VALUES = 2**16
 # The draws that one thread takes at a time.
 BATCH = 500
-# Columns are collinear if those before one leave less than this share of its sum of squares.
-_LEAST_OWN_SHARE = 1e-4
+# Columns are collinear if a combination of them keeps less than this share of their squares.
+_LEAST_SHARE_KEPT = 1e-7
 # Under this many columns, QR is too small a part of any job to be worth a shortcut.
 _MANY_COLUMNS = 50
 
@@ -112,11 +112,17 @@ def sound_cholesky(parts: Iterable[FloatArray]) -> FloatArray | None:
 
     That takes a third of the time of QR, but loses twice the digits to collinearity.
     """
+    from scipy.linalg.lapack import dpocon
+
     products = np.asarray(sum(part.T @ part for part in parts))
+    if not products.size:
+        return products
     with suppress(np.linalg.LinAlgError):
         factor = np.linalg.cholesky(products).T
-        least = _LEAST_OWN_SHARE * products.diagonal() + np.sqrt(np.finfo(float).tiny)
-        if (factor.diagonal() ** 2 > least).all():
+        squares = products.diagonal()
+        in_range = ((squares > np.sqrt(np.finfo(float).tiny)) & (squares < np.inf)).all()
+        # The factor's diagonal would not do: it looks sound when a long chain of columns cancels.
+        if in_range and dpocon(factor / np.sqrt(squares), 1.0)[0] > _LEAST_SHARE_KEPT:
             return factor
     return None
 

@@ -123,3 +123,11 @@ def test_the_factor_of_many_columns_keeps_its_digits(apart, unit):
     x[:, 2] *= unit
     found, exact = triangular_factor(np.split(x, 3)), linalg.qr(x, mode="r")[0][:60]
     assert_allclose(np.abs(found.diagonal()), np.abs(exact.diagonal()), rtol=1e-6)
+
+
+def test_a_chain_of_columns_that_all_but_cancels_keeps_its_digits():
+    """No column is near the span of those before it, and yet they are nearly dependent."""
+    x = np.random.default_rng(0).normal(size=(400, 60))
+    x[:, 1:] -= 1.33 * x[:, :-1]
+    found, exact = linalg.svdvals(triangular_factor([x])), linalg.svdvals(x)
+    assert found == pytest.approx(exact, rel=1e-5)
