@@ -88,7 +88,7 @@ class Walk:
     def _stretch(self) -> None:
         """Offer another slab, and another tau with the slopes that the prior holds."""
         now, rng = self.at, self.rng
-        gain, slab_gain = np.exp([[[0.8]], [[0.3]]] * rng.standard_normal((2, *now.tau.shape)))
+        gain, slab_gain = (rng.lognormal(0, step, now.tau.shape) for step in (0.8, 0.3))
         data_over_prior = now.scales**2 * (self.root**2).sum(axis=0) / now.noise**2
         held = rng.random(now.b.shape) * (1 + data_over_prior) < 1
         gains = np.where(held, gain, 1)

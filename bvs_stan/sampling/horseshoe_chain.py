@@ -31,9 +31,16 @@ WORST_CONDITION = 1e9
 SWAP_SHARE = 0.4
 # Up to this many columns, skipping some would save little of a sweep.
 FEW_COLUMNS = 200
-# Offers: the scales that are multiplied, and a typical step in their logs. The noise's is over the
-# root of the rows.
-TAU, SLAB, BOTH, NOISE_STEP = (("tau",), 1.0), (("slab",), 0.9), (("tau", "slab"), 0.5), 2.5
+# Offers: the powers of one factor that multiply the scales, and a typical step in its log. The
+# noise's is over the root of the rows.
+TAU, SLAB, BOTH, NOISE_STEP = (
+    ({"tau": 1}, 1.0),
+    ({"slab": 1}, 0.9),
+    ({"tau": 1, "slab": 1}, 0.5),
+    2.5,
+)
+# More slopes that are each smaller explain as much, so this one leaves a large tau the quickest.
+TRADE = {"tau": 1, "slab": -1}, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +177,7 @@ class Chain:
             return log_lik + problem.log_prior(at) + math.log(size) - a * a / 2, a, b
 
         now = state(self.at)
-        for move in [BOTH, TAU, SLAB, TAU] * 3:
+        for move in [BOTH, TAU] * 4:
             offer, log_ratio = self.at.offer(self.rng, *move)
             if accepts(self.rng, (offered := state(offer))[0] + log_ratio - now[0]):
                 self.at, now = offer, offered
@@ -180,12 +187,11 @@ class Chain:
     def _move_globals(self) -> _Marginal:
         """Random-walk Metropolis on the shared scales, with the coefficients integrated out."""
         now, model = _usable(self._marginal(self.at)), self.problem.model
-        if not model.family.linear:  # A logit's move far more cheaply in `_stretch`.
-            return now
-        noise = ("noise",), NOISE_STEP / math.sqrt(model.observations.count)
-        for names, size in [SLAB] + [TAU] * 4 + [noise] * 3:
-            offer, log_ratio = self.at.offer(self.rng, names, size)
-            offered = self._marginal(offer, now.signal if "noise" in names else None)
+        noise = {"noise": 1}, NOISE_STEP / math.sqrt(model.observations.count)
+        # A logit makes its other moves far more cheaply in `_stretch`.
+        for powers, size in [SLAB] + [TAU] * 4 + [noise] * 3 if model.family.linear else [TRADE]:
+            offer, log_ratio = self.at.offer(self.rng, powers, size)
+            offered = self._marginal(offer, now.signal if "noise" in powers else None)
             if accepts(self.rng, offered.log_density + log_ratio - now.log_density):
                 self.at, now = offer, offered
         return now

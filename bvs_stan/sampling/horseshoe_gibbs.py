@@ -47,7 +47,7 @@ def horseshoe_gibbs_if_it_fits(model: Model, settings: Settings) -> Posterior | 
 
 
 def _sample(model: Model, settings: Settings) -> Posterior:
-    """A run of open length doubles, and keeps every other draw, until its diagnostics pass."""
+    """A run of open length grows, and keeps its draws further apart, until its diagnostics pass."""
     _check(model)
     from bvs_stan.kernels.compiled import announcing_compilation
     from bvs_stan.sampling.horseshoe_chain import Chain, HorseshoeRegression
@@ -71,10 +71,12 @@ def _sample(model: Model, settings: Settings) -> Posterior:
             if longest or not (settings.open_ended and posterior.problems):
                 return posterior
             bar.set_description("Sampling for longer, as the chains mix slowly", refresh=False)
-            bar.total += settings.kept * thin
-            # The last draw is kept, so that the later ones follow at an even spacing.
-            earlier, thin = [own[(len(own) - 1) % 2 :: 2] for own in draws], 2 * thin
-            later = advance(settings.kept - len(earlier[0]), thin)
+            longer = thin + min(thin, 2 * settings.thin)
+            # Counted back from the last draw, so that the later ones follow at the new spacing.
+            back = np.arange(settings.kept * thin // longer)[::-1] * longer // thin
+            earlier, thin = [[own[-1 - steps] for steps in back] for own in draws], longer
+            bar.total += (settings.kept - len(back)) * thin
+            later = advance(settings.kept - len(back), thin)
             draws = [first + second for first, second in zip(earlier, later, strict=True)]
 
 

@@ -23,15 +23,16 @@ class Scales(NamedTuple):
         return Horseshoe.slope_sd(self.tau * self.local, self.slab)
 
     def offer(
-        self, rng: np.random.Generator, names: tuple[str, ...], size: float
+        self, rng: np.random.Generator, powers: dict[str, int], size: float
     ) -> tuple["Scales", float]:
-        """These scales times one random factor. Steps come in many sizes, so none needs tuning.
+        """These scales times powers of a random factor. Its steps vary, so none needs tuning.
 
         Also the log ratio of the local scales' priors, with the Jacobian.
         """
         gain = math.exp(size * rng.standard_normal() * 2 ** rng.uniform(-1.5, 1))
-        offer = self._replace(**{name: gain * getattr(self, name) for name in names})
-        if names != ("tau",):
+        moved = {name: gain**power * getattr(self, name) for name, power in powers.items()}
+        offer = self._replace(**moved)
+        if powers != {"tau": 1}:
             return offer, 0.0
         # The data hold tau times each large local scale, and so would hold tau too. So above a cut
         # that product stays, and below it a scale keeps its quantile among those below. The cut is
