@@ -111,24 +111,42 @@ class Normals:
             self.draw -= gain * (self.draw[:, j] + noise)[:, None]
             self.covariance -= gain[:, :, None] * column[:, None]
 
-    def undamped(self, own: slice, damping: FloatArray, rng: np.random.Generator) -> Self:
-        """The marginals of these coordinates, with `damping` taken from their precision."""
-        precision = _inverse(self.covariance[:, own, own])
-        covariance = _inverse(precision - damping[:, own, None] * np.eye(own.stop - own.start))
-        mean = np.einsum("dij,djk,dk->di", covariance, precision, self.mean[:, own])
+    def undamped(self, damping: FloatArray, rng: np.random.Generator) -> Self:
+        """With `damping` taken from the precision."""
+        precision = _inverse(self.covariance)
+        covariance = _inverse(precision - damping[..., None] * np.eye(damping.shape[1]))
+        mean = np.einsum("dij,djk,dk->di", covariance, precision, self.mean)
         root = np.sqrt(covariance) if mean.shape[1] == 1 else np.linalg.cholesky(covariance)
         draw = mean + np.einsum("dij,dj->di", root, rng.standard_normal(mean.shape))
         return type(self)(mean, covariance, draw)
 
-    def follow(self, own: slice, marginals: Self) -> None:
-        """Give these coordinates other marginals. The rest keep their distribution given them."""
-        block = self.covariance[:, own, own]
-        slopes = _inverse(block) @ self.covariance[:, own]
-        self.mean += np.einsum("di,dij->dj", marginals.mean - self.mean[:, own], slopes)
-        self.draw += np.einsum("di,dij->dj", marginals.draw - self.draw[:, own], slopes)
-        self.covariance += np.einsum(
-            "dij,dik->djk", slopes, (marginals.covariance - block) @ slopes
-        )
+
+class _Settling:
+    """Normals whose coordinates are given new marginals, each at most once.
+
+    A turn needs only its own rows of the covariances, so their changes are kept as factors.
+    """
+
+    def __init__(self, normals: Normals) -> None:
+        self.normals, self.settled = normals, 0
+        self.slopes, self.changes = np.empty((2, *normals.covariance.shape))
+
+    def marginals(self, own: slice) -> Normals:
+        """Those of these coordinates, whose turn it then is."""
+        normals, done = self.normals, slice(self.settled)
+        change = self.changes[:, done, own].mT @ self.slopes[:, done]
+        self.own, self.rows = own, normals.covariance[:, own] + change
+        return Normals(normals.mean[:, own], self.rows[..., own], normals.draw[:, own])
+
+    def follow(self, marginals: Normals) -> None:
+        """Give them other marginals. The rest keep their distribution given them."""
+        normals, own, block = self.normals, self.own, self.rows[..., self.own]
+        new = slice(self.settled, self.settled + own.stop - own.start)
+        self.slopes[:, new] = slopes = np.einsum("dij,djk->dik", _inverse(block), self.rows)
+        self.changes[:, new] = np.einsum("dij,djk->dik", marginals.covariance - block, slopes)
+        normals.mean += np.einsum("di,dij->dj", marginals.mean - normals.mean[:, own], slopes)
+        normals.draw += np.einsum("di,dij->dj", marginals.draw - normals.draw[:, own], slopes)
+        self.settled = new.stop
 
 
 def _inverse(matrices: FloatArray) -> FloatArray:
@@ -154,12 +172,14 @@ def draw_models(
     blur = problem.spike**2 / (1 - problem.spike**2)
     models, log_weights = np.tile(space.forced, (size, 1)), np.zeros(size)
     ins, seen = np.full(size, space.a), np.full(size, space.a + space.b)
+    settling = _Settling(posterior)
     for term in guide.order:
         own = slice(problem.starts[term], problem.starts[term + 1])
         eligible = models[:, list(space.parents[term])].all(axis=1)
         chance = eligible * (ins / seen if space.shared[term] else space.chance[term])
-        alone, whole = posterior.undamped(own, damping, rng), slice(0, own.stop - own.start)
-        log_weights += posterior.log_density_at_zero(own, 0) - alone.log_density_at_zero(whole, 0)
+        damped, whole = settling.marginals(own), slice(0, own.stop - own.start)
+        alone = damped.undamped(damping[:, own], rng)
+        log_weights += damped.log_density_at_zero(whole, 0) - alone.log_density_at_zero(whole, 0)
         factor = alone.log_density_at_zero(whole, blur) - prior.log_density_at_zero(own, blur)
         with np.errstate(divide="ignore"):
             log_in, log_out = np.log(chance), np.log1p(-chance) + factor
@@ -171,7 +191,7 @@ def draw_models(
         if space.shared[term]:
             ins, seen = ins + kept, seen + eligible
         alone.pin(whole, blur, ~kept, rng)
-        posterior.follow(own, alone)
+        settling.follow(alone)
         if problem.coupling:
             prior.pin(own, blur, ~kept, rng)
     values = posterior.draw if blur else posterior.draw * problem.included(models)
