@@ -4,7 +4,7 @@ numba passes a tuple as all the numbers in it, seven or more for each array, so 
 chain's state has hundreds of arguments. Those are slow to compile and to copy. A bundle is one.
 
 A function that reads a bundle's field is also built small, with no loop vectorised or unrolled.
-So a loop over the rows belongs in a function that is given arrays or plain tuples.
+So a loop that is where the time goes belongs in a function that is given arrays or plain tuples.
 """
 
 from typing import Any, TypeVar
@@ -70,7 +70,7 @@ def _unbox(kind: _Bundle, value: Any, c: Any) -> NativeValue:
 class _FieldTypes(AttributeTemplate):
     key = _Bundle
 
-    def generic_resolve(self, kind: _Bundle, name: str) -> Any:
+    def generic_resolve(self, kind: _Bundle, name: str) -> Any:  # type: ignore[override]
         return dict(zip(kind.contents.fields, kind.contents.types, strict=True)).get(name)
 
 
@@ -79,8 +79,6 @@ def _field(context: Any, builder: Any, kind: _Bundle, address: Any, name: str) -
     builder.function.attributes.add("optsize")
     place = kind.contents.fields.index(name)
     value = builder.load(cgutils.gep_inbounds(builder, address, 0, place))
-    # A tuple never changes, so a loop need not read the field again after each write to an array.
-    value.set_metadata("invariant.load", builder.module.add_metadata([]))
     if context.enable_nrt:
         context.nrt.incref(builder, kind.contents[place], value)
     return value

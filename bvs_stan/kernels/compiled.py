@@ -123,12 +123,12 @@ def inner(function: Callable[..., Any], inline: str = "never") -> Any:
     Without numba's runtime, a call does not count references to every array that it is given.
     That makes a search up to three times as fast. The option is private, and a test watches it.
     """
-    options: dict[str, Any] = OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
-    return njit(inline=inline, **options)(function)
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "inline": inline}
+    return njit(**OPTIONS, **options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile an inner function as part of its one caller.
+    """Compile an inner function as part of each caller, of which it should have one or two.
 
     numba builds a function again within every function above it, so each level of calls is costly.
     """

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.bundles import bundle
-from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, multiply, solve_upper
+from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_upper
 from bvs_stan.kernels.compiled import entry, inner
 from bvs_stan.kernels.gram import fill_gram
 from bvs_stan.kernels.indicators import Indicators
@@ -70,10 +70,10 @@ def run_sweeps(
         if spike is not None and rng.random() < plan.spike_visit:
             textbook_step(rng, spike, state, plan.free, at)
             draw_parts(rng, spike, state.starts[0], fit.noise[0], at, fit.posterior.scratch)
+            _follow_residual(data, at)
         if shift_prior is not None:
-            _draw_shift(rng, shift_prior, data.ones, fit.noise[0], at, fit.posterior.scratch)
-        if spike is not None or shift_prior is not None:
-            _follow_residual(data.response, at.weights, at.residual, at.predictor)
+            _draw_shift(rng, shift_prior, data.ones, fit.noise[0], at)
+            _follow_residual(data, at)
         if log_sigma_prior is not None:
             _draw_sigma(rng, log_sigma_prior, data, fit.posterior.size[0], at)
         keep(record, slot, at.values, state.on, at.chances)
@@ -95,43 +95,20 @@ def _draw_weights(
 @inner
 def _condition(data: Data, fit: Regression, at: Position) -> None:
     """Set up the weighted regression, given everything but the model and its coefficients."""
-    width = len(data.ridge)
-    _sum(data.offset, at.spiked, at.predictor)
-    add_multiple(at.predictor, at.values[width], data.ones)
-    changed = _weighted_residual(data.response, at.weights, at.predictor, fit.target)
+    rows, width = len(data.response), len(data.ridge)
     for column in range(width):
         fit.posterior.ridge[column] = data.ridge[column] * (1.0 if data.scaled else fit.noise[0])
-        if changed:
-            fit.scores[column] = math.nan
-
-
-@inner
-def _sum(left: FloatArray, right: FloatArray, total: FloatArray) -> None:
-    for i in range(len(total)):
-        total[i] = left[i] + right[i]
-
-
-@inner
-def _weighted_residual(
-    response: FloatArray, weights: FloatArray, predictor: FloatArray, residual: FloatArray
-) -> bool:
-    """Work it out, and return whether that changed it."""
+    for i in range(rows):
+        at.predictor[i] = data.offset[i] + at.spiked[i]
+    add_multiple(at.predictor, at.values[width], data.ones)
     changed = False
-    for i in range(len(residual)):
-        new = response[i] - weights[i] * predictor[i]
-        changed |= new != residual[i]
-        residual[i] = new
-    return changed
-
-
-@inner
-def _follow_residual(
-    response: FloatArray, weights: FloatArray, residual: FloatArray, predictor: FloatArray
-) -> None:
-    """Bring the predictor up to date, after steps that moved only the residual."""
-    for i in range(len(weights)):
-        if weights[i]:
-            predictor[i] = (response[i] - residual[i]) / weights[i]
+    for i in range(rows):
+        target = data.response[i] - at.weights[i] * at.predictor[i]
+        changed |= target != fit.target[i]
+        fit.target[i] = target
+    if changed:
+        for column in range(len(fit.scores)):
+            fit.scores[column] = math.nan
 
 
 @inner
@@ -147,20 +124,29 @@ def _draw_coefficients(
     for i in range(factor.size[0]):
         at.values[factor.order[i]] += factor.solved[i]
         add_multiple(at.predictor, factor.solved[i], factor.columns[factor.order[i]])
-    _weighted_residual(data.response, at.weights, at.predictor, at.residual)
+    for i in range(len(data.response)):
+        at.residual[i] = data.response[i] - at.weights[i] * at.predictor[i]
 
 
 @inner
-def _draw_shift(
-    rng: Generator, prior: Table, ones: FloatArray, noise: float, at: Position, weighted: FloatArray
-) -> None:
-    """Draw an intercept whose prior is not normal. `weighted` is working space."""
+def _follow_residual(data: Data, at: Position) -> None:
+    """Bring the predictor up to date, after a step that moved only the residual."""
+    for i in range(len(at.weights)):
+        if at.weights[i]:
+            at.predictor[i] = (data.response[i] - at.residual[i]) / at.weights[i]
+
+
+@inner
+def _draw_shift(rng: Generator, prior: Table, ones: FloatArray, noise: float, at: Position) -> None:
+    """Draw an intercept whose prior is not normal."""
     shift, rows = len(at.parts), len(ones)
-    multiply(at.weights, ones, weighted)
-    old, precision = at.values[shift], dot(weighted, ones, rows) / noise
+    old, precision = at.values[shift], 0.0
+    for i in range(rows):
+        precision += at.weights[i] * ones[i] ** 2 / noise
     slope = dot(at.residual, ones, rows) / noise + precision * old
     at.values[shift] = draw_scalar(rng, prior, old, slope, precision, 0.0)
-    add_multiple(at.residual, old - at.values[shift], weighted)
+    for i in range(rows):
+        at.residual[i] -= (at.values[shift] - old) * at.weights[i] * ones[i]
 
 
 @inner

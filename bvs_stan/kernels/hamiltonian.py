@@ -73,7 +73,7 @@ def _kick(surrogate: Surrogate, factor: Factor, point: Point, space: Space, time
     solve_upper(factor, space.spare)
     count = place(surrogate, factor, space.position[size:], point, space)
     differentiate(surrogate.rows, space.eta, space.slopes)
-    project(surrogate.rows.design, space.slopes, space.used[:count], gradient)
+    project(surrogate.design, space.slopes, space.used[:count], gradient)
     if len(surrogate.shift_prior.points):
         gradient[-1] += interpolate(surrogate.shift_prior, point.values[len(point.slab)])[1]
     for i in range(len(point.standing)):

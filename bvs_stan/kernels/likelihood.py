@@ -24,20 +24,14 @@ class Curves(NamedTuple):
 
     cubics: FloatArray  # for each interval, four coefficients of each function, the constant first
     shares: FloatArray
-    scale: float | None
+    scale: FloatArray | None  # one number
 
 
 class Likelihood(NamedTuple):
-    """The rows, and the surrogate's score and weight in each, taken at the predictor `centre`.
+    """The rows, and the surrogate's score and weight in each, taken at the predictor `centre`."""
 
-    Reading the design is most of the work, so it is usually held in single precision. The
-    surrogate itself is in double, which leaves only its small error to be rounded.
-    """
-
-    design: Singles  # Z', and last the intercept's column if its prior is not normal
     curves: Curves
     y: FloatArray
-    offset: FloatArray
     centre: FloatArray
     score: FloatArray
     weight: FloatArray
@@ -97,7 +91,9 @@ def differentiate(rows: Likelihood, eta: FloatArray, slopes: Singles) -> None:
 
 
 @inner
-def _look_up(rows: Likelihood, scale: float | None, row: int, eta: float) -> tuple[float, float]:
+def _look_up(
+    rows: Likelihood, scale: FloatArray | None, row: int, eta: float
+) -> tuple[float, float]:
     """A row's log likelihood and its slope. The compiler drops the one that a caller ignores.
 
     It also drops the branch for a `scale` that is None, but only because that is an argument.
@@ -106,9 +102,9 @@ def _look_up(rows: Likelihood, scale: float | None, row: int, eta: float) -> tup
     knots_per_unit, last = (len(cubics) - 2) / (2 * REACH), len(cubics) - 1.0
     u, stretch = eta, knots_per_unit
     if scale is not None:
-        distance = 1 + abs(eta - y) / scale
+        distance = 1 + abs(eta - y) / scale[0]
         u = math.copysign(math.log(distance), eta - y)
-        stretch /= scale * distance
+        stretch /= scale[0] * distance
     place = (u + REACH) * knots_per_unit + 1
     # Written so that NaN, from a trajectory that diverged, falls in the first interval.
     knot = np.uint64(min(place, last) if place > 0 else 0.0)

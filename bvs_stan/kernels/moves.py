@@ -41,6 +41,7 @@ class Plan(NamedTuple):
     spike_visit: float  # the chance that a sweep draws the spike parts anew
     corrected: bool  # whether the moves are only proposals, made under a surrogate
     believed: FloatArray  # if so, the least and the most log odds for a term that decide its flip
+    pip: FloatArray  # and a guess at its inclusion
 
 
 @inner
@@ -58,7 +59,7 @@ def include(fit: Regression, start: int, stop: int) -> float:
     return gain
 
 
-@inner
+@inlined
 def exclude(fit: Regression, start: int, stop: int) -> None:
     """Leave out these columns."""
     for column in range(start, stop):
@@ -121,10 +122,14 @@ def move(
                 count = 0
         if count:
             odds, given, flipped = _flip(rng, fit, state, plan, terms, count, bias)
+            chance = logistic(odds)
+            # Odds that are not believed at all would only add noise, unless they bar the flip.
+            if plan.corrected and plan.believed[terms[0], 0] == 0 and given > -math.inf:
+                chance = plan.pip[terms[0]] if credit > 0 else 1 - plan.pip[terms[0]]
             if flipped and plan.corrected:
-                chances[terms[0]] += credit * (1 - 1 / _acceptance(given)) * logistic(odds)
+                chances[terms[0]] += credit * (1 - 1 / _acceptance(given)) * chance
                 return step + 1, count, odds + bias - given
-            chances[terms[0]] += credit * logistic(odds)
+            chances[terms[0]] += credit * chance
     return steps, 0, 0.0
 
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.bundles import bundle
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inlined, inner
 from bvs_stan.kernels.variates import exponential
 
 # Shrinking a wide slice is cheap, and lets a chain come in quickly from far away.
@@ -22,7 +22,7 @@ class Table(NamedTuple):
     values: FloatArray
 
 
-@inner
+@inlined
 def draw_scalar(
     rng: Generator, prior: Table, now: float, slope: float, precision: float, squares: float
 ) -> float:

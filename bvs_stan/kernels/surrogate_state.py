@@ -22,8 +22,13 @@ class Surrogate(NamedTuple):
 
     Those are in every model: the spike parts, and an intercept whose prior is not normal. Under
     the surrogate they are `spread' (standing + level - pull b)`, for a standard normal `standing`.
+
+    Reading the design is most of the work, so it is usually held in single precision. The
+    surrogate itself is in double, which leaves only its small error to be rounded.
     """
 
+    design: Singles  # Z', and last the intercept's column if its prior is not normal
+    offset: FloatArray
     rows: Likelihood
     gram: FloatArray
     scores: FloatArray
@@ -71,7 +76,7 @@ def place(
     `space.eta` gets its linear predictor, and `space.used` the columns of the design whose
     coefficients are not zero. Returns their number.
     """
-    width, size, columns = len(point.slab), factor.size[0], len(surrogate.rows.design)
+    width, size, columns = len(point.slab), factor.size[0], len(surrogate.design)
     point.values[width] = 0.0
     for column in range(width):
         point.values[column] = point.slab[column] = 0.0
@@ -86,9 +91,7 @@ def place(
     count = columns if spiked else size + shifted
     for i in range(count):
         space.used[i] = i if spiked else factor.order[i] if i < size else width
-    predict(
-        surrogate.rows.design, surrogate.rows.offset, point.values, space.used[:count], space.eta
-    )
+    predict(surrogate.design, surrogate.offset, point.values, space.used[:count], space.eta)
     return count
 
 

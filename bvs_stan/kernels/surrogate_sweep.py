@@ -16,6 +16,7 @@ from bvs_stan.kernels.hamiltonian import hamiltonian_move
 from bvs_stan.kernels.indicators import Indicators, toggle
 from bvs_stan.kernels.moves import Plan, Regression, exclude, factorise, include, move
 from bvs_stan.kernels.record import Record, keep
+from bvs_stan.kernels.rescaling import Scaling, rescale
 from bvs_stan.kernels.surrogate_state import (
     JUMPS,
     LONG_SHOTS,
@@ -40,14 +41,23 @@ def run_corrected(
     new: Point,
     space: Space,
     record: Record,
+    scaling: Scaling | None,
 ) -> None:
-    """Advance one chain by a sweep for each of the record's slots."""
+    """Advance one chain by a sweep for each of the record's slots. `scaling` is for a sigma."""
     factorise(fit, state)
-    for i in range(fit.posterior.size[0]):
-        space.spare[i] = now.slab[fit.posterior.order[i]]
-    place(surrogate, fit.posterior, now.standing, now, space)
-    weigh(surrogate, now, space.eta)
+    stale = True
     for slot in record.slots:
+        if stale:
+            for i in range(fit.posterior.size[0]):
+                space.spare[i] = now.slab[fit.posterior.order[i]]
+            place(surrogate, fit.posterior, now.standing, now, space)
+            if scaling is not None:
+                log_sigma = rescale(
+                    rng, scaling, surrogate.rows, space.eta, now.values[scaling.place]
+                )
+                now.values[scaling.place] = new.values[scaling.place] = log_sigma
+            weigh(surrogate, now, space.eta)
+            stale = scaling is not None
         step, spent = np.int64(0), True
         while step < len(plan.free) + len(plan.sets):
             if spent:

@@ -175,6 +175,28 @@ def test_a_rare_level_is_neither_stuck_in_nor_out(data, slab, prior):
     assert found["mcse"].max() < 0.003
 
 
+def test_a_doubtful_factor_with_a_level_of_no_events_is_searched_quickly():
+    rng = np.random.default_rng(3)
+    x, levels = rng.normal(size=1000), np.append([0] * 14, rng.integers(1, 6, 986))
+    counts = rng.poisson(np.exp(x - 1)) * (levels > 0)
+    data = pd.DataFrame({"x": x, "g": levels.astype(str), "y": counts})
+    options = {"family": "poisson", "inclusion": 1e-4, "seed": 1, "cores": 1}
+    exact = bvs.select("y ~ x + g", data, **options).inclusion()["pip"]
+    fit = bvs.select("y ~ x + g", data, algorithm="gibbs", **options)
+    assert 0.02 < exact["g"] < 0.98
+    assert_inclusion(fit, exact)
+    assert fit.posterior.selection.effort < 25_000
+
+
+def test_a_rare_cell_gets_its_weight_when_its_parents_come_and_go():
+    cells = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [300, 9, 8, 0], "m": [1000, 30, 30, 12]}
+    options = {"trials": "m", "slab": 1, "inclusion": 0.7, "seed": 1, "cores": 1}
+    exact = bvs.select("y ~ a * b", pd.DataFrame(cells), **options).inclusion()["pip"]
+    assert exact.between(0.1, 0.9).all()
+    fit = bvs.select("y ~ a * b", pd.DataFrame(cells), algorithm="gibbs", **options)
+    assert_inclusion(fit, exact)
+
+
 @pytest.mark.slow
 def test_reported_errors_match_the_spread_over_seeds():
     options = {"family": "poisson", "algorithm": "gibbs", "cores": 1}

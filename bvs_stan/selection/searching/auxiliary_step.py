@@ -24,21 +24,26 @@ FEWEST_CANDIDATES, MOST_CANDIDATES, CHEAP_VALUES = 6, 48, 8000
 # In SDs. The usual scatter is this times the cube root of the number of candidates. One move in
 # three is wide, for the long tail of a parameter at which the likelihood levels off.
 USUAL_SCATTER, WIDE_SCATTER = 0.72, 8.0
+# Inclusion depends much on the number of these moves, unless the sweeps move sigma themselves.
+# Then a move, which costs as much as sweeping about so many rows, can come less often.
+FEWEST_SWEEPS, MOST_SWEEPS, ROWS_PER_MOVE = 2, 16, 4500
 
 
 @dataclass(frozen=True)
 class AuxiliaryStep:
-    """`root` is that of the covariance of the auxiliaries' logs."""
+    """A move for every so many `sweeps`. `root` is that of the covariance of the logs."""
 
     problem: Problem
     root: FloatArray
+    sweeps: int
 
     @classmethod
-    def suited_to(cls, problem: Problem, values: FloatArray) -> Self:
-        """For chains that are near this parameter vector."""
+    def suited_to(cls, problem: Problem, values: FloatArray, rescaled: bool) -> Self:
+        """For chains that are near this parameter vector, and whose sweeps may move sigma."""
         eta, logs = problem.predictor(values), values[len(problem.columns) + 1 :]
         roots = fit_auxiliaries(problem, eta[None], logs[None], np.zeros(1))[1]
-        return cls(problem, roots[0])
+        sweeps = ROWS_PER_MOVE // len(eta) if rescaled else 0
+        return cls(problem, roots[0], min(max(sweeps, FEWEST_SWEEPS), MOST_SWEEPS))
 
     def move(self, rng: np.random.Generator, eta: FloatArray, values: FloatArray) -> None:
         """Update the logs that end `values`."""

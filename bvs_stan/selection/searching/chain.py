@@ -9,6 +9,7 @@ from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.kernels.cholesky import Factor
 from bvs_stan.kernels.gibbs_sweep import run_sweeps
 from bvs_stan.kernels.indicators import Indicators
+from bvs_stan.kernels.likelihood import Curves
 from bvs_stan.kernels.limits import MOST_INCLUDED
 from bvs_stan.kernels.moves import Plan, Regression
 from bvs_stan.kernels.record import Position, Record
@@ -24,7 +25,6 @@ from bvs_stan.selection.searching.working_regression import EMPTY, WorkingRegres
 
 # Up to this many columns, a logit's Gibbs sweep keeps the Gram entries that it has worked out.
 MOST_REMEMBERED_COLUMNS = 300
-SWEEPS_PER_AUXILIARY_STEP = 2
 
 
 class Chain:
@@ -61,6 +61,8 @@ class Chain:
         self.space = _space(len(problem.design), self.at)
         self.age = 0
         self.auxiliary_step: AuxiliaryStep | None = None
+        self.curves: Curves | None = None
+        self.curves_at: FloatArray = EMPTY  # the last position that they are known to suit
         self.width_step = WidthStep(problem) if problem.width else None
 
     def jump(self, model: BoolArray) -> None:
@@ -98,9 +100,10 @@ class Chain:
             place = self.age % self.ends[-1]
             turn = int(self.ends.searchsorted(place, side="right"))
             most = self.ends[turn] - place
-            if self.auxiliary_step:
-                most = min(most, SWEEPS_PER_AUXILIARY_STEP)
-                self.auxiliary_step.move(self.rng, self.at.predictor, self.at.values)
+            if step := self.auxiliary_step:
+                most = min(most, step.sweeps - self.age % step.sweeps)
+                if not self.age % step.sweeps:
+                    step.move(self.rng, self.at.predictor, self.at.values)
             if self.width_step:
                 most = min(most, self.width_step.sweeps - self.age % self.width_step.sweeps)
             own, slots = slots[:most], slots[most:]
@@ -130,14 +133,16 @@ class Chain:
         if self.width_step:
             surrogate = self.width_step.surrogate(surrogate)
         if problem.auxiliaries:
-            rows = surrogate.rows._replace(curves=self.shared.table.at(at.values))
-            surrogate = surrogate._replace(rows=rows)
+            if self.curves is None or not np.array_equal(self.curves_at, at.values):
+                self.curves = self.shared.table.at(at.values)
+            surrogate = surrogate._replace(rows=surrogate.rows._replace(curves=self.curves))
         posterior = fit.posterior._replace(gram=surrogate.gram)
         fit = fit._replace(posterior=posterior, scores=surrogate.scores)
         now, space = _point(surrogate, at), self.space._replace(accepted=self.accepted[turn])
         new = Point(*map(np.copy, now))
-        run_corrected(self.rng, surrogate, fit, self.state, plan, angle, now, new, space, record)
-        at.predictor[:] = problem.predictor(at.values)
+        moving = self.state, plan, angle, now, new, space
+        run_corrected(self.rng, surrogate, fit, *moving, record, self.shared.scaling)
+        at.predictor[:], self.curves_at = problem.predictor(at.values), at.values.copy()
         if problem.spike:
             at.parts[:] = at.values[: len(now.slab)] - now.slab
             at.spiked[:] = at.parts @ problem.columns
@@ -147,7 +152,7 @@ def _point(surrogate: Surrogate, at: Position) -> Point:
     """The position in the surrogate's terms. The two share their values."""
     width = len(at.parts)
     slab, rest = at.values[:width] - at.parts, np.append(at.parts, at.values[width])
-    standing = surrogate.gather @ rest[: len(surrogate.rows.design)]
+    standing = surrogate.gather @ rest[: len(surrogate.design)]
     standing += surrogate.pull @ slab - surrogate.level
     return Point(slab, standing, at.values, np.empty(1))
 

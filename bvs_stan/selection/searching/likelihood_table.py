@@ -35,7 +35,7 @@ class LikelihoodTable:
         family, aux = self.problem.family, self.problem.aux(values[None])
         eta, stretch, scale = self.knots, np.ones(1), None
         if self.of_residual:
-            scale = float(family.derivatives(np.zeros(1), np.zeros(1), aux)[1][0] ** -0.5)
+            scale = family.derivatives(np.zeros(1), np.zeros(1), aux)[1] ** -0.5
             stretch = scale * np.exp(np.abs(eta))
             eta = np.sign(eta) * (stretch - scale)
         heights, scores = _curves(family, self.ends, eta, aux)

@@ -25,7 +25,7 @@ CEILING = 4.0
 USUAL_ANGLE = 0.8
 # A rare term's flips are often refused. So those in doubt share these further tries in a sweep, in
 # proportion to the variances of their indicators, and get fewer if those sum to less than this.
-EXTRA_TRIES, LEAST_DOUBT = 8, 0.5
+EXTRA_TRIES, LEAST_DOUBT = 8, 0.125
 # The work of a sweep, in the units of `limits`, is never taken as less than this.
 LEAST_WORK = 2e4
 
@@ -55,7 +55,12 @@ class Turn:
             tries += np.rint(EXTRA_TRIES * doubt / max(doubt.sum(), LEAST_DOUBT)).astype(np.int64)
         free, corrected = np.repeat(plan.free, tries[plan.free]), self.surrogate is not None
         return plan._replace(
-            free=free, tries=tries, visit=visit, corrected=corrected, believed=believed
+            free=free,
+            tries=tries,
+            visit=visit,
+            corrected=corrected,
+            believed=believed,
+            pip=pip.clip(0, 1),
         )
 
 
@@ -129,4 +134,5 @@ def _plan(problem: Problem, visit: FloatArray, joint: dict[tuple[int, ...], floa
         spike_visit=1.0 if problem.wide_spike else share,
         corrected=False,
         believed=np.zeros_like(visit),
+        pip=np.zeros(len(visit)),
     )

@@ -10,15 +10,21 @@ from scipy.special import softmax
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.selection.problem import Problem
 
-# A term is left alone unless its prior gives some row's linear predictor an SD above this.
-LEAST_REACH = 3.0
+# A term is left alone unless its prior gives some row's linear predictor an SD above the second of
+# these. The first will do for a term of levels or cells that may well be in.
+LEAST_REACH, WIDE_REACH = 1.5, 3.0
 # The shifts (in sigmas, if any) that are far, and at which a separated row has no weight.
 LEAST_SHIFT, MOST_SHIFT = 2.0, 30.0
 HALVINGS = 12
+# A separated cell has no best shift. It is put this far, or at this multiple of its prior SD if
+# that is further, which is about where its posterior lies.
+SEPARATED_SHIFT, SEPARATED_SDS = 4.0, 0.5
 # A shift is averaged over so many points, which reach so many prior SDs.
 GRID_POINTS, GRID_SDS = 41, 3.0
+LEAST_SHARE = 1 / 3
 # A term that gains this much log likelihood, beyond what its prior costs, is surely in.
-SURE_GAIN = 20.0
+# One that cannot gain the second, with each of its columns charged 1, is unlikely to be.
+SURE_GAIN, HOPELESS_GAIN = 20.0, -3.0
 
 
 def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatArray]:
@@ -26,19 +32,27 @@ def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatAr
     eta = problem.predictor(values)
     terms, places = np.zeros_like(problem.prior.forced), np.full(len(eta), np.nan)
     height, unit = _heights(problem, eta[None], values)[0], _unit(problem, values)
-    sure = SURE_GAIN - np.log(problem.prior.inclusion())
+    charges = -np.log(problem.prior.inclusion())
     for term in np.flatnonzero(~problem.prior.forced).tolist():
         own = _span(problem, term)
         columns = _about_median(problem.columns[own], problem.weights)
         variance = 1 / (problem.ridge[own] + problem.coupling * (columns**2 @ problem.weights))
-        far = variance @ columns**2 > (LEAST_REACH * unit) ** 2
-        without = eta - values[own] @ columns
-        if not far.any() or height - _heights(problem, without[None], values)[0] > sure[term]:
+        reach = np.sqrt(variance @ columns**2)
+        if reach.max() <= LEAST_REACH * unit:
+            continue
+        without, wide = eta - values[own] @ columns, reach.max() > WIDE_REACH * unit
+        floor = _heights(problem, without[None], values)[0] + charges[term]
+        if height - floor > SURE_GAIN:
             continue
         if (cells := _cells(problem, term)) is not None:
-            shift = _best_shifts(problem, without, values, cells)
-        else:
+            shift = _cell_shifts(problem, without, values, cells, reach)
+            gain = _heights(problem, (without + shift)[None], values)[0] - floor
+            if not wide and gain - len(columns) < HOPELESS_GAIN:
+                continue
+        elif wide:
             shift = _mean_shifts(problem, without, values, columns * np.sqrt(variance)[:, None])
+        else:
+            continue
         rows = np.abs(shift) > LEAST_SHIFT * unit
         terms[term], places[rows] = rows.any(), (without + shift)[rows]
     return terms, places
@@ -69,15 +83,16 @@ def _cells(problem: Problem, term: int) -> IntArray | None:
     return cells if len(keys) <= len(columns) + 1 else None
 
 
-def _best_shifts(
-    problem: Problem, eta: FloatArray, values: FloatArray, cells: IntArray
+def _cell_shifts(
+    problem: Problem, eta: FloatArray, values: FloatArray, cells: IntArray, reach: FloatArray
 ) -> FloatArray:
-    """By row, the shift that fits its cell best, found by bisection."""
-    shift = np.zeros_like(eta)
-    for step in MOST_SHIFT * _unit(problem, values) / 2 ** np.arange(1, HALVINGS + 1):
+    """By row, the shift that fits its cell best, found by bisection. `reach` is its prior SD."""
+    shift, unit = np.zeros_like(eta), _unit(problem, values)
+    for step in MOST_SHIFT * unit / 2 ** np.arange(1, HALVINGS + 1):
         score = problem.derivatives(eta + shift, values)[0]
         shift += step * np.sign(np.bincount(cells, score))[cells]
-    return shift
+    usual = np.maximum(SEPARATED_SDS * reach, SEPARATED_SHIFT * unit)
+    return np.where(np.abs(shift) > (MOST_SHIFT - 1) * unit, shift.clip(-usual, usual), shift)
 
 
 def _mean_shifts(
@@ -85,7 +100,7 @@ def _mean_shifts(
 ) -> FloatArray:
     """By row, the posterior mean of its shift along the Newton step of columns with prior SDs of 1.
 
-    It is zero unless the rows that go far are most of what is known in that direction.
+    It is zero unless the rows that go far give `LEAST_SHARE` of what is known in that direction.
     """
     (score, weight), unit = problem.derivatives(eta, values), _unit(problem, values)
     step = np.linalg.solve((columns * weight) @ columns.T + np.eye(len(columns)), columns @ score)
@@ -99,7 +114,7 @@ def _mean_shifts(
     heights = _heights(problem, eta + np.outer(slopes, column), values) - slopes**2 / 2
     shift = softmax(heights + np.log(np.cosh(grid))) @ slopes * column
     far = np.abs(shift) > LEAST_SHIFT * unit
-    rare = information @ far > precision / 2
+    rare = information @ far > LEAST_SHARE * precision
     return rare * shift.clip(-MOST_SHIFT * unit, MOST_SHIFT * unit)
 
 

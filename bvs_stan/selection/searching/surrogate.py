@@ -68,11 +68,14 @@ def surrogate_of(
         gram += problem.coupling * problem.gram
     root = root_of(gram, ridge)
     # Copies, since numba would compile again for an array that is read-only or strided.
-    rows = (part.copy() for part in (problem.response, problem.offset, *vars(expansion).values()))
+    offset, *rows = (
+        part.copy() for part in (problem.offset, problem.response, *vars(expansion).values())
+    )
     reach = np.abs(expansion.centre - problem.offset) * np.sqrt(expansion.weight)
-    precision = np.float64 if curves.scale and reach.max() > SINGLE_REACH else np.float32
-    likelihood = Likelihood(design.astype(precision), curves, *rows)
-    return Surrogate(likelihood, gram, scores, root, spread, gather, level, pull, shift_prior)
+    blurred = curves.scale is not None and reach.max() > SINGLE_REACH
+    precision = np.float64 if blurred else np.float32
+    likelihood = design.astype(precision), offset, Likelihood(curves, *rows)
+    return Surrogate(*likelihood, gram, scores, root, spread, gather, level, pull, shift_prior)
 
 
 def root_of(gram: FloatArray, ridge: FloatArray) -> FloatArray:

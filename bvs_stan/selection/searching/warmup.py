@@ -103,7 +103,7 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
     draws = group.positions
     for done in range(1, MOST_ROUNDS + 1):
         if problem.auxiliaries:
-            step = AuxiliaryStep.suited_to(problem, draws.mean(axis=0))
+            step = AuxiliaryStep.suited_to(problem, draws.mean(axis=0), bool(group.shared.scaling))
             for chain in group.chains:
                 chain.auxiliary_step = step
         fitted = group.shared.surrogate(Expansion.over(problem, draws))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.gibbs_sweep import Data
+from bvs_stan.kernels.rescaling import Scaling
 from bvs_stan.kernels.slice_sampling import Table
 from bvs_stan.kernels.spike import Spike
 from bvs_stan.kernels.surrogate_state import Surrogate
@@ -16,6 +17,8 @@ from bvs_stan.selection.searching.likelihood_table import LikelihoodTable
 from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
 
 EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
+# With more rows, moving sigma in Python costs little beside the sweeps.
+MOST_RESCALED_ROWS = 1000
 
 
 class WorkingRegression:
@@ -64,6 +67,16 @@ class WorkingRegression:
     @cached_property
     def table(self) -> LikelihoodTable:
         return LikelihoodTable(self.problem)
+
+    @cached_property
+    def scaling(self) -> Scaling | None:
+        """What the corrected sweeps need to move a sigma themselves."""
+        problem = self.problem
+        few = len(problem.response) <= MOST_RESCALED_ROWS
+        if not (few and problem.family.has_sigma and self.table.of_residual):
+            return None
+        prior = Table(*next(iter(problem.auxiliaries.values())).table())
+        return Scaling(prior, len(problem.columns) + 1, float(problem.weights.sum()))
 
     def surrogate(self, expansion: Expansion) -> Surrogate:
         """The one that has this expansion of the likelihood."""
