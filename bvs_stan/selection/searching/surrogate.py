@@ -1,7 +1,7 @@
 """A Gaussian surrogate of a likelihood, under which a search proposes its moves."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -74,6 +74,7 @@ def surrogate_of(
     reach = np.abs(expansion.centre - problem.offset) * np.sqrt(expansion.weight)
     blurred = curves.scale is not None and reach.max() > SINGLE_REACH
     precision = np.float64 if blurred else np.float32
+    likelihood: tuple[Any, FloatArray, Likelihood]
     likelihood = design.astype(precision), offset, Likelihood(curves, *rows)
     return Surrogate(*likelihood, gram, scores, root, spread, gather, level, pull, shift_prior)
 
