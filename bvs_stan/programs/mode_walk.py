@@ -18,6 +18,8 @@ from bvs_stan.programs.stand_ins import Line
 _JUMPS, _SETTLINGS = 3, 6
 # How many slopes are drawn together: at most on a line, and otherwise.
 _MOST_SETTLED, _GROUP = 12, 4
+# A thorough walk makes a line's moves once more for every so many columns.
+_COLUMNS_PER_ROUND = 16
 # The share of the likelihood's curvature that keeps collinear columns from a singular matrix.
 _RIDGE = 1e-12
 
@@ -62,6 +64,8 @@ class Walk:
             moves += self._settling(some) * math.ceil(_SETTLINGS / len(lines))
         if thorough:
             every = self.rng.permutation(self.root.shape[1])
+            # Among many columns the rest is most of the cost, and a small tau refuses most jumps.
+            moves *= math.ceil(len(every) / (_COLUMNS_PER_ROUND * len(lines)))
             moves += [self._stretch] * (2 * _SETTLINGS)
             for group in blocks(len(every), 1, _GROUP):
                 moves += self._settling(every[group]) * 2

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 
 # A slope's effect is its size in the standard errors that it would have alone.
 _SURE_EFFECT, _LARGE_EFFECT, _SLIGHT_EFFECT = 15.0, 4.0, 1.0
@@ -20,6 +20,8 @@ _FAR_FROM_ZERO = 10.0
 _LARGEST_MISS = 0.15
 # A mode is worth offering unless a rough log density puts it this far below the draw.
 _FAR_BELOW = 20.0
+# In wide data, at most so many columns are sought that stand in for one together.
+_MOST_STEPS = 8
 
 
 class Line(NamedTuple):
@@ -46,7 +48,7 @@ def lines_through(
     def prior_cost(columns: IntArray, slopes: FloatArray) -> FloatArray:
         return np.log1p((slopes**2 + tau**2) * norms[columns] ** 2)
 
-    for basis, shares in _regressions(root, effects):
+    for basis, shares in _regressions(root, effects, stuck):
         missed = root - root[:, basis] @ shares
         with np.errstate(divide="ignore", invalid="ignore"):
             steps = b[basis, None] / shares
@@ -67,15 +69,30 @@ def lines_through(
                 yield Line(columns[kept], direction[kept], np.flatnonzero(zero[kept]))
 
 
-def _regressions(root: FloatArray, effects: FloatArray) -> Iterator[tuple[IntArray, FloatArray]]:
+def _regressions(
+    root: FloatArray, effects: FloatArray, stuck: BoolArray
+) -> Iterator[tuple[IntArray, FloatArray]]:
     """Each column as shares of a basis of other columns, which are taken by their effects.
 
     The first basis has only large effects. The second has all, for when several must come in
-    together. Wide data has no second, since there any column is a combination of the others.
+    together. In wide data those would explain any column, so it adds only a few that were sought.
     """
     least = min(_LARGEST_MISS, _SURE_EFFECT / effects.max()) * np.linalg.norm(root, axis=0)
+    order = np.argsort(-effects)
+    large, shares = _in_basis(root, order[effects[order] > _LARGE_EFFECT], least)
+    yield large, shares
+    if len(root) <= len(effects):
+        sought = (_together(root, large, column, least) for column in large[stuck[large]])
+        order = np.concatenate([large, *sought])
+    basis, shares = _in_basis(root, order, least)
+    if len(basis) > len(large):
+        yield basis, shares
+
+
+def _in_basis(root: FloatArray, order: IntArray, least: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Those of these columns that add a length above `least`, and every column's shares of them."""
     rest, chosen, rows = root.copy(), [], []
-    for column in np.argsort(-effects):
+    for column in order:
         if (length := np.linalg.norm(rest[:, column])) > least[column]:
             axis = rest[:, column] / length
             chosen.append(column)
@@ -85,6 +102,19 @@ def _regressions(root: FloatArray, effects: FloatArray) -> Iterator[tuple[IntArr
     triangle = parts[:, basis]
     # A column of the basis is then explained by those before it, and not by itself.
     parts[:, basis] = np.triu(triangle, 1)
-    large, tall = np.sum(effects[basis] > _LARGE_EFFECT), len(root) > len(effects)
-    for size in np.unique([large, len(basis) if tall else large]):
-        yield basis[:size], solve_triangular(triangle[:size, :size], parts[:size])
+    return basis, solve_triangular(triangle, parts)
+
+
+def _together(root: FloatArray, large: IntArray, column: int, least: FloatArray) -> IntArray:
+    """Columns that explain this one with the other large ones, if a few forward steps find any."""
+    members, squares = large[large != column], np.einsum("ij,ij->j", root, root)
+    for added in range(_MOST_STEPS + 1):
+        axes = np.linalg.qr(root[:, members])[0]
+        parts = axes.T @ root
+        missed, left = root[:, column] - axes @ parts[:, column], squares - (parts**2).sum(axis=0)
+        if np.linalg.norm(missed) < least[column]:
+            return members[len(members) - added :]
+        gains = (missed @ root) ** 2 / np.where(left > least**2, left, np.inf)
+        gains[column] = -1
+        members = np.append(members, gains.argmax())
+    return members[:0]

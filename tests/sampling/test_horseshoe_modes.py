@@ -106,3 +106,17 @@ def test_each_chain_shares_an_effect_as_symmetry_demands(columns, rows, family, 
     down, up = (third < -0.15).mean(axis=1), (third > 0.15).mean(axis=1)
     assert not fit.problems
     assert down.min() > 0.1 and up == pytest.approx(down, abs=0.07)
+
+
+def test_wide_data_gives_two_splits_of_one_total_equal_shares():
+    """The parts have one SD, and the noise favours neither pair. Both of a pair must move."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 40))
+    total, noise, *gaps = np.linalg.qr(x[:, :4] - x[:, :4].mean(axis=0))[0].T * np.sqrt(len(x))
+    x[:, :4] = np.column_stack([total + sign * gap for gap in gaps for sign in (1, -1)]) / 2
+    data = pd.DataFrame(x).add_prefix("x").assign(y=total + 0.01 * noise)
+    fit = bvs.stan_glm("y ~ .", data, prior=bvs.horseshoe(), algorithm="gibbs", seed=1)
+
+    by_chain = fit.draws()["x0"].to_numpy().reshape(4, -1).mean(axis=1)
+    assert not fit.problems
+    assert by_chain == pytest.approx(0.5, abs=0.07)
