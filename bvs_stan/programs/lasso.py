@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model.blocks import Blocks
@@ -24,6 +25,8 @@ _SATURATED_VARIANCE, _GROWTH = 7.0, 2.4
 _NEAR_NORMAL_SHARE, _NEAR_NORMAL_SLOPES = 0.5, 30
 # With more slopes than this, their kinks add up to more than any proposal follows.
 _MOST_PROPOSED_SLOPES = 60
+# The penalty's tail is looked up at these SDs. It is a shelf if it holds this much past that many.
+_PENALTY_SDS, _SHELF_MASS, _SHELF_SDS = np.arange(-4.0, 30), 1e-5, 10
 
 
 class LassoTarget(ShrinkageTarget):
@@ -38,12 +41,12 @@ class LassoTarget(ShrinkageTarget):
     @property
     def near_normal(self) -> bool:
         informed = bool(self.pilot.share.min() > _NEAR_NORMAL_SHARE)
-        return informed and len(self.unit) <= _NEAR_NORMAL_SLOPES and self.suits_independent_draws
+        return informed and len(self.unit) <= _NEAR_NORMAL_SLOPES and self._one_bounded_mode
 
     @property
     def suits_independent_draws(self) -> bool:
         few = len(self.unit) <= _MOST_PROPOSED_SLOPES
-        return few and len(self.modes) == 1 and not self.model.separated
+        return few and self._one_bounded_mode and not self._has_shelf
 
     @property
     def suits_fixed_paths(self) -> bool:
@@ -145,6 +148,19 @@ class LassoTarget(ShrinkageTarget):
         left_over = max(data.weights.sum() - len(self.pilot.theta), 0) * squared
         # One row's worth of noise keeps this above zero when no row is left over.
         return (data.removed_rss if self.model.family.linear else left_over) + squared
+
+    @property
+    def _one_bounded_mode(self) -> bool:
+        return len(self.modes) == 1 and not self.model.separated
+
+    @property
+    def _has_shelf(self) -> bool:
+        """A vague prior leaves a long, low shelf at penalties that flatten every slope."""
+        place = len(self.pilot.theta)
+        heights = self.log_densities(
+            np.outer(_PENALTY_SDS, np.eye(1, place + 1 + self.data["A"], place))
+        )
+        return bool(softmax(heights)[_PENALTY_SDS > _SHELF_SDS].sum() > _SHELF_MASS)
 
     @property
     def _most_slowing(self) -> float:

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from bvs_stan import engines
+from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import NutsRun
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
@@ -12,6 +15,8 @@ from bvs_stan.sampling.runs import CAREFUL_ADAPT_DELTAS, planned_run, until_soun
 
 # A whitened posterior needs only its step size tuned; any other needs a metric too.
 SHORT_WARMUP, LONG_WARMUP = 100, 500
+# A start whose log density is this far below the mode's lies beyond a wall.
+_DEEPEST_START, _MOST_HALVINGS = 1e6, 60
 
 
 def nuts(target: Target, settings: Settings) -> Posterior:
@@ -30,7 +35,7 @@ def nuts(target: Target, settings: Settings) -> Posterior:
 
 def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     engine = engines.choose_engine(settings.engine, target.program)
-    inits = [{"z": z} for z in target.starts(settings.rng("starts"), run.chains)]
+    inits = [{"z": z} for z in _starts(target, settings, run.chains)]
     draws = engines.sample(engine, target.program, target.data, inits, run, target.variables)
     tuning = {
         name: getattr(run, name) for name in ("warmup", "thin", "adapt_delta", "max_treedepth")
@@ -39,3 +44,16 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
         draws.variables, algorithm="nuts", engine=engine, stats=draws.stats, tuning=tuning
     )
     return target.across_modes(posterior, settings)
+
+
+def _starts(target: Target, settings: Settings, chains: int) -> FloatArray:
+    """Drawn in towards the mode, where the exponential of a wild row's predictor would overflow."""
+    starts, model = target.starts(settings.rng("starts"), chains), target.model
+    if model.family.link not in ("log", "cloglog") or model.observations.groups:
+        return starts
+    lowest = target.log_densities(np.zeros_like(starts[:1])) - _DEEPEST_START
+    for _ in range(_MOST_HALVINGS):
+        if not (beyond := target.log_densities(starts) < lowest).any():
+            break
+        starts[beyond] /= 2
+    return starts

@@ -101,3 +101,23 @@ def test_a_run_that_is_short_of_effective_draws_goes_on_and_is_thinned():
     assert fit.posterior.algorithm == "independence" and fit.posterior.tuning["thin"] > 1
     assert len(fit.draws()) == 4000
     assert bvs.stan_glm("y ~ .", data, iter=2000, **options).posterior.tuning["thin"] == 1
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_the_shelf_of_a_vague_penalty_is_left_to_nuts(seed):
+    """About 1% of this posterior has a penalty so large that the slope is all but zero."""
+    data = pd.DataFrame(
+        {"x": np.repeat([0.0, 1], 100), "y": np.repeat([1, 0] * 2, [36, 64, 65, 35])}
+    )
+    fit = bvs.stan_glm("y ~ x", data, prior=bvs.lasso(0.01, 1e-6), seed=seed)
+    assert fit.posterior.algorithm == "nuts"
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_nuts_starts_on_the_right_side_of_a_wild_row():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": np.r_[1e6, rng.normal(size=99)], "y": np.r_[0, rng.poisson(1, 99)]})
+    options = {"family": "poisson", "algorithm": "nuts", "iter": 100, "chains": 8, "seed": 1}
+    fit = bvs.stan_glm("y ~ x", data, prior=bvs.normal(0, 2.5), **options)
+    assert fit.draws()["x"].max() < 1e-5
