@@ -113,7 +113,7 @@ class HorseshoeTarget(ShrinkageTarget):
         return np.log(np.hstack([local * tau**self._pinned, relative_tau, slab]))
 
     def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:
-        return across_modes(self, posterior, settings)
+        return across_modes(self.source, self, posterior, settings)
 
     def _slab(self, pilot: Pilot) -> float:
         """The prior's scale for the slab, unless the slopes push it wider."""

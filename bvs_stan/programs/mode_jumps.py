@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, accepts
-from bvs_stan.model import Settings
+from bvs_stan.model import Model, Settings
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe
@@ -36,12 +36,17 @@ UNSETTLED = (
 )
 
 
-def across_modes(target: ShrinkageTarget, posterior: Posterior, settings: Settings) -> Posterior:
-    """The same posterior if no columns stand in for others, and else its draws after the walks."""
+def across_modes(
+    model: Model, target: ShrinkageTarget, posterior: Posterior, settings: Settings
+) -> Posterior:
+    """The same posterior if no columns stand in for others, and else its draws after the walks.
+
+    The `target` only guides the walks, so it may leave out the model's group terms.
+    """
     effects = np.abs(target.pilot.b) * np.linalg.norm(target.quadratic.root, axis=0)
     if effects.max() < _LEAST_EFFECT * target.pilot.noise:
         return posterior
-    walkers = _Walkers(target, posterior.pooled, settings)
+    walkers = _Walkers(model, target, posterior.pooled, settings)
     earlier = walkers.at
     if not walkers.walk(_FIRST_WALKS, settle=False):
         return posterior
@@ -60,9 +65,12 @@ def across_modes(target: ShrinkageTarget, posterior: Posterior, settings: Settin
 class _Walkers:
     """Every draw. The intercept follows the slopes, and `logs` are those of the auxiliaries."""
 
-    def __init__(self, target: ShrinkageTarget, pooled: Blocks, settings: Settings) -> None:
+    def __init__(
+        self, model: Model, target: ShrinkageTarget, pooled: Blocks, settings: Settings
+    ) -> None:
         assert isinstance(target.model.priors.slopes, Horseshoe)
         self.target, self.prior = target, target.model.priors.slopes
+        self.model, self.pooled = model, pooled
         self.rng, self.cores = settings.rng("modes"), settings.cores
         count, quadratic = len(target.unit), target.quadratic
         theta = target.shear.from_raw(pooled["theta"], count) if target.shear else pooled["theta"]
@@ -105,9 +113,8 @@ class _Walkers:
 
     def blocks(self) -> Blocks:
         target, (b, scales, tau, slab, _) = self.target, self.at
-        theta = target.shear.to_raw(self._theta(b), b.shape[1]) if target.shear else self._theta(b)
         own = target.named_scales(np.hstack([tau, slab, scales / tau]))
-        return {"theta": theta, **own, **target.log_scale.blocks(self.logs)}
+        return {**self._blocks_at(b, self.logs), **own}
 
     def _lines(self) -> list[Line]:
         """One for each set of columns, through draws that are spread over the chains."""
@@ -136,15 +143,18 @@ class _Walkers:
 
     def _height(self, b: FloatArray, logs: FloatArray) -> FloatArray:
         """The log likelihood, with the priors of the intercept and the auxiliaries."""
-        model, scale, theta = self.target.model, self.target.log_scale, self._theta(b)
-        draws = {"theta": theta, **scale.blocks(logs)}
+        model, draws = self.model, self._blocks_at(b, logs)
         total = model.family.total_log_lik(model.conditioning_data, draws, self.cores)
         intercept = SmoothPrior(model.priors.intercept, Independent.of("normal", 0))
-        return total + intercept.log_densities(theta[:, : -b.shape[1]]) + scale.log_prior(logs)
+        total += intercept.log_densities(draws["theta"][:, : -b.shape[1]])
+        return total + self.target.log_scale.log_prior(logs)
 
-    def _theta(self, b: FloatArray) -> FloatArray:
-        shift = b @ self.target.quadratic.intercept_tilt[:, None]
-        return np.hstack([self.intercept + shift, self.target.unit * b])
+    def _blocks_at(self, b: FloatArray, logs: FloatArray) -> Blocks:
+        target = self.target
+        shift = b @ target.quadratic.intercept_tilt[:, None]
+        theta = np.hstack([self.intercept + shift, target.unit * b])
+        theta = target.shear.to_raw(theta, b.shape[1]) if target.shear else theta
+        return {**self.pooled, "theta": theta, **target.log_scale.blocks(logs)}
 
     def _noise(self, logs: FloatArray) -> FloatArray:
         has_sigma = self.target.model.family.has_sigma

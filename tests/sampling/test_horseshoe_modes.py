@@ -108,6 +108,24 @@ def test_each_chain_shares_an_effect_as_symmetry_demands(columns, rows, family, 
     assert down.min() > 0.1 and up == pytest.approx(down, abs=0.07)
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_model_with_group_terms_gets_the_same_shares(seed):
+    """The groups' means say nothing of the slopes, because the predictors have none."""
+    x, noise = with_total(6, [1, 1], 5.6)
+    group = np.arange(ROWS) % 5
+    x, noise = (
+        part - pd.DataFrame(part).groupby(group).transform("mean").squeeze() for part in (x, noise)
+    )
+    x, y = x.to_numpy(), (x[0] + x[1] + noise).to_numpy()
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y + np.sin(group), g=group)
+    formula = "y ~ x0 + x1 + x2 + x3 + x4 + x5 + (1 | g)"
+    fit = bvs.stan_glm(formula, data, prior=bvs.horseshoe(), seed=seed)
+
+    shares, _ = exact_shares(x, y, fit.model.priors.slopes, [[0, 1], [2]])
+    assert 0.1 < shares[1] < 0.9
+    assert (fit.draws()["x2"] > 0.5).mean() == pytest.approx(shares[1], abs=0.07)
+
+
 def test_wide_data_gives_two_splits_of_one_total_equal_shares():
     """The parts have one SD, and the noise favours neither pair. Both of a pair must move."""
     rng = np.random.default_rng(0)

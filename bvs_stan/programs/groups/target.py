@@ -1,7 +1,7 @@
 """The data of glmer.stan, and the way between its variables and a posterior's blocks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, blocks
 from bvs_stan.engines import Density
-from bvs_stan.model.blocks import Blocks, some_draws
+from bvs_stan.model import Settings
+from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
 from bvs_stan.model.groups import EFFECTS, ROOT, placed, spans
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
@@ -17,6 +18,8 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
 from bvs_stan.programs.groups.whitening import GroupWhitening
+from bvs_stan.programs.horseshoe import HorseshoeTarget
+from bvs_stan.programs.mode_jumps import across_modes
 from bvs_stan.programs.shared_data import common_data, positive_data, slope_data
 from bvs_stan.programs.shrinkage import unbend
 from bvs_stan.programs.target import Target, once_per_model
@@ -87,6 +90,17 @@ class GroupTarget(Target):
         for (name, start), at in zip(self.scales.own.items(), places, strict=True):
             found[name] = variables["own_scales"][..., at].reshape(theta.shape[:-1] + start.shape)
         return found | super().blocks(variables) | shifted
+
+    def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:
+        """The horseshoe's walks are guided by a model that has the mean effects as an offset."""
+        model, rows = self.model, self.model.observations
+        if not isinstance(model.priors.slopes, Horseshoe):
+            return posterior
+        effects = {**mean_draw(posterior.pooled), "theta": np.zeros((1, len(rows.labels)))}
+        offset = np.concatenate([eta[:, 0] for _, eta in linear_predictors(rows, effects)])
+        design = replace(rows.design.without_groups(), offset=offset)
+        plain = replace(model, observations=replace(rows, design=design))
+        return across_modes(model, HorseshoeTarget.of(plain), posterior, settings)
 
     def centred(self, parameters: Blocks) -> Blocks:
         """The blocks as the program has them, with the variables centred."""
