@@ -152,7 +152,7 @@ class _Walkers:
     def _blocks_at(self, b: FloatArray, logs: FloatArray) -> Blocks:
         target = self.target
         shift = b @ target.quadratic.intercept_tilt[:, None]
-        theta = np.hstack([self.intercept + shift, target.unit * b])
+        theta: FloatArray = np.hstack([self.intercept + shift, target.unit * b])
         theta = target.shear.to_raw(theta, b.shape[1]) if target.shear else theta
         return {**self.pooled, "theta": theta, **target.log_scale.blocks(logs)}
 
