@@ -135,7 +135,7 @@ def g_prior_truth(x, y, g):
 @pytest.mark.parametrize("g", [None, 3])
 def test_the_g_prior_has_its_closed_form(options, g):
     fit, truth = (
-        bvs.select("y ~ .", DATA, slab=bvs.g_prior(g), **options),
+        bvs.select("y ~ .", DATA, slab=bvs.g_prior(g), iter=10_000, **options),
         g_prior_truth(X, Y, g or 40),
     )
     assert_inclusion(fit, truth.pip)
