@@ -104,7 +104,7 @@ def check(model: Model, settings: Settings) -> None:
     width = len(model.observations.labels) + sum(one.size for one in model.observations.groups) + 1
     if settings.chains * settings.kept * width > MOST_DRAWN_VALUES:
         raise LimitError(
-            f"{settings.chains * settings.kept:,} draws of {width - 1:,} coefficients pass the "
+            f"{settings.chains * settings.kept:,} draws of {width:,} values each pass the "
             f"limit of {MOST_DRAWN_VALUES:,} values. Lower iter, or raise thin."
         )
     methods_for(model, settings)

@@ -93,11 +93,9 @@ class Loo(Elpd):
             f"  looic    {self.looic:10.1f}  (SE {2 * self.se:.1f})",
         ]
         if self.refitted:
-            lines.append(f"{len(self.refitted)} rows of high Pareto k or leverage were refitted.")
+            lines.append(f"Rows refitted for a high Pareto k or leverage: {len(self.refitted)}.")
         if not len(self.unreliable):
-            lines.append(
-                f"No row with uneven weights has a Pareto k above {highest_trusted_k(draws):.2g}."
-            )
+            lines.append(f"No row was flagged for a Pareto k above {highest_trusted_k(draws):.2g}.")
         return with_warnings(lines, self.problems)
 
 

@@ -1,10 +1,12 @@
 """A comparison in words: its tables, what each criterion says, and the verdict."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from bvs_stan.comparison.candidates import Candidate, observations_of, size_of
+from bvs_stan.comparison.candidates import Candidate, observations_of, size_of, title_of
 from bvs_stan.comparison.rankings import Verdict, simplest
 from bvs_stan.comparison.table import CRITERIA, Compared
 from bvs_stan.criteria.dic import CONDITIONAL
@@ -17,20 +19,39 @@ from bvs_stan.user_programs import ProgramDraws
 
 # These ask which model is the more probable. The other criteria ask which predicts best.
 _STERN = ("evidence", "bic")
+# A longer formula is too much to repeat in every sentence.
+_LONGEST_NAME = 24
 
 Sizes = Mapping[str, float]
 
 
 def comparison_page(compared: Compared) -> Page:
     """What a comparison prints. A table too wide for a terminal is cut between criteria."""
+    labels = _short_labels(compared)
+    labelled = replace(
+        compared,
+        table=compared.table.rename(index=labels),
+        models={labels[name]: model for name, model in compared.models.items()},
+    )
     tables: list[pd.DataFrame] = []
-    for part in criterion_tables(compared).values():
+    for part in criterion_tables(labelled).values():
         joined = pd.concat([*tables[-1:], part], axis=1)
         if tables and table_text(joined).index("\n") <= WIDTH:
             tables[-1] = joined
         else:
             tables.append(part)
-    return Page(comparison_facts(compared), tables, comparison_remarks(compared))
+    quoted = {repr(name): repr(label) for name, label in labels.items()}
+    names = re.compile("|".join(map(re.escape, quoted)))
+    remarks = [names.sub(lambda name: quoted[name[0]], one) for one in comparison_remarks(compared)]
+    return Page(comparison_facts(labelled), tables, remarks)
+
+
+def _short_labels(compared: Compared) -> dict[str, str]:
+    """M1, M2 and so on for models that are named by long formulas, and otherwise their names."""
+    models = compared.models
+    unnamed = all(name.startswith(title_of(model)) for name, model in models.items())
+    long = unnamed and max(map(len, models)) > _LONGEST_NAME
+    return {name: f"M{number}" if long else name for number, name in enumerate(models, 1)}
 
 
 def criterion_tables(compared: Compared) -> dict[str, pd.DataFrame]:
@@ -45,17 +66,19 @@ def comparison_facts(compared: Compared) -> dict[str, str]:
     """The data that the models share, and what stands behind each name."""
     models = compared.models
     regressions = {name: one for name, one in models.items() if not isinstance(one, ProgramDraws)}
-    return (_regression_facts(regressions) if regressions else {}) | {
+    facts = _regression_facts(regressions, len(regressions) == len(models)) if regressions else {}
+    return facts | {
         f"model {name}": f"Stan program {one.program.name}, of {observed_text(one)}"
         for name, one in models.items()
         if isinstance(one, ProgramDraws)
     }
 
 
-def _regression_facts(models: Mapping[str, Candidate]) -> dict[str, str]:
+def _regression_facts(models: Mapping[str, Candidate], alone: bool) -> dict[str, str]:
+    """Their family is stated once if it is that of every model: they are alike, and `alone`."""
     observations = {name: observations_of(model) for name, model in models.items()}
     families = {name: one.family.describe() for name, one in observations.items()}
-    alike = len(set(families.values())) == 1
+    alike = alone and len(set(families.values())) == 1
     shared = data_facts(next(iter(observations.values())))
     facts = ({"family": shared["family"]} if alike else {}) | {"rows": shared["rows"]}
     specified = [(one.design.formula, families[name]) for name, one in observations.items()]

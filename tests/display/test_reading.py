@@ -90,3 +90,27 @@ def test_control_codes_in_names_stay_text():
     results = fit, fit.summary(), fit.effects(), fit.odds_ratios(), fit.performance(), refusal.value
     for text in (*map(str, results), fit._repr_html_()):
         assert text.replace("\n", "").isprintable()
+
+
+def test_long_formulas_are_printed_once_and_then_numbered():
+    credit = bvs.datasets.german_credit()
+    formulas = ["default ~ months + amount", "default ~ months + amount + account"]
+    compared = bvs.compare([bvs.mle(formula, credit) for formula in formulas])
+    lines = repr(compared).splitlines()
+    assert [line for line in lines if "~" in line] == [
+        f"model M1: {formulas[0]}",
+        f"model M2: {formulas[1]}",
+    ]
+    assert lines[-1] == "Verdict: AIC and BIC agree on 'M2'."
+    assert compared.verdicts["aic"].model == compared.table.index[0] == formulas[1]
+    (row,) = (line for line in lines if line.startswith("M2"))
+    assert f"{compared.table['aic'].min():.1f}" in row
+
+    named = bvs.compare(dict(zip([LONG, "other"], compared.models.values(), strict=True)))
+    assert "agree on 'other'" in repr(named) and "M1" not in repr(named)
+
+
+def test_a_misspelt_class_is_not_taken_for_counts():
+    data = pd.DataFrame({"y": ["No", "Yes", "yes"] * 5, "x": np.arange(15) % 4})
+    with pytest.raises(DataError, match=r"'No', 'Yes', 'yes'\. Mend any that are misspelt"):
+        bvs.stan_glm("y ~ x", data)

@@ -49,6 +49,7 @@ def test_it_agrees_with_our_own_fit_of_the_same_model(fit, ours, tmp_path):
     own, same = compared.table.loc["own.stan"], compared.table.loc["y ~ 1"]
     assert own["elpd_loo"] == pytest.approx(same["elpd_loo"], abs=0.25)
     assert np.isnan(own["dic"]) and "neither DIC nor k-fold" in " ".join(repr(compared).split())
+    assert "family:" not in repr(compared) and "y ~ 1, gaussian" in repr(compared)
     assert "Model: own.stan" in bvs.report(compared, tmp_path / "a.html").read_text("utf-8")
 
 

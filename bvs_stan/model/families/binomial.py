@@ -152,10 +152,15 @@ def _two_levels(response: pd.Series) -> list[Level]:
             "response inside C(); for proportions, give the counts and name their trials=."
         )
     if len(levels) != 2:
+        cure = (
+            "Mend any that are misspelt, or merge the classes into two."
+            if any(isinstance(level, str) for level in levels)
+            else "For counts, name the column of trials with trials=; for measurements, use "
+            "family='gaussian'."
+        )
         raise DataError(
             f"A binomial response needs two classes, but {response.name!r} holds "
-            f"{listing(_rarest_first(response) if len(levels) > 6 else levels)}. For counts, "
-            "name the column of trials with trials=; for measurements, use family='gaussian'."
+            f"{listing(_rarest_first(response) if len(levels) > 6 else levels)}. {cure}"
         )
     return levels
 
