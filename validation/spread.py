@@ -52,6 +52,9 @@ LARGER, WIDE = simulated(120, 12, "gaussian"), simulated(100, 40, "gaussian")
 TALL = simulated(400, 16, "logit")
 RARE = simulated(2000, 8, "logit", intercept=-5)
 WALLED = partial(LOGIT.func, "y ~ .", LOGIT.args[1].eval("sure = y * (x1 > 2.7)"), **LOGIT.keywords)
+# Enough rows to settle the dispersion, beside six levels of one row each.
+LONE = simulated(1000, 5, "negative_binomial", intercept=3)
+LONE = partial(LONE.func, "y ~ .", LONE.args[1].assign(g=[*"abcdef", *"g" * 994]), **LONE.keywords)
 GROUPED = {kind: simulated(150, 5, kind, " + (1 | g)") for kind in ("gaussian", "logit")}
 SMOOTH, ALL = ("means", "log evidence", "elpd"), tuple(MEASURES)
 
@@ -81,6 +84,7 @@ FITS = {
     "logit: select, search": (_selecting(LOGIT, algorithm="gibbs"), ALL),
     "logit: ssvs, search": (partial(LOGIT, prior=bvs.ssvs(), algorithm="gibbs"), ALL),
     "logit: select, 16 terms": (_selecting(TALL), ("log evidence", "inclusion")),
+    "negative_binomial: lone levels": (LONE, ("means", "log evidence")),
     "groups: Gaussian": (GROUPED["gaussian"], SMOOTH),
     "groups: logit": (GROUPED["logit"], SMOOTH),
     "groups: poisson slopes": (simulated(150, 5, "poisson", " + (x1 | g)"), SMOOTH),

@@ -19,6 +19,8 @@ from bvs_stan.sampling.proposal import Arch, Outposts, Proposal, Weighed
 # The largest weight, over the mean, that a point this many SDs out may have.
 HEAVIEST_TAIL_WEIGHT, TAIL_SDS = 4.0, 5.0
 _TAILS_TRIED = 7
+# With this SD in its log, an auxiliary is over six SDs from where its likelihood levels off.
+_SETTLED_SD = 0.15
 # So many tails are followed, by differences over this many SDs and a step of at most that many.
 _RIDGES, _PACE, _LONGEST_STEP = 4, 0.5, 2.0
 # Where the arch moves a far point by more SDs than this, it is tried with these shares undone.
@@ -63,12 +65,18 @@ def with_tails_that_reach(
         return proposal, True
     if not target.model.family.auxiliaries:
         return _with_outposts(proposal, far, look)
-    # An auxiliary's tail can be a wide shelf, which only a heavier t covers.
+    # An auxiliary's tail can be a wide shelf, which only a heavier t covers, unless it is settled.
     for df in np.geomspace(proposal.df, 2 + proposal.df / 10, _TAILS_TRIED)[1:]:
         heavier = replace(proposal, df=float(df))
         if not far.missed_by(heavier).any():
             return heavier, True
-    return heavier, False
+    return _with_outposts(proposal, far, look) if _settled(target, pilot) else (heavier, False)
+
+
+def _settled(target: Target, pilot: Weighed) -> bool:
+    """Whether the auxiliaries are so well known that they barely change the others' spread."""
+    logs = np.log(target.variables_at(pilot.points)["aux"])
+    return bool((logs.std(axis=0) < _SETTLED_SD).all())
 
 
 def _with_outposts(

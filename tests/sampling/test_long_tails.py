@@ -30,6 +30,27 @@ def test_one_event_among_many_levels_gets_its_whole_tail():
     assert beyond == pytest.approx(0.002, abs=4 * np.sqrt(0.002 / 20_000))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["negative_binomial", "student_t"])
+def test_a_level_of_one_row_gets_its_tails_once_the_auxiliaries_are_settled(family):
+    """Under flat priors and given those, the level's mean follows a beta or a t distribution."""
+    rng, counts = np.random.default_rng(0), family == "negative_binomial"
+    rest = rng.negative_binomial(4, 0.2, 8000) if counts else rng.standard_t(8, 8000)
+    data = pd.DataFrame({"y": np.r_[4, rest], "g": np.r_[99, np.arange(8000) % 20]})
+    fit = bvs.stan_glm("y ~ 0 + C(g)", data, family=family, prior=bvs.flat(), iter=20_000, seed=1)
+    assert fit.posterior.algorithm == "independence"
+    drawn = fit.draws()
+    level = drawn["C(g)[99]"]
+    if counts:
+        phi = drawn["reciprocal_dispersion"]
+        chance = stats.beta.cdf(special.expit(level - np.log(phi)), 4, phi)
+    else:
+        chance = stats.t.cdf(level, drawn["nu"], 4, drawn["sigma"])
+    assert special.ndtri(chance).std() == pytest.approx(1, rel=0.02)
+    for beyond in (chance < 0.002, chance > 0.998):
+        assert beyond.mean() == pytest.approx(0.002, abs=4 * np.sqrt(0.002 / 20_000))
+
+
 def test_the_intercept_follows_the_slopes_when_events_are_rare():
     """Under a flat prior, the counts' expected total is a gamma variable, whatever the slopes."""
     data = rare_counts(8)
