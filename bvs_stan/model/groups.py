@@ -61,6 +61,15 @@ def add_group_effects(
             )
 
 
+def standardised(groups: Sequence[GroupRows], effects: FloatArray, root: FloatArray) -> FloatArray:
+    """Rows of EFFECTS as their prior's standard normals, given one draw of ROOT or one for each."""
+    parts = (
+        np.linalg.inv(root[:, columns, columns]) @ effects[:, at].reshape(-1, one.width, one.count)
+        for one, at, columns in placed(groups)
+    )
+    return np.hstack([part.reshape(len(effects), -1) for part in parts])
+
+
 def _new_effects(root: FloatArray, seed: int) -> FloatArray:
     """An unseen level's effects, by column and draw.
 

@@ -11,7 +11,7 @@ from bvs_stan.model import Settings
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.posterior import Posterior
-from bvs_stan.programs.mode_jumps import across_modes
+from bvs_stan.programs.mode_jumps import Guide, across_modes
 from bvs_stan.programs.pilot import Pilot
 from bvs_stan.programs.shrinkage import MOST_BEND, TURN, ShrinkageTarget, log_gamma_settings
 
@@ -113,7 +113,9 @@ class HorseshoeTarget(ShrinkageTarget):
         return np.log(np.hstack([local * tau**self._pinned, relative_tau, slab]))
 
     def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:
-        return across_modes(self.source, self, posterior, settings)
+        pilot, normal = self.pilot, self.quadratic
+        guide = Guide(pilot.b, pilot.noise, normal.root, normal.response, normal.intercept_tilt)
+        return across_modes(self.source, [guide], posterior, settings)
 
     def _slab(self, pilot: Pilot) -> float:
         """The prior's scale for the slab, unless the slopes push it wider."""

@@ -5,20 +5,22 @@ every diagnostic. So each draw then takes walks of its own. A walk is reversible
 approximate likelihood, so one Metropolis test of its end keeps the true posterior.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, accepts
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.mode_walk import Draws, Walk
-from bvs_stan.programs.shrinkage import ShrinkageTarget
 from bvs_stan.programs.stand_ins import Line, lines_through
 
 # In standard errors. Near separation a draw can have huge slopes, of which the data is not sure.
@@ -36,17 +38,36 @@ UNSETTLED = (
 )
 
 
-def across_modes(
-    model: Model, target: ShrinkageTarget, posterior: Posterior, settings: Settings
-) -> Posterior:
-    """The same posterior if no columns stand in for others, and else its draws after the walks.
+class Guide(NamedTuple):
+    """A normal approximation to the likelihood of b, from a pilot fit at this `b` and `noise`.
 
-    The `target` only guides the walks, so it may leave out the model's group terms.
+    Its log is minus half the square of `(response - root @ b) / noise`. The intercept and any group
+    effects are integrated out of it, so they must follow each draw's move in b. The intercept does
+    by its tilt. `groups` takes the moves to the group terms' blocks, and their log prior.
     """
-    effects = np.abs(target.pilot.b) * np.linalg.norm(target.quadratic.root, axis=0)
-    if effects.max() < _LEAST_EFFECT * target.pilot.noise:
-        return posterior
-    walkers = _Walkers(model, target, posterior.pooled, settings)
+
+    b: FloatArray
+    noise: float
+    root: FloatArray
+    response: FloatArray
+    intercept_tilt: FloatArray
+    groups: Callable[[Blocks, FloatArray], tuple[Blocks, FloatArray]] | None = None
+
+
+def across_modes(
+    model: Model, guides: Iterable[Guide], posterior: Posterior, settings: Settings
+) -> Posterior:
+    """The same posterior if no columns stand in for others, and else its draws after the walks."""
+    rng = settings.rng("modes")
+    for guide in guides:
+        effects = np.abs(guide.b) * np.linalg.norm(guide.root, axis=0)
+        if effects.max() >= _LEAST_EFFECT * guide.noise:
+            walkers = _Walkers(model, guide, posterior.pooled, rng, settings.cores)
+            posterior = _after_walks(walkers, posterior)
+    return posterior
+
+
+def _after_walks(walkers: "_Walkers", posterior: Posterior) -> Posterior:
     earlier = walkers.at
     if not walkers.walk(_FIRST_WALKS, settle=False):
         return posterior
@@ -55,7 +76,7 @@ def across_modes(
             break
         earlier = walkers.at
         walkers.walk(_FIRST_WALKS * 2**doubling, settle=True)
-    if walkers.drifted_from(earlier):
+    if walkers.drifted_from(earlier) and UNSETTLED not in posterior.cautions:
         posterior = replace(posterior, cautions=(*posterior.cautions, UNSETTLED))
     moved = walkers.blocks()
     shaped = {name: moved[name].reshape(old.shape) for name, old in posterior.blocks.items()}
@@ -63,23 +84,23 @@ def across_modes(
 
 
 class _Walkers:
-    """Every draw. The intercept follows the slopes, and `logs` are those of the auxiliaries."""
+    """Every draw. Intercept and group terms follow the slopes. `logs` are the auxiliaries'."""
 
     def __init__(
-        self, model: Model, target: ShrinkageTarget, pooled: Blocks, settings: Settings
+        self, model: Model, guide: Guide, pooled: Blocks, rng: np.random.Generator, cores: int
     ) -> None:
-        assert isinstance(target.model.priors.slopes, Horseshoe)
-        self.target, self.prior = target, target.model.priors.slopes
-        self.model, self.pooled = model, pooled
-        self.rng, self.cores = settings.rng("modes"), settings.cores
-        count, quadratic = len(target.unit), target.quadratic
-        theta = target.shear.from_raw(pooled["theta"], count) if target.shear else pooled["theta"]
-        b, tau = theta[:, -count:] / target.unit, pooled["tau"][:, None]
-        self.logs = target.log_scale.logs(pooled)
+        assert isinstance(model.priors.slopes, Horseshoe)
+        self.model, self.prior, self.guide, self.pooled = model, model.priors.slopes, guide, pooled
+        self.rng, self.cores = rng, cores
+        self.log_scale = LogScale(model.family, model.priors.auxiliary)
+        count, shear = len(guide.b), self.prior.shear
+        theta = shear.from_raw(pooled["theta"], count) if shear else pooled["theta"]
+        b, tau = theta[:, -count:] / self.prior.unit, pooled["tau"][:, None]
+        self.logs = self.log_scale.logs(pooled)
         scales = tau * pooled["local_scale"]
         self.at = Draws(b, scales, tau, pooled["slab"][:, None], self._noise(self.logs))
-        self.intercept = theta[:, :-count] - b @ quadratic.intercept_tilt[:, None]
-        both: FloatArray = np.column_stack([quadratic.root, quadratic.response])
+        self.first_b, self.first_intercept = b, theta[:, :-count]
+        both: FloatArray = np.column_stack([guide.root, guide.response])
         reduced = np.asarray(np.linalg.qr(both, mode="r"))
         self.root, self.response = reduced[:, :-1], reduced[:, -1]
         self.has_modes = np.zeros(count, bool)
@@ -112,9 +133,9 @@ class _Walkers:
         return bool((moves.sum(axis=0) ** 2 > _BEYOND_CHANCE**2 * np.abs(moves).sum(axis=0)).any())
 
     def blocks(self) -> Blocks:
-        target, (b, scales, tau, slab, _) = self.target, self.at
-        own = target.named_scales(np.hstack([tau, slab, scales / tau]))
-        return {**self._blocks_at(b, self.logs), **own}
+        b, scales, tau, slab, _ = self.at
+        own = {"tau": tau[:, 0], "slab": slab[:, 0], "local_scale": scales / tau}
+        return {**self._blocks_at(b, self.logs)[0], **own}
 
     def _lines(self) -> list[Line]:
         """One for each set of columns, through draws that are spread over the chains."""
@@ -142,20 +163,22 @@ class _Walkers:
         return np.where(taken, offered, height)
 
     def _height(self, b: FloatArray, logs: FloatArray) -> FloatArray:
-        """The log likelihood, with the priors of the intercept and the auxiliaries."""
-        model, draws = self.model, self._blocks_at(b, logs)
+        """The log likelihood, with the priors of the intercept, group terms and auxiliaries."""
+        model, (draws, of_groups) = self.model, self._blocks_at(b, logs)
         total = model.family.total_log_lik(model.conditioning_data, draws, self.cores)
         intercept = SmoothPrior(model.priors.intercept, Independent.of("normal", 0))
         total += intercept.log_densities(draws["theta"][:, : -b.shape[1]])
-        return total + self.target.log_scale.log_prior(logs)
+        return total + of_groups + self.log_scale.log_prior(logs)
 
-    def _blocks_at(self, b: FloatArray, logs: FloatArray) -> Blocks:
-        target = self.target
-        shift = b @ target.quadratic.intercept_tilt[:, None]
-        theta: FloatArray = np.hstack([self.intercept + shift, target.unit * b])
-        theta = target.shear.to_raw(theta, b.shape[1]) if target.shear else theta
-        return {**self.pooled, "theta": theta, **target.log_scale.blocks(logs)}
+    def _blocks_at(self, b: FloatArray, logs: FloatArray) -> tuple[Blocks, FloatArray | float]:
+        """With the log prior of any group terms."""
+        guide, shear, move = self.guide, self.prior.shear, b - self.first_b
+        intercept = self.first_intercept + move @ guide.intercept_tilt[:, None]
+        theta: FloatArray = np.hstack([intercept, self.prior.unit * b])
+        theta = shear.to_raw(theta, b.shape[1]) if shear else theta
+        groups, log_prior = guide.groups(self.pooled, move) if guide.groups else ({}, 0.0)
+        return {**self.pooled, **groups, "theta": theta, **self.log_scale.blocks(logs)}, log_prior
 
     def _noise(self, logs: FloatArray) -> FloatArray:
-        has_sigma = self.target.model.family.has_sigma
+        has_sigma = self.model.family.has_sigma
         return np.exp(logs[:, :1]) if has_sigma else np.ones((len(logs), 1))

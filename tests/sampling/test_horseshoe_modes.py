@@ -126,6 +126,45 @@ def test_a_model_with_group_terms_gets_the_same_shares(seed):
     assert (fit.draws()["x2"] > 0.5).mean() == pytest.approx(shares[1], abs=0.07)
 
 
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+@pytest.mark.parametrize("kind", ["of-the-groups", "varying-slope", "within-groups"])
+def test_each_chain_shares_twins_effect_that_group_effects_must_follow(kind):
+    rng, group = np.random.default_rng(0), np.arange(2000) % 10
+    x, noise, *others = rng.normal(size=(6, len(group)))
+    effects, gap = np.linalg.qr(stats.zscore(rng.normal(size=(10, 2))))[0][group].T
+    x = 3 * gap if kind == "of-the-groups" else x
+    gap *= 0.3 * (kind == "within-groups")
+    y = 3 * x + effects * (x if kind == "varying-slope" else 1) + 0.05 * noise
+    data = pd.DataFrame(np.transpose(others)).add_prefix("z")
+    data = data.assign(a=x + gap / 3, b=x - gap / 3, x=x, y=y, g=group)
+    term = "(1 + x | g)" if kind == "varying-slope" else "(1 | g)"
+    formula = f"y ~ a + b + z0 + z1 + z2 + z3 + {term}"
+    draws = bvs.stan_glm(formula, data, prior=bvs.horseshoe(), iter=2000, seed=1).draws()
+
+    by_chain = (draws.a > draws.b).to_numpy().reshape(4, -1).mean(axis=1)
+    assert by_chain == pytest.approx(0.5, abs=0.07)
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.SamplingWarning")
+def test_a_mode_that_needs_a_larger_group_sd_gets_its_share():
+    """The total misses its parts by a constant in each group, which the effects must make up.
+
+    Importance sampling of the scales, with all coefficients and effects integrated out, gives
+    0.993 for the total's mean slope and 0.698 for the mean group SD.
+    """
+    rng, group = np.random.default_rng(1), np.arange(600) % 30
+    x, (effects, miss) = rng.normal(size=(600, 6)), 0.5 * rng.normal(size=(2, 30))
+    miss -= effects * (miss @ effects) / (effects @ effects)
+    x[:, 2] = x[:, 0] + x[:, 1] + 5 / np.sqrt(30) * miss[group]
+    y = x[:, 0] + x[:, 1] + effects[group] + 0.01 * rng.normal(size=600)
+    data = pd.DataFrame(x).add_prefix("x").assign(y=y, g=group)
+    formula = "y ~ x0 + x1 + x2 + x3 + x4 + x5 + (1 | g)"
+    draws = bvs.stan_glm(formula, data, prior=bvs.horseshoe(), iter=1000, seed=1).draws()
+
+    assert draws.x2.mean() == pytest.approx(0.993, abs=0.04)
+    assert draws["sd(1 | g)"].mean() == pytest.approx(0.698, abs=0.03)
+
+
 def test_wide_data_gives_two_splits_of_one_total_equal_shares():
     """The parts have one SD, and the noise favours neither pair. Both of a pair must move."""
     rng = np.random.default_rng(0)

@@ -140,13 +140,24 @@ class Expansion:
 
     def solve(self, prior: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The best coefficients and effects, given the former's prior as normal equations."""
-        equations, first = self.marginal.copy(), self.first
+        equations, first = self._with_priors(prior), self.first
+        joint = np.linalg.solve(equations[:, :-1], equations[:, -1])
+        return joint[first:], np.append(joint[:first], self.response @ np.append(-joint, 1))
+
+    def tilts(self, prior: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
+        """How those move with each of the last `count` coefficients, if these are given."""
+        equations, first = self._with_priors(prior)[:-count, :-1], self.first
+        others = -np.linalg.solve(equations[:, :-count], equations[:, -count:])
+        joint = np.vstack([others, np.eye(count)])
+        return joint[first:], np.vstack([joint[:first], -self.response[:, :-1] @ joint])
+
+    def _with_priors(self, prior: FloatArray) -> FloatArray:
+        equations = self.marginal.copy()
         small = zip(self.precisions[: self.joint], self.rows.groups, strict=False)
         effects = [np.kron(precision, np.eye(one.count)) for precision, one in small]
         equations[:, :-1] += block_diag(*effects, prior[:, :-1])
-        equations[first:, -1] += prior[:, -1]
-        joint = np.linalg.solve(equations[:, :-1], equations[:, -1])
-        return joint[first:], np.append(joint[:first], self.response @ np.append(-joint, 1))
+        equations[self.first :, -1] += prior[:, -1]
+        return equations
 
     def in_turn(self) -> tuple[list[FloatArray], FloatArray]:
         """`grams` and `coupling` for drawing the factors in turn.

@@ -20,13 +20,14 @@ from bvs_stan.arrays import CentredRows, FloatArray, triangular_factor, weighted
 from bvs_stan.model import Model
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import Reduced
-from bvs_stan.model.groups import ROOT, placed
+from bvs_stan.model.groups import ROOT, placed, standardised
 from bvs_stan.model.observations.grouped import reduce_grouped
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.programs.groups.expansion import Expansion, indicators
 from bvs_stan.programs.groups.scales import Scales
+from bvs_stan.programs.mode_jumps import Guide
 
 # Factors join the coefficients in one normal until they have this many effects together.
 MOST_JOINT_EFFECTS = 64
@@ -240,6 +241,36 @@ class Pilot:
         _, gradient, root = self._penalty
         root = root @ self.basis
         return np.column_stack([root.T @ root, gradient @ self.basis])
+
+    def guide(self) -> tuple[Guide, FloatArray]:
+        """The slopes' likelihood, and how the effects' mean moves with each slope.
+
+        Its rows are the data's, and those of the priors of the intercept and the effects.
+        """
+        expansion, prior, groups = (
+            self.expansion,
+            self.prior_information,
+            self.arrangement.rows.groups,
+        )
+        theta, effects = expansion.tilts(prior, len(self.b))
+        score, weight = self._derivatives
+        held = prior.diagonal() > 0
+        scale = np.sqrt(np.append(weight, prior.diagonal()[held]))
+        moves = np.vstack([expansion.x @ theta + expansion.z @ effects, theta[held]])
+        rows = np.vstack(
+            [
+                np.column_stack(
+                    [scale[:, None] * moves, np.append(score, prior[held, -1]) / scale]
+                ),
+                standardised(groups, np.vstack([effects.T, -self.effects]), self.blocks[ROOT]).T,
+            ]
+        )
+        # The priors' rows add no rank, and would make wide data look long.
+        _, strength, axes = np.linalg.svd(rows, full_matrices=False)
+        noise = float(self.blocks.get("sigma", [1])[0])
+        rows = noise * (strength[:, None] * axes)[: len(weight) + 1]
+        root, misfit = rows[:, :-1], rows[:, -1]
+        return Guide(self.b, noise, root, misfit + root @ self.b, theta[0]), effects
 
     def _squares(self, effects: FloatArray) -> float:
         """The squared length of these effects under their prior."""

@@ -2,24 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bvs_stan.arrays import BLOCK_VALUES, FloatArray, blocks
+from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks
 from bvs_stan.engines import Density
 from bvs_stan.model import Settings
-from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
-from bvs_stan.model.groups import EFFECTS, ROOT, placed, spans
+from bvs_stan.model.blocks import Blocks, some_draws
+from bvs_stan.model.groups import EFFECTS, ROOT, placed, spans, standardised
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
 from bvs_stan.programs.groups.whitening import GroupWhitening
-from bvs_stan.programs.horseshoe import HorseshoeTarget
-from bvs_stan.programs.mode_jumps import across_modes
+from bvs_stan.programs.mode_jumps import Guide, across_modes
 from bvs_stan.programs.shared_data import common_data, positive_data, slope_data
 from bvs_stan.programs.shrinkage import unbend
 from bvs_stan.programs.target import Target, once_per_model
@@ -27,6 +26,9 @@ from bvs_stan.programs.target import Target, once_per_model
 _MOST_ROUNDS = 6
 # How many of its posterior SDs a likely draw of a scale is from the centre, at most.
 _LIKELY = 2.0
+# A mode of the horseshoe can leave more to a factor's effects. So walks are also guided by the
+# factor's covariance times one plus this over its number of levels.
+_WIDENING = 40.0
 
 
 class _Found(NamedTuple):
@@ -92,15 +94,10 @@ class GroupTarget(Target):
         return found | super().blocks(variables) | shifted
 
     def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:
-        """The horseshoe's walks are guided by a model that has the mean effects as an offset."""
-        model, rows = self.model, self.model.observations
-        if not isinstance(model.priors.slopes, Horseshoe):
+        if not isinstance(self.model.priors.slopes, Horseshoe):
             return posterior
-        effects = {**mean_draw(posterior.pooled), "theta": np.zeros((1, len(rows.labels)))}
-        offset = np.concatenate([eta[:, 0] for _, eta in linear_predictors(rows, effects)])
-        design = replace(rows.design.without_groups(), offset=offset)
-        plain = replace(model, observations=replace(rows, design=design))
-        return across_modes(model, HorseshoeTarget.of(plain), posterior, settings)
+        guides = map(self._guide, (_WIDENING, 0.0))
+        return across_modes(self.model, guides, posterior, settings)
 
     def centred(self, parameters: Blocks) -> Blocks:
         """The blocks as the program has them, with the variables centred."""
@@ -136,6 +133,42 @@ class GroupTarget(Target):
             for row, column in np.argwhere(np.triu(by[columns, columns], 1)):
                 own[row] += by[columns, columns][row, column] * own[column]
         return {ROOT: by @ root, EFFECTS: effects}
+
+    def _guide(self, widening: float) -> Guide:
+        pilot = self.whitening.pilot
+        root = np.sqrt(1 + widening / self._levels[:, None]) * pilot.blocks[ROOT]
+        guide, tilt = replace(pilot, blocks={**pilot.blocks, ROOT: root}).guide()
+        return guide._replace(groups=partial(self._following, tilt))
+
+    def _following(
+        self, tilt: FloatArray, parameters: Blocks, move: FloatArray
+    ) -> tuple[Blocks, FloatArray]:
+        """The group terms after this move of the slopes, and the prior of effects and log SDs.
+
+        Each SD keeps its ratio to the length of its effects. Both changes have a Jacobian of 1.
+        """
+        own, groups, priors = (
+            self.centred(parameters),
+            self.arrangement.rows.groups,
+            self.model.priors,
+        )
+        assert priors.groups is not None
+        before, effects = own[EFFECTS], own[EFFECTS] + (tilt @ move.T).T
+        starts = self._levels.cumsum() - self._levels
+        new, old = (np.add.reduceat(one**2, starts, axis=1) for one in (effects, before))
+        root = np.sqrt(new / old)[..., None] * own[ROOT]
+        sds = np.linalg.norm(root, axis=2)
+        pairs = zip(priors.groups.sd.values(), sds.T, strict=True)
+        log_prior = np.log(sds) @ (1 - self._levels) + sum(one.log_density(sd) for one, sd in pairs)
+        log_prior -= (standardised(groups, effects, root) ** 2).sum(axis=1) / 2
+        shifted = self._shifted(effects, root, self.arrangement.centring)
+        return shifted | self.scales.covariances.reported(shifted[ROOT]), log_prior
+
+    @property
+    def _levels(self) -> IntArray:
+        """The number of levels for each row of ROOT."""
+        groups = self.model.observations.groups
+        return np.repeat([one.count for one in groups], [one.width for one in groups])
 
     @cached_property
     def _found(self) -> _Found:
