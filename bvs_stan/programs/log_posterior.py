@@ -12,9 +12,12 @@ from bvs_stan.model.families import Family, LogScale, Reduced
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.newton import Maximum, Step, maximise, maximise_by_differences
 from bvs_stan.programs.curvature import Curvature
+from bvs_stan.programs.exact_rows import refuse_exact_rows
 from bvs_stan.programs.whitening import AuxiliaryWhitening, Whitening
 
 _MOST_ROUNDS = 30
+# Under this share of the response's SD, sigma may be on its way to zero.
+_SMALL_SIGMA = 0.03
 # Steps of these squared lengths, in posterior SDs, no longer matter to the whitening.
 _SETTLED, _AUXILIARIES_SETTLED = 1e-3, 1e-2
 
@@ -45,6 +48,8 @@ class LogPosterior:
         """
         for _ in range(_MOST_ROUNDS):
             theta, height, (_, _, whitening_there) = self.best_coefficients(theta, logs)
+            if len(self.data.y) and self.scale.noise(logs) < _SMALL_SIGMA * self.data.y.std():
+                refuse_exact_rows(self.scale, self.data, theta)
             at = whitening_there()
             if not len(logs):
                 return Peak(at, height + at.basis.log_determinant)

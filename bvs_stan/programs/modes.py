@@ -18,6 +18,7 @@ from bvs_stan.model import Model
 from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.smooth import SmoothPrior
+from bvs_stan.programs.exact_rows import ExactRowsError
 from bvs_stan.programs.log_posterior import LogPosterior, Peak
 from bvs_stan.programs.whitening import Whitening
 
@@ -102,7 +103,10 @@ def _from_the_central_rows(posterior: LogPosterior, at: Whitening) -> Peak:
     data, leverage = posterior.data, at.basis.fit_variance(posterior.data.x)
     weights = data.weights * np.where(leverage > np.median(leverage), 1e-9, 1)
     central = replace(posterior, data=replace(data, weights=weights))
-    mode = central.climb(at.mode, at.auxiliaries.mode).whitening
+    try:
+        mode = central.climb(at.mode, at.auxiliaries.mode).whitening
+    except ExactRowsError as exact:
+        mode = replace(at, mode=exact.theta)
     return posterior.climb_from(mode.mode, mode.auxiliaries.mode)
 
 

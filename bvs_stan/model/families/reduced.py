@@ -8,7 +8,7 @@ import numpy as np
 from bvs_stan.arrays import CentredRows, FloatArray, distinct_rows
 from bvs_stan.formula import GroupRows
 
-_EXACT_FIT = 1e-13
+EXACT_FIT = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Reduced:
     @property
     def fits_exactly(self) -> bool:
         """Whether the removed rows' residuals are no more than rounding."""
-        return bool(np.sqrt(self.removed_rss) <= _EXACT_FIT * np.linalg.norm(self.y))
+        return bool(np.sqrt(self.removed_rss) <= EXACT_FIT * np.linalg.norm(self.y))
 
 
 def per_trial(y: FloatArray, trials: FloatArray) -> FloatArray:

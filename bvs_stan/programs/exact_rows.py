@@ -1,0 +1,54 @@
+"""Data that Student's t cannot fit, because most of its rows have no error at all.
+
+As sigma shrinks, each exact row beyond the coefficients' number gains a power of it, and every
+other row loses only nu powers. With enough exact rows, the posterior has no finite mass.
+"""
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.errors import DataError
+from bvs_stan.model.families import LogScale, Reduced
+from bvs_stan.model.families.reduced import EXACT_FIT
+from bvs_stan.model.families.student_t import StudentT
+
+# The search ends at a step that leaves this share of the misfit.
+_STALLED = 0.9
+
+
+class ExactRowsError(DataError):
+    """`theta` holds coefficients that fit those rows."""
+
+    theta: FloatArray
+
+
+def refuse_exact_rows(scale: LogScale, data: Reduced, theta: FloatArray | None = None) -> None:
+    """Seek them by least squares on the rows that are fitted best, from `theta` or all the rows."""
+    if not isinstance(scale.family, StudentT) or scale.priors["sigma"].kind == "inv_gamma":
+        return
+    nu, count = scale.family.nu or scale.priors["nu"].lower, data.weights.sum()
+    if (most := (nu * count + data.x.shape[1] + 1) / (nu + 1)) >= count:
+        return
+    y, rows, before = data.y - data.offset, np.flatnonzero(data.weights), np.inf
+    theta = _least_squares(data.x, y, rows) if theta is None else theta
+    while True:
+        residual = np.where(data.weights > 0, y - data.x @ theta, np.inf)
+        order = np.argsort(np.abs(residual))
+        rows = order[: 1 + data.weights[order].cumsum().searchsorted(most, "right")]
+        misfit = float(np.linalg.norm(residual[rows]))
+        if misfit <= EXACT_FIT * np.linalg.norm(data.y[rows]):
+            error = ExactRowsError(
+                "The predictors give the response exactly in most rows, so Student's t would take "
+                "sigma for 0. If they include its parts or a copy of it, leave those out. "
+                "Otherwise use another family."
+            )
+            error.theta = theta
+            raise error
+        if not misfit < _STALLED * before:
+            return
+        theta, before = theta + _least_squares(data.x, residual, rows), misfit
+
+
+def _least_squares(x: FloatArray, y: FloatArray, rows: IntArray) -> FloatArray:
+    lengths = np.linalg.norm(x, axis=0).clip(np.finfo(float).tiny)
+    return np.linalg.lstsq(x[rows] / lengths, y[rows])[0] / lengths
