@@ -36,7 +36,7 @@ def test_every_call_refuses_it(call, formula, options, exact):
 
 
 def test_errors_that_mislead_least_squares_do_not_hide_the_exact_rows():
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(0)
     x = np.sort(rng.lognormal(size=40))
     data = pd.DataFrame({"x": x, "y": x + (np.arange(40) >= 30) * (1 + rng.random(40))})
     with pytest.raises(DataError, match=REFUSAL):
