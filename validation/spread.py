@@ -86,6 +86,7 @@ FITS = {
     "logit: select, 16 terms": (_selecting(TALL), ("log evidence", "inclusion")),
     "negative_binomial: lone levels": (LONE, ("means", "log evidence")),
     "groups: Gaussian": (GROUPED["gaussian"], SMOOTH),
+    "groups: Gaussian, 20 columns": (simulated(150, 20, "gaussian", " + (1 | g)"), SMOOTH),
     "groups: logit": (GROUPED["logit"], SMOOTH),
     "groups: poisson slopes": (simulated(150, 5, "poisson", " + (x1 | g)"), SMOOTH),
     "groups: Gaussian, select": (_selecting(GROUPED["gaussian"]), ALL),

@@ -1,6 +1,7 @@
 """Posteriors and evidence of models with group terms, against quadrature and published fits."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from group_truth import gaussian_log_evidence, grouped, logit_log_evidence
 from scipy import special, stats
@@ -27,6 +28,20 @@ def test_gaussian_evidence_says_whether_a_group_term_belongs():
     assert table.loc["y ~ x + w + (1 | g)", "log_ml"] == pytest.approx(
         gaussian_log_evidence(frame, x @ x.T), abs=0.03
     )
+
+
+@pytest.mark.parametrize(("columns", "groups"), [(20, 7), (70, 40)])
+def test_gaussian_evidence_with_many_columns_that_differ_between_the_groups(columns, groups):
+    frame, rng = grouped(groups=groups, size=140 // groups, sd=0.7), np.random.default_rng(1)
+    level = np.unique(frame.g, return_inverse=True)[1]
+    x = rng.normal(size=(len(frame), columns)) + rng.normal(size=(groups, columns))[level]
+    names = [f"c{column}" for column in range(columns)]
+    frame = frame.join(pd.DataFrame(x / 10, frame.index, names))
+    found = fit(f"y ~ {'+'.join(names)} + (1 | g)", frame, **UNIT, prior_aux=bvs.exponential(1))
+    assert found.posterior.stats["n_steps"].mean() < 16
+    x = np.column_stack([np.ones(len(frame)), frame[names] - frame[names].mean()])
+    exact = gaussian_log_evidence(frame, x @ x.T)
+    assert bvs.bridge_sampler(found).log_ml == pytest.approx(exact, abs=0.06)
 
 
 def test_logit_evidence_matches_quadrature_by_group():

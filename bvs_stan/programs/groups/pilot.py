@@ -36,6 +36,8 @@ MOST_JOINT_EFFECTS = 64
 FOLLOWING_WORK, FEW_JOINT, FEW_LEVELS, WORK_FOR_FEW_LEVELS = 3e5, 8, 30, 3e6
 # Under a shrinkage prior, more slopes than this follow their scales one by one.
 MOST_DENSE_SLOPES = 150
+# With more than this in a Gaussian model, factoring their precision costs more than it gains.
+MOST_EXACT_JOINT = 16
 _SETTLED, _SETTLED_SPREAD, _MOST_SPREADS = 1e-2, 0.1, 6
 _NODES, _CHANCES = np.polynomial.hermite_e.hermegauss(7)
 _CHANCES /= _CHANCES.sum()
@@ -101,7 +103,9 @@ class Arrangement:
         last, width = self.rows.groups[-1], self.width
         most = WORK_FOR_FEW_LEVELS if last.count <= FEW_LEVELS else FOLLOWING_WORK
         affordable = width <= FEW_JOINT or width**2 * (last.size + width) <= most
-        return affordable and self.joint + 1 == len(self.rows.groups)
+        # Columns that nearly span the levels must follow, which is cheap if they do it one by one.
+        spanning = last.count <= 2 * width and not self._wants_dense
+        return (affordable or spanning) and self.joint + 1 == len(self.rows.groups)
 
     @property
     def shrinks(self) -> bool:
@@ -112,9 +116,14 @@ class Arrangement:
         """Whether the joint parameters' precision is factored in every gradient."""
         if self.joint > 0 or self.shrinks:
             return self.joint > 0 or self.width <= MOST_DENSE_SLOPES
-        # A single SD does little but stretch fixed axes. A Gaussian model is worth keeping exact.
-        turns = self.rows.groups[-1].width > 1
-        return self.follows and (turns or self.model.family.linear or self.full_precision)
+        return self.follows and self._wants_dense
+
+    @property
+    def _wants_dense(self) -> bool:
+        """A single SD does little but stretch fixed axes. A small Gaussian model is kept exact."""
+        turns = self.joint > 0 or self.shrinks or self.rows.groups[-1].width > 1
+        exact = self.model.family.linear and self.width <= MOST_EXACT_JOINT
+        return turns or exact or self.full_precision
 
     @cached_property
     def prior_basis(self) -> FloatArray:
