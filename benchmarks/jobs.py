@@ -117,7 +117,7 @@ def all_jobs(quick):
     def groups(name, formula, family, coefficients):
         settings = {"formula": formula, "family": family}
         peer = Side("rstanarm", 1, settings | {"iter": size(1000, 100)}, {"iter": 10})
-        sides = [Side("ours", size(5, 1), settings), peer, by_bambi(settings, 1000)]
+        sides = [Side("ours", size(5, 1), settings), peer, by_bambi(settings, 1000, runs=5)]
         measure = GroupEssRate(0, coefficients)
         return Job(f"Groups: {name}", "groups", partial(inputs.grouped, name), measure, 5, sides)
 
