@@ -12,7 +12,6 @@ from bvs_stan import selection
 from bvs_stan.engines import choose_engine, standalone_copy
 from bvs_stan.errors import LimitError, OptionError, UnavailableError
 from bvs_stan.model import Model, Settings, check_model
-from bvs_stan.model.families import LogScale
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs import Target, target_of
 from bvs_stan.programs.exact_rows import refuse_exact_rows
@@ -114,8 +113,7 @@ def check(model: Model, settings: Settings) -> None:
         choose_engine(settings.engine)
     check_model(model)
     if not (model.family.log_concave or model.prior_only):
-        scale = LogScale(model.family, model.priors.auxiliary)
-        refuse_exact_rows(scale, model.observations.without_groups().reduced)
+        refuse_exact_rows(model.log_scale, model.observations.without_groups().reduced)
 
 
 def stan_file(model: Model) -> Path:

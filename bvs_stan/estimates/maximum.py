@@ -81,7 +81,7 @@ def _step(family: Family, data: Reduced, point: FloatArray, expected: bool = Fal
 def _with_auxiliaries(observations: Observations) -> Maximum | None:
     """From the highest posterior mode under the default priors, in that mode's whitening."""
     model = Model(*resolve_priors(observations))
-    (mode, *rivals), scale = find_modes(model), LogScale(model.family, model.priors.auxiliary)
+    (mode, *rivals), scale = find_modes(model), model.log_scale
     width, likelihood = len(mode.mode), _Likelihood(observations.reduced, scale)
     point = np.append(mode.mode, mode.auxiliaries.mode)
     basis = block_diag(mode.basis.vectors, mode.auxiliaries.root)

@@ -8,7 +8,7 @@ import numpy as np
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import UnavailableError
 from bvs_stan.formula import Design
-from bvs_stan.model.families import Family, Reduced
+from bvs_stan.model.families import Family, LogScale, Reduced
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.priors import Priors
 
@@ -52,6 +52,11 @@ class Model:
     @property
     def family(self) -> Family:
         return self.observations.family
+
+    @property
+    def log_scale(self) -> LogScale:
+        """The family's auxiliaries on the log scale, with their priors."""
+        return LogScale(self.family, self.priors.auxiliary)
 
     @property
     def structure(self) -> str:

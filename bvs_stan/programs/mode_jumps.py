@@ -15,7 +15,6 @@ import numpy as np
 from bvs_stan.arrays import FloatArray, accepts
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.blocks import Blocks
-from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe
 from bvs_stan.model.priors.smooth import SmoothPrior
@@ -92,7 +91,7 @@ class _Walkers:
         assert isinstance(model.priors.slopes, Horseshoe)
         self.model, self.prior, self.guide, self.pooled = model, model.priors.slopes, guide, pooled
         self.rng, self.cores = rng, cores
-        self.log_scale = LogScale(model.family, model.priors.auxiliary)
+        self.log_scale = model.log_scale
         count, shear = len(guide.b), self.prior.shear
         theta = shear.from_raw(pooled["theta"], count) if shear else pooled["theta"]
         b, tau = theta[:, -count:] / self.prior.unit, pooled["tau"][:, None]

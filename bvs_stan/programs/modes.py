@@ -15,7 +15,6 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
-from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.programs.exact_rows import ExactRowsError
@@ -77,7 +76,7 @@ def log_posterior_of(model: Model) -> LogPosterior:
     priors = model.priors
     assert isinstance(priors.slopes, Independent | Correlated)
     prior = SmoothPrior(priors.intercept, priors.slopes)
-    return LogPosterior(model.conditioning_data, prior, LogScale(model.family, priors.auxiliary))
+    return LogPosterior(model.conditioning_data, prior, model.log_scale)
 
 
 def _from_the_data(

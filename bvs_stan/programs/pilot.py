@@ -8,7 +8,6 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
-from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.programs.modes import find_modes, log_posterior_of
@@ -79,7 +78,7 @@ class Quadratic:
     def of(cls, model: Model, unit: FloatArray, pilot: Pilot) -> Self:
         data, first = model.conditioning_data, int(model.design.intercept)
         eta = data.offset + data.x @ pilot.theta
-        aux = LogScale(model.family, model.priors.auxiliary).blocks(pilot.auxiliaries.mode)
+        aux = model.log_scale.blocks(pilot.auxiliaries.mode)
         score, weight = model.family.score_and_curvature(data.y, data.weights, eta, aux)
         scale = np.sqrt(np.maximum(weight * pilot.noise**2, 1e-12))
         root = scale[:, None] * data.x[:, first:] * unit

@@ -152,7 +152,7 @@ class Target(ABC):
 
     @property
     def log_scale(self) -> LogScale:
-        return LogScale(self.model.family, self.model.priors.auxiliary)
+        return self.model.log_scale
 
     @property
     def variables(self) -> tuple[str, ...]:

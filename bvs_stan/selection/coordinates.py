@@ -9,7 +9,6 @@ from bvs_stan.arrays import FloatArray, IntArray, blocks
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.kernels.limits import MOST_INCLUDED, TOO_MANY_INCLUDED
 from bvs_stan.model import Model
-from bvs_stan.model.families import LogScale
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.resolved import ExactZero, Ssvs
@@ -109,7 +108,7 @@ class Coordinates:
             coupled = slab.coupling * (weights @ ones**2)
             least = max(FLAT_PRECISION / (1 if scaled else unit**2), 1e-10 * coupled)
             ridge[0] = (least if flat else intercept.scale[0] ** -2) - coupled
-        log_scale = LogScale(model.family, model.priors.auxiliary)
+        log_scale = model.log_scale
         problem = Problem(
             family=model.family,
             columns=columns,

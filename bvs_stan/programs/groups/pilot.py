@@ -284,9 +284,7 @@ class Pilot:
     def _squares(self, effects: FloatArray) -> float:
         """The squared length of these effects under their prior."""
         groups = self.arrangement.rows.groups
-        parts = (effects[at].reshape(one.width, -1) for one, at, _ in placed(groups))
-        pairs = zip(parts, self._precisions, strict=True)
-        return sum(float(np.vdot(own, precision @ own)) for own, precision in pairs)
+        return float(np.square(standardised(groups, effects[None], self.blocks[ROOT])).sum())
 
     def _predictors(self) -> tuple[FloatArray, FloatArray]:
         """The linear predictor by row and node of the spread, and the nodes' chances."""
