@@ -49,11 +49,6 @@ class LassoTarget(ShrinkageTarget):
         return few and self._one_bounded_mode and not self._has_shelf
 
     @property
-    def suits_fixed_paths(self) -> bool:
-        """Classes that part wholly leave the slopes' size to the penalty's long tail."""
-        return super().suits_fixed_paths and not self._saturating_penalty
-
-    @property
     def large_slope(self) -> float:
         noise = self.model.observations.prior_scale[1]
         return noise * math.sqrt(self.prior.rate / self.prior.shape)
@@ -130,17 +125,11 @@ class LassoTarget(ShrinkageTarget):
         left, strength, right = np.linalg.svd(self.quadratic.root, full_matrices=False)
         return right.T, strength**2, self.quadratic.response @ left
 
-    @cached_property
+    @property
     def _saturating_penalty(self) -> float:
         """The penalty below which the slopes grow with their prior: 0 unless the classes part."""
-        data, spread = self.model.conditioning_data, self.model.observations.spread
-        side = self.model.family.open_side(data.y)[data.weights > 0]
-        if not (len(side) and side.all()):
-            return 0.0
-        theta = self.fit_at(1e4).theta
-        if (side * (data.offset + data.x @ theta)[data.weights > 0] <= 0).any():
-            return 0.0
-        return float(np.sum((self.unit * spread) ** 2)) / _SATURATED_VARIANCE
+        variance = float(np.sum((self.unit * self.model.observations.spread) ** 2))
+        return self.sheer * variance / _SATURATED_VARIANCE
 
     @property
     def _least_rss(self) -> float:

@@ -147,6 +147,16 @@ class ShrinkageTarget(Target):
         rows = wall_rows(self.model.family, self.model.conditioning_data, self.pilot.modes[0])
         return bool((rows.sd > _SHARP_WALL).any())
 
+    @cached_property
+    def sheer(self) -> bool:
+        """Classes that part wholly leave the slopes' size to the long tail of the prior's scale."""
+        data = self.model.conditioning_data
+        side = self.model.family.open_side(data.y)[data.weights > 0]
+        if not (len(side) and side.all()):
+            return False
+        eta = data.offset + data.x @ self.fit_at(1e4).theta
+        return bool((side * eta[data.weights > 0] > 0).all())
+
     def stan_log_densities(self, z: FloatArray, cores: int = 1) -> FloatArray:
         return self._split.log_densities(z, cores)
 

@@ -100,6 +100,11 @@ class Target(ABC):
         return False
 
     @property
+    def sheer(self) -> bool:
+        """Whether its walls steepen without limit along a tail, so that no step traces them."""
+        return False
+
+    @property
     def independent_coordinates(self) -> int:
         """How many of the last coordinates of z are known to be all but independent."""
         return 0

@@ -28,14 +28,27 @@ from bvs_stan.sampling.metric import Metric
 from bvs_stan.sampling.metropolis import tuned_step
 from bvs_stan.sampling.runs import planned_run, until_sound
 
-WARMUP, ADAPT_DELTA = 200, 0.88
+
+class _Manner(NamedTuple):
+    """How paths are run. `force` multiplies the cap on forces."""
+
+    adapt_delta: float
+    path_lengths: tuple[float, float]
+    force: float
+    divergence: float
+
+
+# A standard normal forgets its start after a path of length pi / 2, and mirrors it after pi. A
+# divergence is an error in energy above Stan's threshold.
+_USUAL = _Manner(0.88, (1.4, 2.8), force=1.0, divergence=1000.0)
+# Some paths end inside a sheer wall however short their steps are, and are simply refused.
+_SHEER = _Manner(0.75, (2.1, 4.2), force=2.0, divergence=math.inf)
+WARMUP = 200
 # Below this many values in the model matrix, NUTS with its chains on several cores is as quick.
 # A row's kernel costs about as much as 16 of them.
 FEWEST_VALUES, _VALUES_A_KERNEL = 25_000, 16
 # With fewer rows, classes can all but be separated, and NUTS is the quicker.
 FEWEST_ROWS_A_COLUMN = 5
-# A standard normal forgets its start after a path of length pi / 2, and mirrors it after pi.
-PATH_LENGTHS = (1.4, 2.8)
 # Varied steps keep paths from repeating, and the short ones reach where the density is steep.
 STEP_FACTORS = (0.6, 1.4)
 # The warm-up's windows end at these shares of it. Those in the middle renew the metric.
@@ -44,8 +57,6 @@ _FEWEST_WINDOW_DRAWS = 40
 _MOST_STEPS, _MOST_WARMUP_STEPS = 256, 32
 # A step is an angle, and must stay well short of half a turn.
 _LONGEST_STEP = 1.2
-# Stan's threshold for the error in energy.
-_DIVERGENCE = 1000.0
 # A path that diverges at a shorter step than this has met a wall, which no step would mend.
 _WALL_STEP = 0.1
 
@@ -62,16 +73,18 @@ def hamiltonian(target: Target, settings: Settings) -> Posterior:
             "horseshoe. Its posterior must have one mode and no heavy tail, and its columns must "
             "not be many times its rows. Use algorithm='nuts'."
         )
-    run = replace(planned_run(settings, WARMUP, ADAPT_DELTA), metric="dense")
+    run = replace(planned_run(settings, WARMUP, _manner(target).adapt_delta), metric="dense")
     return until_sound(partial(_sample, target.for_fixed_paths(), settings), run, settings)
 
 
 def hamiltonian_if_it_fits(target: Target, settings: Settings) -> Posterior | None:
     """Draws that NUTS would not better, or None."""
     rows, columns = target.model.conditioning_data.x.shape
-    if not (rows >= FEWEST_ROWS_A_COLUMN * columns and target.suits_fixed_paths):
+    # Rows that repeat each other make a sheer wall the steeper.
+    counted = target.model.observations.count if target.sheer else rows
+    if not (counted >= FEWEST_ROWS_A_COLUMN * columns and target.suits_fixed_paths):
         return None
-    if not (rows * (columns + _VALUES_A_KERNEL) >= FEWEST_VALUES or target.walled):
+    if not (rows * (columns + _VALUES_A_KERNEL) >= FEWEST_VALUES or target.walled or target.sheer):
         return None
     try:
         posterior = hamiltonian(target, settings)
@@ -80,6 +93,10 @@ def hamiltonian_if_it_fits(target: Target, settings: Settings) -> Posterior | No
     # A short run that the user asked for would fail under NUTS too.
     failed = posterior.problems if settings.open_ended else posterior.stats["diverging"].any()
     return None if failed else posterior
+
+
+def _manner(target: Target) -> _Manner:
+    return _SHEER if target.sheer else _USUAL
 
 
 class _State(NamedTuple):
@@ -104,8 +121,8 @@ class _Kernel:
 
     def move(self, state: _State, rng: np.random.Generator) -> tuple[_State, dict[str, np.ndarray]]:
         """One iteration of every chain, and its record under ArviZ's names."""
-        chains = len(state.z)
-        count = min(math.ceil(rng.uniform(*PATH_LENGTHS) / self.step_size), self.most_steps)
+        chains, manner = len(state.z), _manner(self.target)
+        count = min(math.ceil(rng.uniform(*manner.path_lengths) / self.step_size), self.most_steps)
         step = self.step_size * rng.uniform(*STEP_FACTORS, (chains, 1))
         momentum = rng.standard_normal(state.z.shape)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -121,7 +138,7 @@ class _Kernel:
             "acceptance_rate": np.exp(-np.maximum(error, 0)),
             "step_size": step[:, 0],
             "n_steps": np.full(chains, count),
-            "diverging": error > _DIVERGENCE,
+            "diverging": error > manner.divergence,
             "energy": np.where(accept, after, before),
         }
 
@@ -156,7 +173,7 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     rng = settings.rng("hamiltonian")
     z = target.starts(rng, run.chains)
     state = _State.at(target, z)
-    cap = _cap(math.sqrt(z.shape[1]))
+    cap = _cap(target, math.sqrt(z.shape[1]))
     kernel = _Kernel(target, Metric.unit(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
     kept, records = [], []
     with progress_bar(run.warmup + run.draws, run.label, run.progress) as bar:
@@ -200,10 +217,10 @@ def _warm_up(
             renew = number > 1 and len(draws) >= _FEWEST_WINDOW_DRAWS
             metric = Metric.of(draws, gradients) if renew else kernel.metric
             usual = float(np.median(np.linalg.norm(metric.stretch(gradients), axis=1)))
-            kernel = replace(kernel, metric=metric, most_force=_cap(usual))
+            kernel = replace(kernel, metric=metric, most_force=_cap(kernel.target, usual))
     return replace(kernel, most_steps=_MOST_STEPS), state
 
 
-def _cap(usual_force: float) -> float:
+def _cap(target: Target, usual_force: float) -> float:
     """A size that few forces reach. A standard normal's usual one is the dimension's root."""
-    return 1.25 * usual_force + 3
+    return _manner(target).force * (1.25 * usual_force + 3)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 from scipy.special import softmax
 from truth import FAMILIES, assert_within_errors, logit_grid, regression
 
@@ -83,36 +83,61 @@ def test_auto_gives_it_large_skewed_data_and_agrees_with_nuts():
     assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
 
 
-def lasso_draws(prior, rng, count):
-    return rng.laplace(0, (2 * rng.gamma(prior.shape, 1 / prior.rate, count)) ** -0.5)
+def lasso_draws(prior, rng, count, slopes):
+    penalty = rng.gamma(prior.shape, 1 / prior.rate, count)
+    return rng.laplace(0, (2 * penalty) ** -0.5, (slopes, count))
 
 
-def horseshoe_draws(prior, rng, count):
-    scale = prior.global_scale * rng.standard_cauchy(count) * rng.standard_cauchy(count)
+def horseshoe_draws(prior, rng, count, slopes):
+    scale = prior.global_scale * rng.standard_cauchy(count) * rng.standard_cauchy((slopes, count))
     slab_precision = rng.chisquare(prior.slab_df, count) / prior.slab_df / prior.slab_scale**2
     return rng.normal(0, (scale**-2 + slab_precision) ** -0.5)
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
-@pytest.mark.parametrize(
+each_shrinkage_prior = pytest.mark.parametrize(
     ("prior", "prior_draws"),
     [
         (bvs.lasso(autoscale=False), lasso_draws),
         (bvs.horseshoe(autoscale=False), horseshoe_draws),
     ],
 )
+
+
+def assert_quantiles(fit, name, prior_draws, likelihood):
+    order = np.argsort(prior_draws)
+    below = likelihood[order].cumsum() / likelihood.sum()
+    ess = fit.summary().loc[name, ["ess_bulk", "ess_tail"]].min()
+    assert not fit.problems
+    for share in (0.01, 0.1, 0.5, 0.9, 0.99):
+        end = prior_draws[order[np.searchsorted(below, share)]]
+        error = np.sqrt(share * (1 - share) / ess)
+        assert (fit.draws()[name] < end).mean() == pytest.approx(share, abs=4 * error)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+@each_shrinkage_prior
 def test_shrinkage_leaves_a_level_without_events_its_long_tail(prior, prior_draws):
     data = pd.DataFrame({"x": np.repeat([0.0, 1], [96, 4]), "y": np.repeat([1, 0], [48, 52])})
     fit = bvs.stan_glm("y ~ x - 1", data, prior=prior, seed=1, algorithm="hmc")
-    slopes = np.sort(prior_draws(fit.model.priors.slopes, np.random.default_rng(0), 10**6))
-    mass = stats.logistic.cdf(-slopes) ** 4
-    ess = fit.summary().loc["x", ["ess_bulk", "ess_tail"]].min()
-    assert not fit.problems
-    for share in (0.01, 0.1, 0.5, 0.9, 0.99):
-        end = slopes[np.searchsorted(mass.cumsum(), share * mass.sum())]
-        error = np.sqrt(share * (1 - share) / ess)
-        assert (fit.draws()["x"] < end).mean() == pytest.approx(share, abs=4 * error)
+    (slopes,) = prior_draws(fit.model.priors.slopes, np.random.default_rng(0), 10**6, 1)
+    assert_quantiles(fit, "x", slopes, stats.logistic.cdf(-slopes) ** 4)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+@each_shrinkage_prior
+def test_shrinkage_of_classes_that_part_wholly_has_the_tails_of_its_prior(prior, prior_draws):
+    rng = np.random.default_rng(0)
+    x = np.tile(rng.normal(0, 6, (12, 2)), (5, 1))
+    side = np.sign(x @ [1, 0.5])
+    data = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": (side > 0) * 1})
+    fit = bvs.stan_glm("y ~ a + b - 1", data, prior=prior, seed=1)
+    assert fit.posterior.algorithm == "hmc"
+    slopes = prior_draws(fit.model.priors.slopes, rng, 2 * 10**6, 2)
+    likelihood = special.expit((side[:, None] * x)[:12] @ slopes).prod(axis=0) ** 5
+    for name, draws in zip("ab", slopes, strict=True):
+        assert_quantiles(fit, name, draws, likelihood)
 
 
 @pytest.mark.slow
@@ -156,7 +181,6 @@ def test_a_short_run_is_thinned_as_asked_and_says_that_it_is_short(warmup):
     [
         (regression("gaussian"), None),
         (regression("gaussian"), bvs.horseshoe()),
-        (pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}), bvs.lasso()),
         (pd.DataFrame({"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}), bvs.cauchy()),
     ],
 )
