@@ -184,6 +184,8 @@ def _other_cases(likelihood):
         "ssvs; enumeration": (raw, SHORT),
         "ssvs; search": (raw, GIBBS),
     }
+    if likelihood in ("negative_binomial", "student_t"):
+        priors["lasso; HMC"] = lasso, HMC
     return {
         f"{likelihood}: {name}": case(layout, slopes, sampler, sigma, likelihood=likelihood)
         for name, (slopes, sampler) in priors.items()

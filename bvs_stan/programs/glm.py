@@ -15,7 +15,7 @@ from bvs_stan.programs.many_points import ManyPoints
 from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
 from bvs_stan.programs.shared_data import common_data, slope_data
 from bvs_stan.programs.target import Target, once_per_model
-from bvs_stan.programs.walls import Walls
+from bvs_stan.programs.walls import Walls, wall_rows
 from bvs_stan.programs.whitening import Whitening
 
 
@@ -28,10 +28,16 @@ class GlmTarget(Target):
 
     @property
     def walled(self) -> bool:
-        return self._walls is not None
+        data = self.model.conditioning_data
+        return len(wall_rows(self.model.family, data, self.modes[0]).sd) > 0
 
     def for_fixed_paths(self) -> Target:
-        return self if self._walls is None else _Warped(self.model, self._walls)
+        """Beside an auxiliary, a wall moves, and a warp that stays put does harm."""
+        if not (self._affine and self.walled):
+            return self
+        data = self.model.conditioning_data
+        walls = Walls.of(self.model.family, data, self.modes[0], self.log_densities)
+        return _Warped(self.model, walls)
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -54,7 +60,7 @@ class GlmTarget(Target):
         model = self.model
         bounded = model.examinable and not model.separated
         light_tailed = bounded or self._prior.log_concave
-        return self._affine and len(self.modes) == 1 and light_tailed
+        return super().suits_fixed_paths and self.modes[0].basis.dense and light_tailed
 
     @property
     def intercept_axis(self) -> FloatArray | None:
@@ -141,6 +147,11 @@ class GlmTarget(Target):
             from_prior = at.basis.along(self._prior.gradients(at.unwhiten(z)[0]))
         return from_prior + self._likelihood.gradients(z)
 
+    def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
+        if not self._affine:
+            return super().log_densities_and_gradients(z)
+        return self.log_densities(z), self.gradients(z)
+
     def leading_gradients(self, z: FloatArray, count: int) -> FloatArray:
         at = self.modes[0]
         if self._affine or not at.basis.dense:
@@ -165,11 +176,6 @@ class GlmTarget(Target):
     def _affine(self) -> bool:
         """Whether z is no more than the coefficients: the mode plus the basis times z."""
         return self.modes[0].basis.dense and not self.model.family.auxiliaries
-
-    @cached_property
-    def _walls(self) -> Walls | None:
-        data = self.model.conditioning_data
-        return Walls.of(self.model.family, data, self.modes[0], self.log_densities)
 
     @cached_property
     def _without_data(self) -> Density:

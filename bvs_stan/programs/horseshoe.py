@@ -48,15 +48,6 @@ class HorseshoeTarget(ShrinkageTarget):
         return cheap_beside_likelihood or bool(ridge.max() > _LONGEST_RIDGE)
 
     @property
-    def suits_fixed_paths(self) -> bool:
-        """Even on Stan's own gradients, HMC needs under a third as many as NUTS does.
-
-        A Gaussian model has too few rows left for that to outweigh NUTS's use of several cores.
-        """
-        one_mode = len(self.modes) == 1 and not self.cautions
-        return one_mode and self.pilot.modes[0].basis.dense and not self.model.family.linear
-
-    @property
     def large_slope(self) -> float:
         return self.prior.slab_scale
 

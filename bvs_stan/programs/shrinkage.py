@@ -140,7 +140,7 @@ class ShrinkageTarget(Target):
 
     @property
     def suits_fixed_paths(self) -> bool:
-        return self._split.has_gradients and len(self.modes) == 1
+        return super().suits_fixed_paths and self.pilot.modes[0].basis.dense
 
     @property
     def walled(self) -> bool:
@@ -166,7 +166,7 @@ class ShrinkageTarget(Target):
     def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         if self._split.has_gradients:
             return self._split.log_densities_and_gradients(z)
-        return self.density.log_density_gradients(z)
+        return super().log_densities_and_gradients(z)
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
         _, theta, scales, aux = self._split.parameters(z)

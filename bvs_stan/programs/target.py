@@ -91,8 +91,11 @@ class Target(ABC):
 
     @property
     def suits_fixed_paths(self) -> bool:
-        """Whether gradients are cheaper in batches, and one length of path suits all of z."""
-        return False
+        """Whether one length of path suits all of z, so that HMC needs fewer gradients than NUTS.
+
+        A Gaussian model has too few rows left for that to outweigh NUTS's use of several cores.
+        """
+        return not (self.model.family.linear or self.cautions)
 
     @property
     def walled(self) -> bool:
@@ -142,10 +145,10 @@ class Target(ABC):
 
     def gradients(self, z: FloatArray) -> FloatArray:
         """Its gradient at each."""
-        return np.array([self.density.log_density_gradient(point)[1] for point in z])
+        return self.density.log_density_gradients(z)[1]
 
     def log_densities_and_gradients(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self.log_densities(z), self.gradients(z)
+        return self.density.log_density_gradients(z)
 
     def leading_gradients(self, z: FloatArray, count: int) -> FloatArray:
         """Only so many of its first coordinates, by the quickest way for dozens of points."""

@@ -72,15 +72,15 @@ class Walls:
         data: Reduced,
         at: Whitening,
         log_densities: Callable[[FloatArray], FloatArray],
-    ) -> Self | None:
-        """Those of a posterior that `at` whitens, or None if it has none."""
+    ) -> Self:
+        """Those of a posterior that `at` whitens, which has at least one."""
         axes, shapes = np.zeros((0, len(at.mode))), []
         for normal, clearance, sd in zip(*wall_rows(family, data, at), strict=True):
             if np.linalg.norm(shared := axes @ normal) < _MOST_COSINE and len(axes) < _MOST_WALLS:
                 axis = (normal - shared @ axes) / np.sqrt(1 - shared @ shared)
                 axes = np.vstack([axes, axis])
                 shapes.append(_shape(log_densities, axis, clearance, sd))
-        return cls(axes, *np.transpose(shapes)) if shapes else None
+        return cls(axes, *np.transpose(shapes))
 
     def unwarp(self, points: FloatArray) -> Unwarped:
         t = points @ self.axes.T

@@ -69,9 +69,9 @@ def hamiltonian(target: Target, settings: Settings) -> Posterior:
     """Sample. Options that the user left open are tightened until the diagnostics pass."""
     if not target.suits_fixed_paths:
         raise OptionError(
-            "algorithm='hmc' is for a binomial or Poisson model, or any but a Gaussian under the "
-            "horseshoe. Its posterior must have one mode and no heavy tail, and its columns must "
-            "not be many times its rows. Use algorithm='nuts'."
+            "algorithm='hmc' is for a model that is not Gaussian. Its posterior must have one mode "
+            "and no heavy tail, and its columns must not be many times its rows. Use "
+            "algorithm='nuts'."
         )
     run = replace(planned_run(settings, WARMUP, _manner(target).adapt_delta), metric="dense")
     return until_sound(partial(_sample, target.for_fixed_paths(), settings), run, settings)

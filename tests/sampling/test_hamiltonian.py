@@ -83,6 +83,23 @@ def test_auto_gives_it_large_skewed_data_and_agrees_with_nuts():
     assert (abs(ours["mean"] - theirs["mean"]) < 4 * np.hypot(ours["mcse"], theirs["mcse"])).all()
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+def test_auto_gives_it_a_negative_binomial_level_of_zeros_and_matches_quadrature():
+    counts = np.random.default_rng(0).negative_binomial(2, 0.3, 40)
+    data = pd.DataFrame({"g": np.repeat(["a", "b"], [40, 12]), "y": np.r_[counts, [0] * 12]})
+    priors = {"prior": bvs.normal(0, 20), "prior_aux": bvs.exponential(1, autoscale=False)}
+    fit = bvs.stan_glm("y ~ 0 + g", data, family="negative_binomial", seed=1, **priors)
+    assert fit.posterior.algorithm == "hmc" and not fit.problems
+    slope, phi = np.linspace(-110, 5, 4601)[:, None], np.linspace(0.01, 15, 300)
+    success, prior = phi / (phi + np.exp(slope)), stats.norm.pdf(slope, 0, 20)
+    a = prior * np.exp(sum(stats.nbinom.logpmf(count, phi, success) for count in counts))
+    b = prior * success ** (12 * phi)
+    weight = np.exp(-phi) * a.sum(axis=0) * b.sum(axis=0)
+    given_phi = [*(slope[:, 0] @ level / level.sum(axis=0) for level in (a, b)), phi]
+    assert_within_errors(fit.summary(), given_phi @ weight / weight.sum())
+
+
 def lasso_draws(prior, rng, count, slopes):
     penalty = rng.gamma(prior.shape, 1 / prior.rate, count)
     return rng.laplace(0, (2 * penalty) ** -0.5, (slopes, count))
@@ -154,10 +171,13 @@ def test_auto_gives_it_shrinkage_of_many_levels_and_agrees_with_nuts(prior):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("family", ["negative_binomial", "student_t"])
-def test_auto_gives_it_a_horseshoe_with_auxiliaries_and_agrees_with_nuts(family):
-    data, options = regression(family, 1300, 4), {"family": family, "prior": bvs.horseshoe()}
+@pytest.mark.parametrize(
+    ("prior", "algorithm"), [(None, "hmc"), (bvs.lasso(), "hmc"), (bvs.horseshoe(), "auto")]
+)
+def test_with_auxiliaries_it_agrees_with_nuts(family, prior, algorithm):
+    data, options = regression(family, 1300, 4), {"family": family, "prior": prior}
     fit, other = (
-        bvs.stan_glm("y ~ .", data, seed=1, algorithm=a, **options) for a in ("auto", "nuts")
+        bvs.stan_glm("y ~ .", data, seed=1, algorithm=a, **options) for a in (algorithm, "nuts")
     )
     assert fit.posterior.algorithm == "hmc"
     ours, theirs = fit.summary(), other.summary()
