@@ -1,7 +1,7 @@
 """The jobs: their data, goals and sides, and how long each side runs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import inputs
@@ -121,10 +121,16 @@ def all_jobs(quick):
         measure = GroupEssRate(0, coefficients)
         return Job(f"Groups: {name}", "groups", partial(inputs.grouped, name), measure, 5, sides)
 
+    def with_build(job):
+        ours, *_, bambi = job.sides
+        bambi = replace(bambi, runs=size(3, 1), settings=bambi.settings | {"build": True})
+        return replace(job, title=f"{job.title}, with bambi's build", goal=10, sides=[ours, bambi])
+
     def memory(title, call, data):
         return Job(title, call, data, Memory(), 2000, [Side("ours", 1, warm_up=None)])
 
     crossed, intercepts = {"formula": "y ~ x1 + (1 | g) + (1 | h)"}, {"formula": "y ~ x1 + (1 | g)"}
+    sleepstudy = groups("sleepstudy", "y ~ x1 + (x1 | g)", "gaussian", 2)
     replications = {"replications": size(20, 2)}
     return {
         "lesson": lesson("The whole lesson", "lesson", Time(0.3), 10),
@@ -145,6 +151,8 @@ def all_jobs(quick):
         ),
         "poisson-roaches": roaches("poisson"),
         "negative-binomial-roaches": roaches("negative_binomial"),
+        "poisson-roaches-build": with_build(roaches("poisson")),
+        "negative-binomial-roaches-build": with_build(roaches("negative_binomial")),
         "poisson-20000": large("poisson", "log"),
         "negative-binomial-20000": large("negative_binomial", "log"),
         "probit-20000": large("binomial", "probit"),
@@ -191,7 +199,8 @@ def all_jobs(quick):
         "project-diabetes": projection("diabetes", inputs.diabetes, "gaussian", 10),
         "project-pima": projection("Pima", inputs.pima, "binomial", 2),
         "groups-exam": groups("exam", "y ~ x1 + x2 + (1 | g)", "gaussian", 3),
-        "groups-sleepstudy": groups("sleepstudy", "y ~ x1 + (x1 | g)", "gaussian", 2),
+        "groups-sleepstudy": sleepstudy,
+        "groups-sleepstudy-build": with_build(sleepstudy),
         "groups-cbpp": groups("cbpp", "cbind(y, m - y) ~ x1 + x2 + x3 + (1 | g)", "binomial", 4),
         "groups-contraception": groups(
             "contraception", "y ~ x1 + x2 + x3 + x4 + (1 | g)", "binomial", 5

@@ -1,4 +1,4 @@
-"""bambi's model, sampled by nutpie. bambi's own `fit` would compile it again on every call."""
+"""bambi's model, sampled by nutpie. With `build`, every call builds it, as bambi's `fit` does."""
 
 import bambi
 import numpy as np
@@ -11,6 +11,8 @@ _compiled = []
 
 def _sample(data, seed, formula, lengths, **options):
     """Every parameter's draws by chain, the coefficients first."""
+    if lengths.pop("build", False):
+        _compiled.clear()
     terms = [name for name in data.columns if name.startswith("x")]
     if not _compiled:
         formula = formula.replace(".", " + ".join(terms)).replace("cbind(y, m - y)", "p(y, m)")
