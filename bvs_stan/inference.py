@@ -43,7 +43,8 @@ def on_program(
 
 
 NUTS = on_program(nuts, with_nuts_options=True)
-QUICKEST = [on_program(independence_if_it_fits), on_program(hamiltonian_if_it_fits), NUTS]
+INDEPENDENCE_IF_IT_FITS = on_program(independence_if_it_fits)
+QUICKEST = [INDEPENDENCE_IF_IT_FITS, on_program(hamiltonian_if_it_fits), NUTS]
 ANY_PROGRAM = {
     "nuts": [NUTS],
     "independence": [on_program(independence)],
@@ -68,7 +69,10 @@ METHODS: dict[str, dict[str, list[Method]]] = {
         "gibbs": [Method(horseshoe_gibbs)],
         **ANY_PROGRAM,
     },
-    "groups": {"auto": [NUTS], "nuts": [NUTS]},
+    "groups": {
+        "auto": [INDEPENDENCE_IF_IT_FITS, NUTS],
+        **{name: ANY_PROGRAM[name] for name in ("nuts", "independence")},
+    },
     "groups_select": {"auto": [Method(selection.with_group_terms, with_nuts_options=True)]},
     "ssvs": SELECTING,
     "select": SELECTING,

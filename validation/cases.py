@@ -193,9 +193,9 @@ def _other_cases(likelihood):
 
 
 def _group_cases():
-    def varying(rows, terms, slopes_vary, slopes, sigma=None, likelihood=None):
+    def varying(rows, terms, slopes_vary, slopes, sigma=None, likelihood=None, sampler=SHORT):
         layout = group_worlds.grouped(rows, terms)
-        plain = case(layout, slopes, SHORT, sigma, likelihood=likelihood)
+        plain = case(layout, slopes, sampler, sigma, likelihood=likelihood)
         priors = {"prior_sd": bvs.normal(0, group_worlds.SD.args[1])}
         priors |= {"prior_cor": bvs.lkj(group_worlds.ETA)} if any(slopes_vary.values()) else {}
         world = group_worlds.GroupWorld(**vars(plain.world), slopes_vary=slopes_vary)
@@ -207,6 +207,8 @@ def _group_cases():
     return {
         "Gaussian intercepts; lasso": varying(18, *intercepts, lasso, "exponential"),
         "Gaussian slopes, crossed": varying(24, *both, SLOPES["t"], "normal"),
+        "Gaussian intercepts; auto": varying(60, *intercepts, SLOPES["t"], "normal", sampler={}),
+        "logit intercepts; auto": varying(120, *intercepts, SLOPES["normal"], sampler={}),
         "logit slopes": varying(40, *slopes, SLOPES["normal"]),
         "logit intercepts; select": varying(40, *intercepts, selecting(0, (2, 2), False)),
         "poisson slopes, crossed": varying(24, *both, SLOPES["normal"], likelihood="poisson"),

@@ -85,9 +85,11 @@ class Density:
             values[place] = value
         return values, gradients
 
-    def constrain(self, points: ArrayLike, variables: Sequence[str]) -> dict[str, FloatArray]:
+    def constrain(
+        self, points: ArrayLike, variables: Sequence[str], seed: int = 0
+    ) -> dict[str, FloatArray]:
         """Parameters, transformed parameters or generated quantities, as (point, *shape)."""
-        rows, rng = self._rows(points), self.model.new_rng(seed=0)
+        rows, rng = self._rows(points), self.model.new_rng(seed)
         columns = self.model.param_names(include_tp=True, include_gq=True)
         values = np.empty((len(rows), len(columns)))
         try:

@@ -1,5 +1,6 @@
 """A model as its Stan program sees it."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -45,6 +46,8 @@ class Target(ABC):
     name: ClassVar[str]
     extras: ClassVar[tuple[str, ...]] = ()
     adapt_delta: ClassVar[float] = 0.8
+    # A proposal need not follow a tail once that holds less than this much of the posterior.
+    spent_tail: ClassVar[float] = 2e-5
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -63,6 +66,11 @@ class Target(ABC):
     @abstractmethod
     def data(self) -> dict[str, Any]:
         """The program's data block."""
+
+    @property
+    def width(self) -> int:
+        """How many coefficients and group effects z holds."""
+        return len(self.model.observations.labels)
 
     @property
     def near_normal(self) -> bool:
@@ -183,8 +191,14 @@ class Target(ABC):
         return posterior
 
     def variables_at(self, z: FloatArray) -> dict[str, FloatArray]:
-        """The program's `variables` at each row of z."""
-        return self.density.constrain(z, self.variables)
+        """The program's `variables` at each row of z. Those that it draws are seeded by z."""
+        return self.density.constrain(z, self.variables, seed=zlib.crc32(z.tobytes()))
+
+    def watched(self, z: FloatArray) -> FloatArray:
+        """At each row of z, the parameters whose tails a proposal could miss."""
+        values = self.variables_at(z)
+        # Coefficients that are exactly normal, given sigma, have no tail to miss.
+        return values["aux"] if self.standard_normal else np.column_stack([*values.values()])
 
     def posterior_at(self, z: FloatArray, **details: Any) -> Posterior:
         """The posterior, from draws of z shaped (chain, draw, coordinate)."""

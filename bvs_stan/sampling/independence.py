@@ -41,7 +41,8 @@ def independence(target: Target, settings: Settings) -> Posterior:
             f"algorithm='independence' holds every proposal, and these pass the limit of "
             f"{MOST_PROPOSED_VALUES:,} values. Lower iter, or use algorithm='nuts'."
         )
-    posterior = _sample(target, settings, insist=True)
+    hopeless = target.independent_coordinates > MOST_DIMENSIONS
+    posterior = None if hopeless else _sample(target, settings, insist=True)
     if posterior is None:
         raise OptionError(
             "algorithm='independence' needs a posterior that is near a normal, and this one is "
@@ -52,19 +53,17 @@ def independence(target: Target, settings: Settings) -> Posterior:
 
 def independence_if_it_fits(target: Target, settings: Settings) -> Posterior | None:
     """Draws that pass every check, or None."""
-    width = len(target.model.observations.labels)
-    if target.model.family.linear:
-        suited = width > FEWEST_LINEAR_DIMENSIONS and target.standard_normal
+    if target.model.family.linear and not target.model.observations.groups:
+        suited = target.width > FEWEST_LINEAR_DIMENSIONS and target.standard_normal
     else:
-        suited = width <= MOST_DIMENSIONS and target.suits_independent_draws
+        suited = target.width <= MOST_DIMENSIONS and target.suits_independent_draws
     if not suited or _too_long(target, settings):
         return None
     return _sample(target, settings, insist=False)
 
 
 def _too_long(target: Target, settings: Settings, runs: int = 1) -> bool:
-    width = len(target.model.observations.labels) + 1
-    return runs * settings.chains * settings.draws * width > MOST_PROPOSED_VALUES
+    return runs * settings.chains * settings.draws * (target.width + 1) > MOST_PROPOSED_VALUES
 
 
 @np.errstate(all="ignore")  # a point that overflows has no weight, and is never accepted

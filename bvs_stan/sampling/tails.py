@@ -25,8 +25,8 @@ _SETTLED_SD = 0.15
 _RIDGES, _PACE, _LONGEST_STEP = 4, 0.5, 2.0
 # Where the arch moves a far point by more SDs than this, it is tried with these shares undone.
 _HARMLESS_LIFT, _SHARES_UNDONE = 1.0, (0, 0.2, 0.4, 0.7, 1)
-# Tails are given outposts at these SDs, until they hold less than this much of the posterior.
-_OUTPOST_SDS, _SPENT_TAIL = (TAIL_SDS, 7.5, 10.0, 12.5), 2e-5
+# Tails are given outposts at these SDs, until they are spent.
+_OUTPOST_SDS = TAIL_SDS, 7.5, 10.0, 12.5
 # An outpost makes this many times the draws that its tail is due, and all of them at most so many.
 _GENEROSITY, _MOST_OUTPOST_SHARE = 5.0, 0.15
 
@@ -63,14 +63,15 @@ def with_tails_that_reach(
     far = look(directions, TAIL_SDS)
     if not far.missed_by(proposal).any():
         return proposal, True
+    with_outposts = partial(_with_outposts, proposal, far, look, target.spent_tail)
     if not target.model.family.auxiliaries:
-        return _with_outposts(proposal, far, look)
+        return with_outposts()
     # An auxiliary's tail can be a wide shelf, which only a heavier t covers, unless it is settled.
     for df in np.geomspace(proposal.df, 2 + proposal.df / 10, _TAILS_TRIED)[1:]:
         heavier = replace(proposal, df=float(df))
         if not far.missed_by(heavier).any():
             return heavier, True
-    return _with_outposts(proposal, far, look) if _settled(target, pilot) else (heavier, False)
+    return with_outposts() if _settled(target, pilot) else (heavier, False)
 
 
 def _settled(target: Target, pilot: Weighed) -> bool:
@@ -80,7 +81,10 @@ def _settled(target: Target, pilot: Weighed) -> bool:
 
 
 def _with_outposts(
-    proposal: Proposal, far: _FarPoints, look: Callable[[FloatArray, float], _FarPoints]
+    proposal: Proposal,
+    far: _FarPoints,
+    look: Callable[[FloatArray, float], _FarPoints],
+    spent: float,
 ) -> tuple[Proposal, bool]:
     """Follow the tails outward, and put a copy of the t just inside each point that is missed."""
     centres, shares = [], []
@@ -93,16 +97,14 @@ def _with_outposts(
         outposts = Outposts(np.vstack(centres), np.concatenate(shares))
         if not outposts.shares.sum() < _MOST_OUTPOST_SHARE:
             break
-        if due.sum() < _SPENT_TAIL and sds > TAIL_SDS:
+        if due.sum() < spent and sds > TAIL_SDS:
             return replace(proposal, outposts=outposts), True
     return proposal, False
 
 
 def _parameter_directions(target: Target, proposal: Proposal) -> FloatArray:
     """Those in which each parameter rises and falls fastest."""
-    near = target.variables_at(np.vstack([proposal.mean, proposal.mean + proposal.root.T]))
-    # Coefficients that are exactly normal, given sigma, have no tail to miss.
-    values = near["aux"] if target.standard_normal else np.column_stack([*near.values()])
+    values = target.watched(np.vstack([proposal.mean, proposal.mean + proposal.root.T]))
     directions = (values[1:] - values[0]).T
     return _unit(np.vstack([directions, -directions]))
 

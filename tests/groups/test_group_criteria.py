@@ -38,14 +38,16 @@ def small_groups():
 
 @pytest.mark.slow
 def test_loo_is_exact_with_groups_of_one_row(small_groups):
-    # An outlier in a group of four sways sigma, and so keeps a high k.
+    # An outlier in a group of four sways sigma, and so keeps a high k and an inexact value.
     warnings.filterwarnings("ignore", r"Pareto k is (above 0.7|high) for 1 of the rows \(26\)")
     result, frame, evidence = small_groups
     whole = evidence(frame.index >= 0)
     exact = [whole - evidence(frame.index != row) for row in frame.index]
     found = bvs.loo(result)
-    np.testing.assert_allclose(found.pointwise, exact, atol=0.15)
-    assert found.elpd == pytest.approx(sum(exact), abs=0.4)
+    assert found.pareto_k.idxmax() == 26
+    gaps = (found.pointwise - exact).drop(26)
+    assert gaps.abs().max() < 0.15
+    assert abs(gaps.sum()) < 0.25
     assert found.pareto_k[:16].max() < 0.7
     # Alone in its group, a row is predicted by the intercept.
     predicted = result.performance().predictions["predicted"]

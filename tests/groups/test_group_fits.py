@@ -31,14 +31,16 @@ def test_gaussian_evidence_says_whether_a_group_term_belongs():
 
 
 @pytest.mark.parametrize(("columns", "groups"), [(20, 7), (70, 40)])
-def test_gaussian_evidence_with_many_columns_that_differ_between_the_groups(columns, groups):
+@pytest.mark.parametrize("algorithm", ["auto", "nuts"])
+def test_gaussian_evidence_with_many_columns_that_vary_by_group(columns, groups, algorithm):
     frame, rng = grouped(groups=groups, size=140 // groups, sd=0.7), np.random.default_rng(1)
     level = np.unique(frame.g, return_inverse=True)[1]
     x = rng.normal(size=(len(frame), columns)) + rng.normal(size=(groups, columns))[level]
     names = [f"c{column}" for column in range(columns)]
     frame = frame.join(pd.DataFrame(x / 10, frame.index, names))
-    found = fit(f"y ~ {'+'.join(names)} + (1 | g)", frame, **UNIT, prior_aux=bvs.exponential(1))
-    assert found.posterior.stats["n_steps"].mean() < 16
+    options = UNIT | {"prior_aux": bvs.exponential(1), "algorithm": algorithm}
+    found = fit(f"y ~ {'+'.join(names)} + (1 | g)", frame, **options)
+    assert np.mean(found.posterior.stats.get("n_steps", 1)) < 16
     x = np.column_stack([np.ones(len(frame)), frame[names] - frame[names].mean()])
     exact = gaussian_log_evidence(frame, x @ x.T)
     assert bvs.bridge_sampler(found).log_ml == pytest.approx(exact, abs=0.06)
@@ -131,16 +133,17 @@ def test_fits_agree_with_rstanarm(outside_data, name, formula, coefficients, var
         ("binomial", "(1 | g) + (1 | h)", {"groups": 10, "size": 12, "sd": 0}),
     ],
 )
-def test_awkward_groups_need_no_tuning(family, terms, shape):
-    result = fit(f"y ~ x + {terms}", grouped(family, **shape))
+@pytest.mark.parametrize("algorithm", ["auto", "nuts"])
+def test_awkward_groups_need_no_tuning(family, terms, shape, algorithm):
+    result = fit(f"y ~ x + {terms}", grouped(family, **shape), algorithm=algorithm)
     assert not result.problems
-    assert result.posterior.stats["n_steps"].mean() < 32
+    assert np.mean(result.posterior.stats.get("n_steps", 1)) < 32
 
 
 def test_a_varying_slope_depends_on_neither_units_nor_origin():
     frame = grouped(slope_sd=0.7, size=8)
     moved = frame.assign(x=2000 + frame.x / 50, y=1e6 + 30 * frame.y)
-    one, other = (fit("y ~ x + (x | g)", data) for data in (frame, moved))
+    one, other = (fit("y ~ x + (x | g)", data, iter=10_000) for data in (frame, moved))
     np.testing.assert_allclose((other.fitted() - 1e6) / 30, one.fitted(), atol=0.03)
     ratio = other.draws()["sd(x | g)"].mean() / one.draws()["sd(x | g)"].mean()
     assert ratio == pytest.approx(1500, rel=0.04)

@@ -51,6 +51,8 @@ class GroupTarget(Target):
     full_precision: bool = False
 
     name = "glmer"
+    # The long tails lead to an SD of 0 or a correlation of 1, so their ends move no summary.
+    spent_tail = 1e-4
 
     @cached_property
     def arrangement(self) -> Arrangement:
@@ -71,6 +73,17 @@ class GroupTarget(Target):
     @property
     def near_normal(self) -> bool:
         return not isinstance(self.model.priors.slopes, Horseshoe)
+
+    @property
+    def suits_independent_draws(self) -> bool:
+        """Outliers and shrinkage can make further modes, which no proposal would be fitted to."""
+        model = self.model
+        one_mode = model.family.log_concave and not self.arrangement.shrinks
+        return one_mode and not (model.prior_only or model.separated)
+
+    def watched(self, z: FloatArray) -> FloatArray:
+        """Each scale has a coordinate to itself, and so has each effect, given the scales."""
+        return z
 
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         # Among thousands of coordinates, a start wider than the posterior takes long to forget.
@@ -121,10 +134,13 @@ class GroupTarget(Target):
         return self._dimension - len(self.scales.start) - self.arrangement.width
 
     @property
-    def _dimension(self) -> int:
+    def width(self) -> int:
         sizes = [one.size for one in self.model.observations.groups]
-        sampled = sum(sizes[:-1] if self.model.family.linear else sizes)
-        return len(self.scales.start) + len(self.model.observations.labels) + sampled
+        return super().width + sum(sizes[:-1] if self.model.family.linear else sizes)
+
+    @property
+    def _dimension(self) -> int:
+        return len(self.scales.start) + self.width
 
     def _shifted(self, effects: FloatArray, root: FloatArray, by: FloatArray) -> dict[str, Any]:
         """The effects, changed in place, and their root, for variables with another origin."""
