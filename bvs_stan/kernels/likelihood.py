@@ -9,20 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, Singles
-from bvs_stan.kernels.compiled import inner
+from bvs_stan.kernels.compiled import inlined, inner
 
 # The table is linear beyond this: a logit's is so to rounding, and no count is as large as e^40.
 REACH = 40
+# A double's bits, as an integer, rise by the first with each doubling, and are the second at 1.
+OCTAVE, ONE = 2**52, 1023 * 2**52
 
 
 class Curves(NamedTuple):
     """Two functions of u. A row's log likelihood is their sum, weighted by the row's `shares`.
 
-    u is the linear predictor. Or, if there is a `scale`, it is log(1 + |r| / scale) with the sign
-    of r, the predictor less the response: then no outlier is beyond the table's reach.
+    u is the linear predictor. Or, if there is a `scale`, it is `_octaves(1 + |r| / scale)` with the
+    sign of r, the predictor less the response: then no outlier is beyond the table's reach.
     """
 
-    cubics: FloatArray  # for each interval, four coefficients of each function, the constant first
+    cubics: FloatArray  # by table and interval, four coefficients of each function, constant first
+    chosen: IntArray  # one number: the table in use
     shares: FloatArray
     scale: FloatArray | None  # one number
 
@@ -74,37 +77,38 @@ def project(design: Singles, slopes: Singles, used: IntArray, gradient: FloatArr
 @inner
 def log_ratio(rows: Likelihood, eta: FloatArray) -> float:
     """The log of the likelihood over its surrogate, less a constant."""
-    total = 0.0
+    total, cubics = 0.0, rows.curves.cubics[rows.curves.chosen[0]]
     for i in range(len(eta)):
         gap = eta[i] - rows.centre[i]
         surrogate = (rows.score[i] - rows.weight[i] * gap / 2) * gap
-        total += _look_up(rows, rows.curves.scale, i, eta[i])[0] - surrogate
+        total += _look_up(rows, cubics, rows.curves.scale, i, eta[i])[0] - surrogate
     return total
 
 
 @inner
 def differentiate(rows: Likelihood, eta: FloatArray, slopes: Singles) -> None:
     """Set `slopes` to those of `log_ratio` in each row."""
+    cubics = rows.curves.cubics[rows.curves.chosen[0]]
     for i in range(len(eta)):
         surrogate = rows.score[i] - rows.weight[i] * (eta[i] - rows.centre[i])
-        slopes[i] = _look_up(rows, rows.curves.scale, i, eta[i])[1] - surrogate
+        slopes[i] = _look_up(rows, cubics, rows.curves.scale, i, eta[i])[1] - surrogate
 
 
 @inner
 def _look_up(
-    rows: Likelihood, scale: FloatArray | None, row: int, eta: float
+    rows: Likelihood, cubics: FloatArray, scale: FloatArray | None, row: int, eta: float
 ) -> tuple[float, float]:
     """A row's log likelihood and its slope. The compiler drops the one that a caller ignores.
 
     It also drops the branch for a `scale` that is None, but only because that is an argument.
     """
-    cubics, shares, y = rows.curves.cubics, rows.curves.shares, rows.y[row]
+    shares, y = rows.curves.shares, rows.y[row]
     knots_per_unit, last = (len(cubics) - 2) / (2 * REACH), len(cubics) - 1.0
     u, stretch = eta, knots_per_unit
     if scale is not None:
-        distance = 1 + abs(eta - y) / scale[0]
-        u = math.copysign(math.log(distance), eta - y)
-        stretch /= scale[0] * distance
+        inverse = 1 / scale[0]
+        u, slope = _octaves(1 + abs(eta - y) * inverse)
+        u, stretch = math.copysign(u, eta - y), stretch * inverse * slope
     place = (u + REACH) * knots_per_unit + 1
     # Written so that NaN, from a trajectory that diverged, falls in the first interval.
     knot = np.uint64(min(place, last) if place > 0 else 0.0)
@@ -114,6 +118,15 @@ def _look_up(
     c2 = a * cubics[knot, 2] + b * cubics[knot, 6]
     c3 = a * cubics[knot, 3] + b * cubics[knot, 7]
     return c0 + t * (c1 + t * (c2 + t * c3)), stretch * (c1 + t * (2 * c2 + 3 * t * c3))
+
+
+@inlined
+def _octaves(distance: float) -> tuple[float, float]:
+    """The log to base 2, and its slope. For speed, it is linear between the table's powers of 2."""
+    if not distance < 2.0**REACH:
+        return math.log2(distance), 1 / (distance * math.log(2))
+    bits = np.float64(distance).view(np.int64)
+    return (bits - ONE) / OCTAVE, np.int64(2 * ONE - (bits & -OCTAVE)).view(np.float64)
 
 
 @inner

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.random import Generator
 
 from bvs_stan.arrays import FloatArray
+from bvs_stan.kernels.auxiliaries import Candidates, move_auxiliaries
 from bvs_stan.kernels.cholesky import Factor, add_multiple, dot, solve_lower, solve_upper
 from bvs_stan.kernels.compiled import entry, inlined, inner
 from bvs_stan.kernels.hamiltonian import hamiltonian_move
 from bvs_stan.kernels.indicators import Indicators, toggle
 from bvs_stan.kernels.moves import Plan, Regression, exclude, factorise, include, move
 from bvs_stan.kernels.record import Record, keep
-from bvs_stan.kernels.rescaling import Scaling, rescale
 from bvs_stan.kernels.surrogate_state import (
     JUMPS,
     LONG_SHOTS,
@@ -41,9 +41,9 @@ def run_corrected(
     new: Point,
     space: Space,
     record: Record,
-    scaling: Scaling | None,
+    candidates: Candidates | None,
 ) -> None:
-    """Advance one chain by a sweep for each of the record's slots. `scaling` is for a sigma."""
+    """Advance one chain by a sweep for each of the record's slots."""
     factorise(fit, state)
     stale = True
     for slot in record.slots:
@@ -51,13 +51,13 @@ def run_corrected(
             for i in range(fit.posterior.size[0]):
                 space.spare[i] = now.slab[fit.posterior.order[i]]
             place(surrogate, fit.posterior, now.standing, now, space)
-            if scaling is not None:
-                log_sigma = rescale(
-                    rng, scaling, surrogate.rows, space.eta, now.values[scaling.place]
-                )
-                now.values[scaling.place] = new.values[scaling.place] = log_sigma
+            if candidates is not None:
+                rows = surrogate.rows
+                move_auxiliaries(rng, candidates, rows, rows.curves.scale, space.eta, now.values)
+                for i in range(len(now.slab), len(now.values)):
+                    new.values[i] = now.values[i]
             weigh(surrogate, now, space.eta)
-            stale = scaling is not None
+            stale = candidates is not None
         step, spent = np.int64(0), True
         while step < len(plan.free) + len(plan.sets):
             if spent:

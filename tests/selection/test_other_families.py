@@ -260,6 +260,15 @@ def test_a_predictor_far_larger_than_the_noise_leaves_sigma_alone():
     assert found == pytest.approx(exact, rel=0.05)
 
 
+def test_the_tables_error_does_not_choose_the_dispersion_of_huge_counts():
+    data, rng = simulated(200, [0]), np.random.default_rng(0)
+    data["y"] = rng.poisson(1e8 * np.exp(0.5 * data["x0"]) * rng.gamma(1e8, 1e-8, 200))
+    options = {"family": "negative_binomial", "prior": bvs.normal(0, 1), "seed": 1}
+    fits = [bvs.stan_glm("y ~ .", data, algorithm=name, **options) for name in ("nuts", "gibbs")]
+    exact, found = (np.log(fit.draws()["reciprocal_dispersion"]) for fit in fits)
+    assert found.median() == pytest.approx(exact.median(), abs=0.05)
+
+
 def test_gibbs_under_fixed_priors_moves_the_auxiliaries():
     case = "student_t"
     options = {"prior": bvs.normal(0, 1), "prior_intercept": bvs.normal(0, 2), "seed": 1}

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.kernels.auxiliaries import Candidates
 from bvs_stan.kernels.cholesky import Factor
 from bvs_stan.kernels.gibbs_sweep import run_sweeps
 from bvs_stan.kernels.indicators import Indicators
@@ -17,7 +18,7 @@ from bvs_stan.kernels.surrogate_state import Point, Space, Surrogate
 from bvs_stan.kernels.surrogate_sweep import run_corrected
 from bvs_stan.selection.laplace import mode_of
 from bvs_stan.selection.problem import Problem
-from bvs_stan.selection.searching.auxiliary_step import AuxiliaryStep
+from bvs_stan.selection.searching.candidates import LIFETIME, CandidateSource
 from bvs_stan.selection.searching.kept_draws import KeptDraws
 from bvs_stan.selection.searching.plan import Turn
 from bvs_stan.selection.searching.width_step import WidthStep
@@ -60,9 +61,9 @@ class Chain:
         )
         self.space = _space(len(problem.design), self.at)
         self.age = 0
-        self.auxiliary_step: AuxiliaryStep | None = None
-        self.curves: Curves | None = None
-        self.curves_at: FloatArray = EMPTY  # the last position that they are known to suit
+        self.source: CandidateSource | None = None
+        self.candidates: tuple[Candidates, Curves] | None = None
+        self.expiry = 0
         self.width_step = WidthStep(problem) if problem.width else None
 
     def jump(self, model: BoolArray) -> None:
@@ -74,11 +75,17 @@ class Chain:
         self.jump(other.state.on)
         for own, theirs in zip(self.at, other.at, strict=True):
             own[:] = theirs
+        self.expiry = 0
 
     def go_to_mode(self) -> None:
         """Go on from the mode of the present model, as only warm-up may."""
         self.at.values[:], self.at.parts[:] = mode_of(self.problem, self.state.on), 0
         self.at.predictor[:] = self.problem.predictor(self.at.values)
+        self.expiry = 0
+
+    def draw_from(self, source: CandidateSource) -> None:
+        """Take the candidates for the auxiliaries from this source from now on."""
+        self.source, self.expiry = source, 0
 
     def adopt(self, turns: Sequence[Turn], plans: Sequence[Plan]) -> None:
         """Make the following sweeps in these turns, each by its plan."""
@@ -89,6 +96,7 @@ class Chain:
     def load_kernels(self) -> None:
         """Call each turn's kernel for no sweeps, which compiles it if need be."""
         sums = np.zeros((2, len(self.state.on)))
+        self._renew_candidates()
         for turn in range(len(self.turns)):
             self._sweep(turn, Record(np.full(0, -1), self.kept.values, self.kept.models, sums))
 
@@ -100,10 +108,9 @@ class Chain:
             place = self.age % self.ends[-1]
             turn = int(self.ends.searchsorted(place, side="right"))
             most = self.ends[turn] - place
-            if step := self.auxiliary_step:
-                most = min(most, step.sweeps - self.age % step.sweeps)
-                if not self.age % step.sweeps:
-                    step.move(self.rng, self.at.predictor, self.at.values)
+            if self.source:
+                self._renew_candidates()
+                most = min(most, self.expiry - self.age)
             if self.width_step:
                 most = min(most, self.width_step.sweeps - self.age % self.width_step.sweeps)
             own, slots = slots[:most], slots[most:]
@@ -112,6 +119,11 @@ class Chain:
             if self.width_step and not self.age % self.width_step.sweeps:
                 self.width_step.move(self.rng, self.state.on, self.at.values)
         return sums
+
+    def _renew_candidates(self) -> None:
+        if self.source and self.age >= self.expiry:
+            self.candidates = self.source.draw(self.rng, self.at)
+            self.expiry = self.age + LIFETIME - self.age % LIFETIME
 
     def _sweep(self, turn: int, record: Record) -> None:
         plan, shared, data, fit = self.plans[turn], self.shared, self.shared.data, self.fit
@@ -132,17 +144,16 @@ class Chain:
         problem, at, plan, angle = self.problem, self.at, self.plans[turn], self.turns[turn].angle
         if self.width_step:
             surrogate = self.width_step.surrogate(surrogate)
-        if problem.auxiliaries:
-            if self.curves is None or not np.array_equal(self.curves_at, at.values):
-                self.curves = self.shared.table.at(at.values)
-            surrogate = surrogate._replace(rows=surrogate.rows._replace(curves=self.curves))
+        candidates, curves = self.candidates or (None, None)
+        if curves:
+            surrogate = surrogate._replace(rows=surrogate.rows._replace(curves=curves))
         posterior = fit.posterior._replace(gram=surrogate.gram)
         fit = fit._replace(posterior=posterior, scores=surrogate.scores)
         now, space = _point(surrogate, at), self.space._replace(accepted=self.accepted[turn])
         new = Point(*map(np.copy, now))
         moving = self.state, plan, angle, now, new, space
-        run_corrected(self.rng, surrogate, fit, *moving, record, self.shared.scaling)
-        at.predictor[:], self.curves_at = problem.predictor(at.values), at.values.copy()
+        run_corrected(self.rng, surrogate, fit, *moving, record, candidates)
+        at.predictor[:] = problem.predictor(at.values)
         if problem.spike:
             at.parts[:] = at.values[: len(now.slab)] - now.slab
             at.spiked[:] = at.parts @ problem.columns

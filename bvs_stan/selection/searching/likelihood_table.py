@@ -23,23 +23,43 @@ class LikelihoodTable:
     def __init__(self, problem: Problem) -> None:
         self.problem, y = problem, problem.response
         self.knots_per_unit = FEWER_KNOTS_PER_UNIT if problem.auxiliaries else KNOTS_PER_UNIT
-        self.knots = np.linspace(-REACH, REACH, 2 * REACH * self.knots_per_unit + 1)
         self.of_residual = _depends_on_residual(problem.family)
-        # Every response is a weighted mean of the two for which there are curves.
-        self.ends = np.array([[0.0], [0.0 if self.of_residual else y.max()]])
-        upper = 0 * y if self.of_residual else y / y.max()
+        knots = np.linspace(-REACH, REACH, 2 * REACH * self.knots_per_unit + 1)
+        # Every response is a weighted mean of those for which there are curves.
+        self.ends, upper = np.array([[0.0], [y.max()]]), y / (y.max() or 1)
+        beyond = 1 / self.knots_per_unit
+        if self.of_residual:
+            octaves, parts = np.divmod(np.abs(knots), 1)
+            knots = np.sign(knots) * (2**octaves * (1 + parts) - 1)
+            self.ends, upper, beyond = np.zeros((1, 1)), 0 * y, beyond * 2**REACH * np.log(2)
+        self.knots, self.widths = knots, np.concatenate([[beyond], np.diff(knots), [beyond]])
         self.shares = problem.weights * np.array([1 - upper, upper])
 
-    def at(self, values: FloatArray) -> Curves:
-        """With the auxiliaries that end this parameter vector."""
-        family, aux = self.problem.family, self.problem.aux(values[None])
-        eta, stretch, scale = self.knots, np.ones(1), None
+    def at(self, points: FloatArray, chosen: int = 0) -> tuple[Curves, FloatArray]:
+        """A table for the auxiliaries that end each of these parameter vectors, and its scale."""
+        family, aux = self.problem.family, self.problem.aux(points[:, None, None])
+        scales: FloatArray = np.ones((len(points), 1, 1))
         if self.of_residual:
-            scale = family.derivatives(np.zeros(1), np.zeros(1), aux)[1] ** -0.5
-            stretch = scale * np.exp(np.abs(eta))
-            eta = np.sign(eta) * (stretch - scale)
-        heights, scores = _curves(family, self.ends, eta, aux)
-        return Curves(_hermite(heights, scores * stretch / self.knots_per_unit), self.shares, scale)
+            scales = family.derivatives(0 * scales, 0 * scales, aux)[1] ** -0.5
+        heights, scores = _curves(family, self.ends, scales * self.knots, aux)
+        cubics = _hermite(heights, scores * scales, self.widths)
+        scale = scales[chosen, 0].copy() if self.of_residual else None
+        return Curves(cubics, np.array([chosen]), self.shares, scale), scales.ravel()
+
+    def lacking(self, curves: Curves, points: FloatArray, eta: FloatArray) -> FloatArray:
+        """What each table lacks of the log likelihood and prior, near this linear predictor.
+
+        That is the part that no predictor touches, and the table's own error. The error grows with
+        the counts, and in the millions it would choose the dispersion. But such counts hold the
+        predictor so still that it is all but constant. A curve of residuals has too little to mend.
+        """
+        u = 0 * eta if self.of_residual else np.clip(eta, -REACH, REACH)
+        intervals, t = np.divmod((u + REACH) * self.knots_per_unit + 1, 1)
+        powers = self.shares[:, None] * np.array([t**power for power in range(4)])
+        intervals, size = intervals.astype(int), len(self.widths)
+        sums = np.column_stack([np.bincount(intervals, one, size) for one in np.vstack(powers)])
+        eta = np.tile(self.problem.response if self.of_residual else u, (len(points), 1))
+        return self.problem.log_joint(eta, points) - np.tensordot(curves.cubics, sums)
 
 
 def _depends_on_residual(family: Family) -> bool:
@@ -59,16 +79,18 @@ def _depends_on_residual(family: Family) -> bool:
 def _curves(
     family: Family, y: FloatArray, eta: FloatArray, aux: Blocks
 ) -> tuple[FloatArray, FloatArray]:
-    """The log likelihood and the score, for a column of responses and a row of predictors."""
+    """The log likelihood and the score, for a column of responses and rows of predictors."""
     eta = np.tile(eta, (len(y), 1))
     return family.kernel(y, eta, aux), family.derivatives(y, eta, aux)[0]
 
 
-def _hermite(heights: FloatArray, slopes: FloatArray) -> FloatArray:
-    """For each row of heights at the knots, the cubics between them and a line beyond each end."""
-    rise, left, right = np.diff(heights), slopes[:, :-1], slopes[:, 1:]
-    cubics = np.zeros((len(heights), 4, heights.shape[1] + 1))
-    cubics[:, 0, 0], cubics[:, 0, 1:] = heights[:, 0] - slopes[:, 0], heights
-    cubics[:, 1, 0], cubics[:, 1, 1:] = slopes[:, 0], slopes
-    cubics[:, 2, 1:-1], cubics[:, 3, 1:-1] = 3 * rise - 2 * left - right, left + right - 2 * rise
-    return cubics.reshape(4 * len(heights), -1).T.copy()
+def _hermite(heights: FloatArray, slopes: FloatArray, widths: FloatArray) -> FloatArray:
+    """From heights by table, curve and knot: the cubics between, and a line beyond each end."""
+    rise, left, right = np.diff(heights), slopes * widths[1:], slopes * widths[:-1]
+    cubics = np.zeros((len(heights), len(widths), 8))
+    constant, linear, square, cube = (cubics.mT[:, i : 4 * heights.shape[1] : 4] for i in range(4))
+    constant[..., 0], constant[..., 1:] = heights[..., 0] - right[..., 0], heights
+    linear[..., 0], linear[..., 1:] = right[..., 0], left
+    left, right = left[..., :-1], right[..., 1:]
+    square[..., 1:-1], cube[..., 1:-1] = 3 * rise - 2 * left - right, left + right - 2 * rise
+    return cubics

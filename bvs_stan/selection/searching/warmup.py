@@ -12,7 +12,7 @@ from bvs_stan.kernels.surrogate_state import JUMPS, TRAJECTORIES
 from bvs_stan.model import Settings
 from bvs_stan.sampling.metropolis import tuned_step
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
-from bvs_stan.selection.searching.auxiliary_step import AuxiliaryStep
+from bvs_stan.selection.searching.candidates import CandidateSource
 from bvs_stan.selection.searching.chain_group import ChainGroup
 from bvs_stan.selection.searching.joint_terms import crossings
 from bvs_stan.selection.searching.plan import GIBBS_ONLY, USUAL_ANGLE, Turn, holding, opening
@@ -103,9 +103,9 @@ def _fit_surrogate(group: ChainGroup, estimates: BatchMeans) -> BatchMeans:
     draws = group.positions
     for done in range(1, MOST_ROUNDS + 1):
         if problem.auxiliaries:
-            step = AuxiliaryStep.suited_to(problem, draws.mean(axis=0), bool(group.shared.scaling))
+            source = CandidateSource.near(group.shared, draws)
             for chain in group.chains:
-                chain.auxiliary_step = step
+                chain.draw_from(source)
         fitted = group.shared.surrogate(Expansion.over(problem, draws))
         group.turns = Turn(DRAW_SPACING - 1, fitted, angle), replace(guard, sweeps=1)
         group.retune(estimates)

@@ -6,7 +6,6 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.kernels.gibbs_sweep import Data
-from bvs_stan.kernels.rescaling import Scaling
 from bvs_stan.kernels.slice_sampling import Table
 from bvs_stan.kernels.spike import Spike
 from bvs_stan.kernels.surrogate_state import Surrogate
@@ -17,8 +16,7 @@ from bvs_stan.selection.searching.likelihood_table import LikelihoodTable
 from bvs_stan.selection.searching.surrogate import Expansion, surrogate_of
 
 EMPTY, NO_MATRIX = np.zeros(0), np.zeros((0, 0))
-# With more rows, moving sigma in Python costs little beside the sweeps.
-MOST_RESCALED_ROWS = 1000
+NO_TABLE = Table(EMPTY, EMPTY)
 
 
 class WorkingRegression:
@@ -69,18 +67,14 @@ class WorkingRegression:
         return LikelihoodTable(self.problem)
 
     @cached_property
-    def scaling(self) -> Scaling | None:
-        """What the corrected sweeps need to move a sigma themselves."""
-        problem = self.problem
-        few = len(problem.response) <= MOST_RESCALED_ROWS
-        if not (few and problem.family.has_sigma and self.table.of_residual):
-            return None
-        prior = Table(*next(iter(problem.auxiliaries.values())).table())
-        return Scaling(prior, len(problem.columns) + 1, float(problem.weights.sum()))
+    def sigma_prior(self) -> Table:
+        """That of the log of a sigma that only stretches the likelihood's table; else empty."""
+        stretches = self.problem.family.has_sigma and self.table.of_residual
+        return Table(*self.problem.auxiliaries["sigma"].table()) if stretches else NO_TABLE
 
     def surrogate(self, expansion: Expansion) -> Surrogate:
         """The one that has this expansion of the likelihood."""
-        curves, prior = self.table.at(self.start), self.shift_prior or Table(EMPTY, EMPTY)
+        curves, prior = self.table.at(self.start[None])[0], self.shift_prior or NO_TABLE
         return surrogate_of(self.problem, expansion, self.data.ridge, curves, prior)
 
     @cached_property
