@@ -24,7 +24,7 @@ from bvs_stan.programs.whitening import Whitening
 Mode = TypeVar("Mode")
 
 # Another mode counts if it is this many SDs away, and has this share of the first one's mass.
-_APART, _SMALLEST_SHARE = 3.0, 0.01
+APART, _SMALLEST_SHARE = 3.0, 0.01
 # The prior is in conflict with a mode that costs it this much log density.
 _CONFLICT = 2.0
 # A row is tried on its other side if it is this many sigmas out, and the fit there is so loosely
@@ -65,7 +65,7 @@ def leading_modes(
     (best, most), *others = sorted(peaks, key=lambda peak: -peak[1])
     modes = [best]
     for rival, log_mass in others:
-        apart = min(distance(mode, rival) for mode in modes) > _APART
+        apart = min(distance(mode, rival) for mode in modes) > APART
         if apart and log_mass > most + math.log(_SMALLEST_SHARE):
             modes.append(rival)
     return modes

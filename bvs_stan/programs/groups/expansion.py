@@ -151,6 +151,12 @@ class Expansion:
         joint = np.vstack([others, np.eye(count)])
         return joint[first:], np.vstack([joint[:first], -self.response[:, :-1] @ joint])
 
+    def precision(self, prior: FloatArray) -> FloatArray:
+        """That of the coefficients, with every effect integrated out."""
+        whole, first = self._with_priors(prior)[:, :-1], self.first
+        own, shared = whole[:first, :first], whole[:first, first:]
+        return whole[first:, first:] - shared.T @ np.linalg.solve(own, shared)
+
     def _with_priors(self, prior: FloatArray) -> FloatArray:
         equations = self.marginal.copy()
         small = zip(self.precisions[: self.joint], self.rows.groups, strict=False)

@@ -215,6 +215,12 @@ class Pilot:
         length += delta @ prior[:, :-1] @ delta + self._squares(change)
         return newton.Step(np.append(self.basis @ delta, change), float(length), self)
 
+    def squared_distance(self, move: FloatArray) -> float:
+        """That of a move in `theta`, in SDs of this normal, but for any shrinkage prior's part."""
+        precision = self.expansion.precision(self.prior_information)
+        delta = np.linalg.solve(self.basis, move)
+        return float(delta @ precision @ delta)
+
     @cached_property
     def basis(self) -> FloatArray:
         """Coordinates for `theta` in which its normal equations keep their digits."""

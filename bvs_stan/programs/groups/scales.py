@@ -23,6 +23,8 @@ _OFFSETS = np.sinh(np.linspace(-3.2, 3.2, 33))
 # How far `log_scales` moves the points at z = 2 and -2, for each unit of bend.
 _BEND_AT_TWO = np.hypot(2, TURN) - TURN
 _MOST_SWEEPS, _WIDEST = 15, 3.0
+# A valley this far below the log density on both sides parts two modes.
+_VALLEY = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,17 @@ class Scales:
         sds = unit / observations.group_moments[1]
         partial = np.ones(len(self.covariances.pairs))
         return np.log(np.hstack([auxiliaries, sds, partial, *self.own.values()]))
+
+    @property
+    def sds(self) -> slice:
+        """Where the group SDs are."""
+        return spans([len(self.model.priors.auxiliary), len(self.covariances.columns)])[1]
+
+    def loosened(self, ratio: float) -> FloatArray:
+        """`start`, with any shrinkage prior so many times wider."""
+        powers = {"lambda": -2, "tau": 1, "slab": 1, "local_scale": 0}
+        own = [powers[name] for name, start in self.own.items() for _ in range(start.size)]
+        return self.start + np.log(ratio) * np.pad(own, (len(self.start) - len(own), 0))
 
     def blocks(self, free: FloatArray) -> Blocks:
         """The blocks, in which ROOT is lower triangular."""
@@ -109,12 +122,13 @@ def plain_settings(locations: FloatArray) -> FloatArray:
 
 
 def fitted_settings(
-    log_density: Callable[[FloatArray], FloatArray], settings: FloatArray
+    log_density: Callable[[FloatArray], FloatArray], settings: FloatArray, local: slice
 ) -> FloatArray:
     """The settings that make each scale near a standard normal, given the others.
 
     Each in turn is matched to three quantiles of its density along a grid, until none moves. The
-    grid follows the current width, so a narrow peak is found by closing in on it.
+    grid follows the current width, so a narrow peak is found by closing in on it. The `local`
+    scales keep to their nearest mode.
     """
     settings = settings.copy()
     for _ in range(_MOST_SWEEPS):
@@ -123,7 +137,8 @@ def fitted_settings(
             points = np.tile(settings[:, 0], (len(_OFFSETS), 1))
             points[:, place] = grid = location + width * _OFFSETS
             if np.isfinite(heights := log_density(points)).any():
-                settings[place, :3] = _matched(grid, heights)
+                own = _nearest_hill(heights) if local.start <= place < local.stop else heights
+                settings[place, :3] = _matched(grid, own)
         if settled(before, settings):
             break
     return settings
@@ -133,6 +148,17 @@ def settled(before: FloatArray, after: FloatArray) -> bool:
     """Whether no location moved by half a width, and no width by a quarter."""
     moves, ratios = (after[:, 0] - before[:, 0]) / after[:, 1], after[:, 1] / before[:, 1]
     return bool(np.abs(moves).max() < 0.5 and np.abs(np.log(ratios)).max() < 0.25)
+
+
+@np.errstate(invalid="ignore")
+def _nearest_hill(heights: FloatArray) -> FloatArray:
+    """With no mass beyond any valley, as seen from the middle of the grid."""
+    rim = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
+    deep = rim - heights > _VALLEY
+    hills = deep.cumsum()
+    return np.where(
+        hills == hills[np.where(deep, np.inf, abs(_OFFSETS)).argmin()], heights, -np.inf
+    )
 
 
 def _matched(grid: FloatArray, heights: FloatArray) -> tuple[float, float, float]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,29 +15,18 @@ from bvs_stan.model.groups import EFFECTS, ROOT, placed, spans, standardised
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.groups.modes import LEVELS_DISAGREE, Mode, find_modes
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
-from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
+from bvs_stan.programs.groups.scales import Scales, plain_settings
 from bvs_stan.programs.groups.whitening import GroupWhitening
 from bvs_stan.programs.mode_jumps import Guide, across_modes
 from bvs_stan.programs.shared_data import common_data, positive_data, slope_data
 from bvs_stan.programs.shrinkage import unbend
 from bvs_stan.programs.target import Target, once_per_model
 
-_MOST_ROUNDS = 6
-# How many of its posterior SDs a likely draw of a scale is from the centre, at most.
-_LIKELY = 2.0
 # A mode of the horseshoe can leave more to a factor's effects. So walks are also guided by the
 # factor's covariance times one plus this over its number of levels.
 _WIDENING = 40.0
-
-
-class _Found(NamedTuple):
-    """The pilot's scales, point and spread, and the settings of the scales' whitening."""
-
-    blocks: Blocks
-    point: FloatArray
-    spread: FloatArray | None
-    settings: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +53,11 @@ class GroupTarget(Target):
 
     @cached_property
     def whitening(self) -> GroupWhitening:
-        return GroupWhitening.of(Pilot(self.arrangement, *self._found[:-1]))
+        return GroupWhitening.of(Pilot(self.arrangement, *self.modes[0][:-1]))
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        return self._model_data | self.whitening.data | {"scale_settings": self._found.settings}
+        return self._model_data | self.whitening.data | {"scale_settings": self.modes[0].settings}
 
     @property
     def near_normal(self) -> bool:
@@ -79,7 +68,11 @@ class GroupTarget(Target):
         """Outliers and shrinkage can make further modes, which no proposal would be fitted to."""
         model = self.model
         one_mode = model.family.log_concave and not self.arrangement.shrinks
-        return one_mode and not (model.prior_only or model.separated)
+        return one_mode and not (model.prior_only or model.separated or self.cautions)
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return (LEVELS_DISAGREE,) if len(self.modes) > 1 else ()
 
     def watched(self, z: FloatArray) -> FloatArray:
         """Each scale has a coordinate to itself, and so has each effect, given the scales."""
@@ -125,7 +118,7 @@ class GroupTarget(Target):
         z, pooled = np.empty((posterior.size, self._dimension)), posterior.pooled
         for draws in blocks(posterior.size, self.whitening.values_a_draw, 16 * BLOCK_VALUES):
             own = self.centred(some_draws(pooled, draws))
-            scales = unbend(self.scales.free(own), self._found.settings)
+            scales = unbend(self.scales.free(own), self.modes[0].settings)
             z[draws] = np.hstack([scales, self.whitening.whiten(own)])
         return z.reshape(*posterior.shape, -1)
 
@@ -187,43 +180,15 @@ class GroupTarget(Target):
         return np.repeat([one.count for one in groups], [one.width for one in groups])
 
     @cached_property
-    def _found(self) -> _Found:
-        return once_per_model(self.model, self._search)
+    def modes(self) -> list[Mode]:
+        """The one that z is fitted to, and after it any rivals."""
+        search = partial(find_modes, self.arrangement, self._free_density)
+        return once_per_model(self.model, search)
 
-    def _search(self) -> _Found:
-        """Alternate between the pilot given the scales, and the scales' density.
-
-        That is Stan's density, averaged over two opposite points at which the rest of z is 1 or -1.
-        At z = 0 it would miss whatever of the others' spread the coordinates do not follow, and
-        understate the SDs as maximum likelihood does.
-        """
-        settings = plain_settings(self.scales.start)
-        pilot = Pilot.at_start(self.arrangement, self.scales.blocks(settings[None, :, 0]))
-        for _ in range(_MOST_ROUNDS):
-            before, settings = settings, self._settings_at(pilot, settings)
-            pilot = pilot.moved(self.scales.blocks(settings[None, :, 0]))
-            # If the coordinates follow the scales, any likely draw of those is as good a pilot as
-            # another. In a Gaussian model no pilot could change Stan's density.
-            likely = (np.abs(before[:, 0] - settings[:, 0]) < _LIKELY * settings[:, 1]).all()
-            suits = self.arrangement.follows and (likely or self.model.family.linear)
-            if suits or settled(before, settings):
-                break
-        return _Found(pilot.blocks, pilot.point, pilot.spread, settings)
-
-    def _settings_at(self, pilot: Pilot, settings: FloatArray) -> FloatArray:
-        unchanged = {"scale_settings": plain_settings(0 * settings[:, 0])}
-        density = Density(
-            self.program, self._model_data | GroupWhitening.of(pilot).data | unchanged
-        )
-        # Any fixed signs will do, and the whitening must depend on the model alone.
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], density.dimension - len(settings))
-
-        def log_density(free: FloatArray) -> FloatArray:
-            rest = np.tile(signs, (len(free), 1))
-            one, other = (density.log_density(np.hstack([free, side])) for side in (rest, -rest))
-            return (one + other) / 2
-
-        return fitted_settings(log_density, settings)
+    def _free_density(self, pilot: Pilot) -> Density:
+        """The density with the rest of z fitted to this pilot, and the scales left as they are."""
+        unchanged = {"scale_settings": plain_settings(0 * self.scales.start)}
+        return Density(self.program, self._model_data | GroupWhitening.of(pilot).data | unchanged)
 
     @cached_property
     def _model_data(self) -> dict[str, Any]:

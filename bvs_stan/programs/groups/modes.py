@@ -1,0 +1,124 @@
+"""The modes of the scales of a model with group terms.
+
+A predictor can have one slope within the groups and another between them. With a small group SD the
+fit follows the slope between them. With a large one it follows the slope within, and the effects
+make up the difference. Each can be a mode that no chain would leave, so both are sought.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bvs_stan.arrays import FloatArray
+from bvs_stan.engines import Density
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.model.groups import spans
+from bvs_stan.programs.groups.pilot import Arrangement, Pilot
+from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
+from bvs_stan.programs.modes import APART, leading_modes
+
+_MOST_ROUNDS = 6
+# How many of its posterior SDs a likely draw of a scale is from the centre, at most.
+_LIKELY = 2.0
+# Group SDs this many times smaller or larger than usual pool the groups fully, or not at all.
+_EXTREME = 20.0
+# Two modes need those two fits to differ by a chi-squared of 4 for each level, if sigma is known.
+# One that has grown to absorb the conflict hides much of it.
+_LEAST_CONFLICT = 0.25
+# SDs within this ratio are of one mode, which each search finds only roughly.
+_LEAST_RATIO = 2.5
+
+LEVELS_DISAGREE = (
+    "The posterior has separate modes, with a small and a large group SD, which the chains cannot "
+    "be trusted to weigh. A predictor may have one slope within the groups and another between "
+    "them: add its mean in each group as a predictor. Or a prior may contradict the data."
+)
+
+
+class Mode(NamedTuple):
+    """The pilot's scales, point and spread, and the settings of the scales' whitening."""
+
+    blocks: Blocks
+    point: FloatArray
+    spread: FloatArray | None
+    settings: FloatArray
+
+
+def find_modes(arrangement: Arrangement, density_at: Callable[[Pilot], Density]) -> list[Mode]:
+    """The mode with the most mass, and after it any rivals."""
+    scales = Scales(arrangement.model)
+    peaks = [_climb(arrangement, density_at, scales.start)]
+
+    def distance(one: Mode, other: Mode) -> float:
+        (place, width), (rival, its_width) = (m.settings[scales.sds, :2].T for m in (one, other))
+        gap = np.abs(place - rival)
+        return float(np.max((gap > np.log(_LEAST_RATIO)) * 2 * gap / (width + its_width)))
+
+    for start in _further_starts(arrangement, peaks[0][0]):
+        peak = _climb(arrangement, density_at, start)
+        if all(distance(peak[0], known) > APART for known, _ in peaks):
+            peaks.append(peak)
+    return leading_modes(peaks, distance)
+
+
+def _further_starts(arrangement: Arrangement, first: Mode) -> Iterator[FloatArray]:
+    """Small group SDs and large ones, unless those give about the same coefficients."""
+    scales, groups = Scales(arrangement.model), arrangement.rows.groups
+    sds, found = scales.sds, first.settings[:, 0]
+    loose = np.append(found[: sds.start], scales.loosened(_EXTREME)[sds.start :])
+    small, large = loose.copy(), loose.copy()
+    small[sds] -= np.log(_EXTREME)
+    large[sds] += np.log(_EXTREME)
+    pooled, within = (
+        Pilot(arrangement, scales.blocks(free[None]), first.point, first.spread)
+        for free in (small, large)
+    )
+    point = first.point + within.step().move
+    gap = (first.point + pooled.step().move - point)[: len(within.theta)]
+    if within.squared_distance(gap) < _LEAST_CONFLICT * min(one.count for one in groups):
+        return
+    yield small
+    levels = [one.count for one in groups for _ in range(one.width)]
+    effects = point[len(gap) :]
+    sizes = np.sqrt([np.mean(effects[at] ** 2) for at in spans(levels)])
+    large[sds] = np.log(np.maximum(sizes, np.exp(found[sds])))
+    if (large - found)[sds].max() > np.log(_LEAST_RATIO):
+        yield large
+
+
+def _climb(
+    arrangement: Arrangement, density_at: Callable[[Pilot], Density], start: FloatArray
+) -> tuple[Mode, float]:
+    """Alternate between the pilot given the scales, and the scales' density. With the log mass."""
+    model, scales = arrangement.model, Scales(arrangement.model)
+    settings = plain_settings(start)
+    pilot = Pilot.at_start(arrangement, scales.blocks(start[None]))
+    for _ in range(_MOST_ROUNDS):
+        log_density = _of_scales(density_at(pilot), len(start))
+        before, settings = settings, fitted_settings(log_density, settings, scales.sds)
+        pilot = pilot.moved(scales.blocks(settings[None, :, 0]))
+        # If the coordinates follow the scales, any likely draw of those is as good a pilot as
+        # another. In a Gaussian model no pilot could change Stan's density.
+        likely = (np.abs(before[:, 0] - settings[:, 0]) < _LIKELY * settings[:, 1]).all()
+        if (arrangement.follows and (likely or model.family.linear)) or settled(before, settings):
+            break
+    log_mass = log_density(settings[None, :, 0])[0] + np.log(settings[:, 1]).sum()
+    return Mode(pilot.blocks, pilot.point, pilot.spread, settings), float(log_mass)
+
+
+def _of_scales(density: Density, count: int) -> Callable[[FloatArray], FloatArray]:
+    """Stan's density, averaged over two opposite points at which the rest of z is 1 or -1.
+
+    At z = 0 it would miss whatever of the others' spread the coordinates do not follow, and
+    understate the SDs as maximum likelihood does.
+    """
+    # Any fixed signs will do, and the whitening must depend on the model alone.
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], density.dimension - count)
+
+    def log_density(free: FloatArray) -> FloatArray:
+        rest = np.tile(signs, (len(free), 1))
+        one, other = (density.log_density(np.hstack([free, side])) for side in (rest, -rest))
+        return (one + other) / 2
+
+    return log_density
