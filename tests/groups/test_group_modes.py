@@ -66,9 +66,9 @@ def poisson_slope(frame):
     return special.softmax(heights + shared), slopes, 0
 
 
-def fit(frame, formula="y ~ x + (1 | g)", family="gaussian", **options):
+def fit(frame, formula="y ~ x + (1 | g)", family="gaussian", seed=1, **options):
     aux = {"prior_aux": bvs.exponential(1)} if family == "gaussian" else {}
-    return bvs.stan_glmer(formula, frame, family=family, seed=1, **PRIORS | aux | options)
+    return bvs.stan_glmer(formula, frame, family=family, seed=seed, **PRIORS | aux | options)
 
 
 def assert_slope(found, chance, means, variances):
@@ -90,6 +90,16 @@ def test_the_mode_with_the_mass_is_found(within, algorithm):
 def test_the_same_for_counts(within):
     frame = conflicting(within, "poisson")
     assert_slope(fit(frame, family="poisson"), *poisson_slope(frame))
+
+
+@pytest.mark.slow
+def test_a_shoulder_gets_its_share_under_every_seed():
+    frame = conflicting(0.39, "poisson")
+    exact = poisson_slope(frame)[0][SDS[::3, 0] > 1].sum()
+    assert 0.03 < exact < 0.05
+    for seed in range(6):
+        sds = fit(frame, family="poisson", seed=seed).draws()["sd(1 | g)"]
+        assert (sds > 1).mean() == pytest.approx(exact, rel=0.5)
 
 
 @pytest.mark.slow
