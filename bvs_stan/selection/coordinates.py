@@ -1,11 +1,12 @@
 """From a model to its problem, and from the problem's draws back to raw coefficients."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray, IntArray, blocks
+from bvs_stan.arrays import FloatArray, IntArray, blocks, triangular_factor
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.kernels.limits import MOST_INCLUDED, TOO_MANY_INCLUDED
 from bvs_stan.model import Model
@@ -62,6 +63,17 @@ class Slab:
             f"{slopes.describe()}. Leave algorithm out."
         )
 
+    def with_every_term(self, model: Model) -> Correlated:
+        """The slopes' prior if no term is left out, outside the Gaussian family."""
+        data, count = model.observations.reduced, self.starts[-1]
+        z = data.x[:, int(model.design.intercept) :] @ self.matrix
+        precision = self.coupling * (z.T * data.weights) @ z + self.ridge * np.eye(count)
+        root = np.linalg.solve(np.linalg.cholesky(precision), np.eye(count)) @ self.matrix.T
+        # A slope that the slab holds at zero is left a trace of room.
+        size = np.linalg.norm(root, axis=0)
+        upper = triangular_factor([root, 1e-6 * np.diag(np.where(size > 0, size, 1))])
+        return Correlated(self.mean, upper.T * np.sign(upper.diagonal()))
+
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
@@ -108,7 +120,7 @@ class Coordinates:
             coupled = slab.coupling * (weights @ ones**2)
             least = max(FLAT_PRECISION / (1 if scaled else unit**2), 1e-10 * coupled)
             ridge[0] = (least if flat else intercept.scale[0] ** -2) - coupled
-        log_scale = model.log_scale
+        log_scale, width = model.log_scale, Width.of(model, lead, len(columns))
         problem = Problem(
             family=model.family,
             columns=columns,
@@ -132,8 +144,8 @@ class Coordinates:
             log_scale=log_scale,
             ones=ones if first > lead else np.zeros(0),
             shift=Scalar.of_intercept(intercept, origin) if first > lead else None,
-            full_fits=full_fits(model),
-            width=Width.of(model, lead, len(columns)),
+            full_fits=full_fits(model, None if width else partial(slab.with_every_term, model)),
+            width=width,
         )
         return cls(model, slab, problem, float(origin), np.append(lift, first - lead))
 

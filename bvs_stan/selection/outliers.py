@@ -4,13 +4,14 @@ A few rows with extreme predictors can hold a fit at a lesser mode, and neither 
 nor a search would ever leave it. So every model starts from the best mode of the full one.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from bvs_stan.arrays import FloatArray
 from bvs_stan.model import Model
-from bvs_stan.model.priors import resolve_priors
-from bvs_stan.programs.modes import find_modes
+from bvs_stan.model.priors import Correlated, resolve_priors
+from bvs_stan.programs.modes import APART, find_modes, log_posterior_of
 
 
 class FullFit(NamedTuple):
@@ -20,12 +21,23 @@ class FullFit(NamedTuple):
     logs: FloatArray
 
 
-def full_fits(model: Model) -> list[FullFit]:
-    """The best such mode and its rivals. None, if there can be but one, or the rows are too few."""
+def full_fits(model: Model, slab: Callable[[], Correlated] | None) -> list[FullFit]:
+    """The best such mode and its rivals. None, if there can be but one, or the rows are too few.
+
+    A fixed `slab` can make outliers of rows that a far larger slope would fit. A mode that the data
+    alone would choose is then a rival, however little the slab leaves it.
+    """
     few = model.observations.count <= 2 * len(model.observations.labels)
     if model.family.log_concave or model.prior_only or few:
         return []
     observations, priors = resolve_priors(model.observations)
-    modes = find_modes(Model(observations, replace(priors, auxiliary=model.priors.auxiliary)))
+    free = Model(observations, replace(priors, auxiliary=model.priors.auxiliary))
+    modes = find_modes(free)
+    if slab and model.design.columns:
+        held = free.with_priors(slopes=slab())
+        climb = log_posterior_of(held).climb
+        chosen, modes = climb(modes[0].mode, modes[0].auxiliaries.mode).whitening, find_modes(held)
+        if min(one.distance_to(chosen) for one in modes) > APART:
+            modes.append(chosen)
     data = observations.reduced
     return [FullFit(data.offset + data.x @ one.mode, one.auxiliaries.mode) for one in modes]

@@ -252,6 +252,21 @@ def test_rival_choices_of_outliers_are_reported():
         bvs.select("y ~ a", level_of([0, 20]), prior_nu=3, slab=1, seed=1, **ROBUST)
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "gibbs"])
+def test_a_level_beyond_the_slabs_reach_is_weighed_as_outliers(algorithm):
+    """The mode that fits its rows has next to no mass, but the data alone would choose it."""
+    data = level_of([200, 201, 202])
+    y, a = data["y"].to_numpy(), data["a"].to_numpy() == 1
+    options = {"prior_nu": 3, "slab": 1, "inclusion": 0.5, "seed": 1, **ROBUST}
+    with pytest.warns(bvs.errors.SamplingWarning, match="different rows for the outliers"):
+        fit = bvs.select("y ~ a", data, algorithm=algorithm, **options)
+    # So far out, the level's rows say nothing of sigma or of the other rows' mean.
+    slopes, sd = np.linspace(-100, 250, 3501), fit.model.priors.slopes.slab / a.std(ddof=1)
+    gain = stats.t.logpdf(y[a] - slopes[:, None], 3).sum(axis=1) - stats.t.logpdf(y[a], 3).sum()
+    odds = np.exp(gain) @ stats.norm.pdf(slopes, 0, sd) * 0.1
+    assert fit.inclusion()["pip"].item() == pytest.approx(odds / (1 + odds), abs=0.02)
+
+
 def test_a_predictor_far_larger_than_the_noise_leaves_sigma_alone():
     data = distinct_rows("fixed_nu").eval("y = y + 1e8 * x0")
     options = {"prior_nu": 3, "seed": 1, "target_mcse": 0.02, **ROBUST}
