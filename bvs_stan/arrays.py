@@ -142,3 +142,8 @@ def log_sum_exp(values: FloatArray) -> Any:
     """Along the first axis. SciPy's spends longer on its arguments than on thousands of values."""
     top = values.max(axis=0)
     return top + np.log(np.exp(values - top).sum(axis=0))
+
+
+def weighted_median(values: FloatArray, weights: FloatArray) -> float:
+    """The lower one, if two share the middle."""
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import one_of
-from bvs_stan.arrays import FloatArray, IntArray, blocks
+from bvs_stan.arrays import FloatArray, IntArray, blocks, weighted_median
 from bvs_stan.errors import LimitError, OptionError, with_warnings
 from bvs_stan.model.blocks import some_draws
 from bvs_stan.posterior import Fitted
@@ -33,7 +33,7 @@ def _sd(y: FloatArray, weights: FloatArray) -> float:
 def _median(y: FloatArray, weights: FloatArray) -> float:
     if (weights == 1).all():
         return float(np.median(y))
-    return float(np.quantile(y, 0.5, weights=weights, method="inverted_cdf"))
+    return weighted_median(y, weights)
 
 
 STATISTICS: dict[str, Callable[..., Any]] = {

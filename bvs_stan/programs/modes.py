@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import FloatArray, weighted_median
 from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.smooth import SmoothPrior
@@ -24,17 +24,19 @@ from bvs_stan.programs.whitening import Whitening
 Mode = TypeVar("Mode")
 
 # Another mode counts if it is this many SDs away, and has this share of the first one's mass.
-APART, _SMALLEST_SHARE = 3.0, 0.01
+APART, SMALLEST_SHARE = 3.0, 0.01
 # The prior is in conflict with a mode that costs it this much log density.
 _CONFLICT = 2.0
 # A row is tried on its other side if it is this many sigmas out, and the fit there is so loosely
 # held that its variance is this share of sigma's square. The loosest few are tried.
 _OUTLYING, _LOOSELY_HELD, _MOST_ROWS_TRIED = 6.0, 0.2, 10
+# The log of nu's excess over 1, in a search for a mode that takes many rows for outliers.
+_HEAVY_TAILS = -2.0
 
 ROWS_DISAGREE = (
     "The posterior has separate modes, which take different rows for the outliers, and the chains "
-    "cannot be trusted to weigh them. Look at the residuals of rows with extreme predictors, and "
-    "of levels with few rows."
+    "cannot be trusted to weigh them. Look at the residuals: for two humps, and for those of rows "
+    "with extreme predictors or of levels with few rows."
 )
 
 
@@ -53,6 +55,9 @@ def find_modes(model: Model) -> list[Whitening]:
         peaks.append(posterior.climb_from(prior.location, logs))
     if not (model.family.log_concave or model.observations.count <= 2 * len(theta)):
         peaks.append(_from_the_central_rows(posterior, peaks[0].whitening))
+        for peak in _from_the_bulk(posterior, peaks[0].whitening):
+            if min(known.whitening.distance_to(peak.whitening) for known in peaks) > APART:
+                peaks.append(peak)
     if not (prior.log_concave and model.family.log_concave):
         peaks += [better for peak in peaks for better in _improvements(posterior, peak)]
     return leading_modes(peaks, Whitening.distance_to)
@@ -66,9 +71,15 @@ def leading_modes(
     modes = [best]
     for rival, log_mass in others:
         apart = min(distance(mode, rival) for mode in modes) > APART
-        if apart and log_mass > most + math.log(_SMALLEST_SHARE):
+        if apart and log_mass > most + math.log(SMALLEST_SHARE):
             modes.append(rival)
     return modes
+
+
+def logs_of_the_bulk(residuals: FloatArray, weights: FloatArray, count: int) -> FloatArray:
+    """Those of so many auxiliaries: a sigma that suits half of the rows, and very heavy tails."""
+    sigma = weighted_median(np.abs(residuals), weights) or np.abs(residuals).mean() or 1.0
+    return np.array([np.log(sigma), *[_HEAVY_TAILS] * (count - 1)])
 
 
 def log_posterior_of(model: Model) -> LogPosterior:
@@ -107,6 +118,21 @@ def _from_the_central_rows(posterior: LogPosterior, at: Whitening) -> Peak:
     except ExactRowsError as exact:
         mode = replace(at, mode=exact.theta)
     return posterior.climb_from(mode.mode, mode.auxiliaries.mode)
+
+
+def _from_the_bulk(posterior: LogPosterior, at: Whitening) -> Iterator[Peak]:
+    """Peaks with a small sigma and the heaviest tails, which leave many rows out as outliers.
+
+    One search starts from the given fit, and one from a flat line through the median response.
+    """
+    if not at.has_sigma:
+        return
+    data, flat = posterior.data, np.zeros_like(at.mode)
+    response, count = data.y - data.offset, len(at.auxiliaries.mode)
+    flat[: len(posterior.prior.intercept.scale)] = weighted_median(response, data.weights)
+    for theta, share in ((at.mode, 0.5), (flat, 1.0)):
+        residuals = share * (response - data.x @ theta)
+        yield posterior.climb(theta, logs_of_the_bulk(residuals, data.weights, count))
 
 
 def _improvements(posterior: LogPosterior, peak: Peak) -> Iterator[Peak]:

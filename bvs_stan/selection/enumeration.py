@@ -6,6 +6,7 @@ from scipy.special import logsumexp, softmax
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Selection
+from bvs_stan.programs.modes import SMALLEST_SHARE
 from bvs_stan.sampling.metropolis import independence_chain
 from bvs_stan.selection.importance import ExactMixture, Mixture, Proposals, efficiency, mixture_of
 from bvs_stan.selection.limits import tolerance
@@ -70,7 +71,8 @@ def _corrected(mixture: Mixture, models: BoolArray, settings: Settings) -> Solut
         goal = tolerance(mixture.problem.prior, settings)
         if selection.mcse.max() < goal and share * size > 0.7 * wanted:
             states = _metropolis(proposals, settings, rng)
-            return Solution(proposals.values[states], models[proposals.picks[states]], selection)
+            drawn = proposals.values[states], models[proposals.picks[states]]
+            return Solution(*drawn, selection, mixture.share_of_rivals > SMALLEST_SHARE)
         if doublings < MOST_DOUBLINGS:
             proposals = proposals.joined(mixture.propose(rng, size))
     return None

@@ -76,13 +76,18 @@ class Mixture:
         self.log_joint += len(problem.auxiliaries) * np.log(2 * np.pi) / 2
         for batch in batches(problem, models, lambda size: (size + 1) * len(problem.response)):
             part, prior = Normals.of(problem, batch), np.linalg.cholesky(batch.precision)
-            volume = half_log_det(prior) + half_log_det(part.root)
-            self.log_joint[batch.places] += part.log_joint + volume
+            self.log_joint[batch.places] += part.log_mass + half_log_det(prior)
             if problem.width:
                 heights = AtOtherWidths.of(problem.width, part, slice(None)).heights()
                 self.log_joint[batch.places] += logsumexp(heights, axis=1)
             self.parts.append(part)
             bar.update(len(batch.places))
+
+    @property
+    def share_of_rivals(self) -> float:
+        """The mass of the models' other modes, which is left out, over that which is weighed."""
+        chances = softmax(self.log_joint)
+        return float(sum(chances[part.batch.places] @ part.rival for part in self.parts))
 
     def propose(self, rng: np.random.Generator, size: int) -> Proposals:
         """Independent draws, with weights that would all be 1 if Laplace were exact."""

@@ -5,9 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray, weighted_median
 from bvs_stan.newton import LONGEST_STEP, cautious_step, differences, maximise_many
-from bvs_stan.selection.model_stacks import Batch, batches, quadratic
+from bvs_stan.programs.modes import APART, logs_of_the_bulk
+from bvs_stan.selection.model_stacks import Batch, batches, half_log_det, quadratic
+from bvs_stan.selection.outliers import FullFit
 from bvs_stan.selection.problem import Problem
 
 # A step is too short to take if its squared length, in posterior SDs, is under this.
@@ -23,18 +25,43 @@ class Normals:
 
     The coefficients come first and then the auxiliaries' logs, which are taken to be independent of
     them. `log_joint` is the height of the mode, less the constant of the coefficients' prior.
+    `rival` is the mass of any other mode that was found, over that of this one.
     """
 
     batch: Batch
     mode: FloatArray
     root: FloatArray
     log_joint: FloatArray
+    rival: FloatArray
 
     @classmethod
     def of(cls, problem: Problem, batch: Batch) -> Self:
+        """Under heavy tails a small model can do better by leaving many rows out as outliers."""
+        first = cls._climbed(problem, batch, next(iter(problem.full_fits), None))
+        if not (problem.full_fits and problem.family.has_sigma):
+            return first
+        response, weights = problem.response - problem.offset, problem.weights
+        middle = weighted_median(response, weights)
+        logs = logs_of_the_bulk(response - middle, weights, len(problem.auxiliaries))
+        other = cls._climbed(problem, batch, FullFit(problem.offset + middle, logs))
+        gaps = np.linalg.solve(first.root, (other.mode - first.mode)[..., None])
+        gain = other.log_mass - first.log_mass
+        apart = np.linalg.norm(gaps, axis=(1, 2)) > APART
+        better = apart & (gain > 0)
+        for name in ("mode", "root", "log_joint"):
+            getattr(first, name)[better] = getattr(other, name)[better]
+        return replace(first, rival=np.where(apart, np.exp(-np.abs(gain)), 0))
+
+    @property
+    def log_mass(self) -> FloatArray:
+        """Less the same constant, and that of a normal."""
+        return self.log_joint + half_log_det(self.root)
+
+    @classmethod
+    def _climbed(cls, problem: Problem, batch: Batch, start: FullFit | None) -> Self:
         """Fit the coefficients and the auxiliaries in turn."""
         columns, (count, size) = problem.columns[batch.columns], batch.columns.shape
-        beta, logs = _starts(problem, columns, batch.precision)
+        beta, logs = _starts(problem, columns, batch.precision, start)
         root = np.zeros((count, *[size + logs.shape[1]] * 2))
         beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
         for _ in range(MOST_ALTERNATIONS if problem.auxiliaries else 0):
@@ -45,7 +72,7 @@ class Normals:
                 break
             beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
         root[:, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
-        return cls(batch, np.hstack([beta, logs]), root, height)
+        return cls(batch, np.hstack([beta, logs]), root, height, np.zeros(count))
 
 
 def mode_of(problem: Problem, model: BoolArray) -> FloatArray:
@@ -90,14 +117,14 @@ def fit_auxiliaries(
 
 
 def _starts(
-    problem: Problem, columns: FloatArray, precision: FloatArray
+    problem: Problem, columns: FloatArray, precision: FloatArray, fit: FullFit | None
 ) -> tuple[FloatArray, FloatArray]:
-    """Coefficients and logs to climb from: the nearest to the best full fit, if there is one."""
+    """Coefficients and logs to climb from: the nearest to this fit, if there is one."""
     count = len(columns)
-    if not problem.full_fits:
+    if fit is None:
         centres = [prior.centre for prior in problem.auxiliaries.values()]
         return np.zeros(columns.shape[:2]), np.tile(centres, (count, 1))
-    eta, logs = problem.full_fits[0]
+    eta, logs = fit
     weighted = columns * problem.derivatives(eta, logs)[1]
     scores = weighted @ (eta - problem.offset)[:, None]
     beta = np.linalg.solve(weighted @ columns.mT + precision, scores)[:, :, 0]

@@ -40,11 +40,12 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
     solution = solve(coordinates, settings)
     blocks = coordinates.raw(solution.values)
     learnt = _learnt_g(coordinates.problem, solution, settings)
+    rivals = (ROWS_DISAGREE,) if solution.rival_modes else ()
     posterior = Posterior(
         model.layout,
         {"theta": blocks["theta"], **learnt, **blocks, INCLUDED: solution.models},
         algorithm="gibbs" if solution.selection.method == "search" else solution.selection.method,
-        cautions=_slow_coefficients(coordinates.problem, solution),
+        cautions=rivals + _slow_coefficients(coordinates.problem, solution),
         selection=with_sure_odds(coordinates.problem, solution, settings),
     )
     return _judged(coordinates.problem, posterior, settings)
@@ -95,7 +96,7 @@ def _judged(problem: Problem, posterior: Posterior, settings: Settings) -> Poste
         *posterior.cautions,
         *_cautions(problem, selection, tolerance(problem.prior, settings)),
     )
-    return replace(posterior, selection=selection, cautions=cautions)
+    return replace(posterior, selection=selection, cautions=tuple(dict.fromkeys(cautions)))
 
 
 def _cautions(problem: Problem, selection: Selection, goal: float) -> list[str]:

@@ -189,3 +189,4 @@ class Solution:
     values: FloatArray
     models: BoolArray
     selection: Selection
+    rival_modes: bool = False

@@ -3,6 +3,7 @@
 A predictor can have one slope within the groups and another between them. With a small group SD the
 fit follows the slope between them. With a large one it follows the slope within, and the effects
 make up the difference. Each can be a mode that no chain would leave, so both are sought.
+Under heavy tails, so is a mode that leaves many rows out as outliers.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.groups import spans
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
-from bvs_stan.programs.modes import APART, leading_modes
+from bvs_stan.programs.modes import APART, leading_modes, logs_of_the_bulk
 
 _MOST_ROUNDS = 6
 # How many of its posterior SDs a likely draw of a scale is from the centre, at most.
@@ -26,7 +27,7 @@ _EXTREME = 20.0
 # Two modes need those two fits to differ by a chi-squared of 4 for each level, if sigma is known.
 # One that has grown to absorb the conflict hides much of it.
 _LEAST_CONFLICT = 0.25
-# SDs within this ratio are of one mode, which each search finds only roughly.
+# SDs or sigmas within this ratio are of one mode, which each search finds only roughly.
 _LEAST_RATIO = 2.5
 
 LEVELS_DISAGREE = (
@@ -48,21 +49,38 @@ class Mode(NamedTuple):
 def find_modes(arrangement: Arrangement, density_at: Callable[[Pilot], Density]) -> list[Mode]:
     """The mode with the most mass, and after it any rivals."""
     scales = Scales(arrangement.model)
-    peaks = [_climb(arrangement, density_at, scales.start)]
+    peaks = [_climb(_fresh(arrangement, scales.start), density_at)]
+    telling = [0] * arrangement.model.family.has_sigma + list(range(scales.sds.stop))[scales.sds]
 
     def distance(one: Mode, other: Mode) -> float:
-        (place, width), (rival, its_width) = (m.settings[scales.sds, :2].T for m in (one, other))
+        (place, width), (rival, its_width) = (m.settings[telling, :2].T for m in (one, other))
         gap = np.abs(place - rival)
         return float(np.max((gap > np.log(_LEAST_RATIO)) * 2 * gap / (width + its_width)))
 
-    for start in _further_starts(arrangement, peaks[0][0]):
-        peak = _climb(arrangement, density_at, start)
+    first = peaks[0][0]
+    for start in (*_pooled_and_apart(arrangement, first), *_in_the_bulk(arrangement, first)):
+        peak = _climb(start, density_at)
         if all(distance(peak[0], known) > APART for known, _ in peaks):
             peaks.append(peak)
     return leading_modes(peaks, distance)
 
 
-def _further_starts(arrangement: Arrangement, first: Mode) -> Iterator[FloatArray]:
+def _fresh(arrangement: Arrangement, free: FloatArray) -> Pilot:
+    return Pilot.at_start(arrangement, Scales(arrangement.model).blocks(free[None]))
+
+
+def _in_the_bulk(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
+    """With a small sigma and the heaviest tails."""
+    family, rows, scales = arrangement.model.family, arrangement.rows, Scales(arrangement.model)
+    if family.log_concave or not family.has_sigma or not len(rows.y):
+        return
+    pilot, free = Pilot(arrangement, *first[:-1]), first.settings[:, 0].copy()
+    residuals = rows.y - rows.offset - rows.x @ pilot.theta - arrangement.z @ pilot.effects
+    free[: scales.sds.start] = logs_of_the_bulk(residuals / 2, rows.weights, scales.sds.start)
+    yield pilot.moved(scales.blocks(free[None]))
+
+
+def _pooled_and_apart(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
     """Small group SDs and large ones, unless those give about the same coefficients."""
     scales, groups = Scales(arrangement.model), arrangement.rows.groups
     sds, found = scales.sds, first.settings[:, 0]
@@ -78,24 +96,22 @@ def _further_starts(arrangement: Arrangement, first: Mode) -> Iterator[FloatArra
     gap = (first.point + pooled.step().move - point)[: len(within.theta)]
     if within.squared_distance(gap) < _LEAST_CONFLICT * min(one.count for one in groups):
         return
-    yield small
+    yield _fresh(arrangement, small)
     levels = [one.count for one in groups for _ in range(one.width)]
     effects = point[len(gap) :]
     sizes = np.sqrt([np.mean(effects[at] ** 2) for at in spans(levels)])
     large[sds] = np.log(np.maximum(sizes, np.exp(found[sds])))
     if (large - found)[sds].max() > np.log(_LEAST_RATIO):
-        yield large
+        yield _fresh(arrangement, large)
 
 
-def _climb(
-    arrangement: Arrangement, density_at: Callable[[Pilot], Density], start: FloatArray
-) -> tuple[Mode, float]:
+def _climb(pilot: Pilot, density_at: Callable[[Pilot], Density]) -> tuple[Mode, float]:
     """Alternate between the pilot given the scales, and the scales' density. With the log mass."""
-    model, scales = arrangement.model, Scales(arrangement.model)
-    settings = plain_settings(start)
-    pilot = Pilot.at_start(arrangement, scales.blocks(start[None]))
+    arrangement, model = pilot.arrangement, pilot.arrangement.model
+    scales = Scales(model)
+    settings = plain_settings(scales.free(pilot.blocks)[0])
     for _ in range(_MOST_ROUNDS):
-        log_density = _of_scales(density_at(pilot), len(start))
+        log_density = _of_scales(density_at(pilot), len(settings))
         before, settings = settings, fitted_settings(log_density, settings, scales.sds)
         pilot = pilot.moved(scales.blocks(settings[None, :, 0]))
         # If the coordinates follow the scales, any likely draw of those is as good a pilot as

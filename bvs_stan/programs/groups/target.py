@@ -20,6 +20,7 @@ from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, plain_settings
 from bvs_stan.programs.groups.whitening import GroupWhitening
 from bvs_stan.programs.mode_jumps import Guide, across_modes
+from bvs_stan.programs.modes import ROWS_DISAGREE
 from bvs_stan.programs.shared_data import common_data, positive_data, slope_data
 from bvs_stan.programs.shrinkage import unbend
 from bvs_stan.programs.target import Target, once_per_model
@@ -76,7 +77,9 @@ class GroupTarget(Target):
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        return (LEVELS_DISAGREE,) if len(self.modes) > 1 else ()
+        if len(self.modes) == 1:
+            return ()
+        return (LEVELS_DISAGREE if self.model.family.log_concave else ROWS_DISAGREE,)
 
     def watched(self, z: FloatArray) -> FloatArray:
         """Each scale has a coordinate to itself, and so has each effect, given the scales."""

@@ -7,7 +7,7 @@ surrogate can then leave the term in, or out, for a whole search, and show no er
 import numpy as np
 from scipy.special import softmax
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray, weighted_median
 from bvs_stan.selection.problem import Problem
 
 # A term is left alone unless its prior gives some row's linear predictor an SD above the second of
@@ -69,8 +69,7 @@ def _span(problem: Problem, term: int) -> slice:
 
 def _about_median(columns: FloatArray, trials: FloatArray) -> FloatArray:
     """So that a coefficient leaves most trials where they are."""
-    middles = [np.quantile(row, 0.5, weights=trials, method="inverted_cdf") for row in columns]
-    return columns - np.array(middles)[:, None]
+    return columns - np.array([[weighted_median(row, trials)] for row in columns])
 
 
 def _cells(problem: Problem, term: int) -> IntArray | None:

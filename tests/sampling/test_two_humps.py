@@ -1,0 +1,76 @@
+"""Student t errors where a third of the rows lie far from the rest, against a grid."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import bvs_stan as bvs
+from bvs_stan.errors import SamplingWarning
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("error::bvs_stan.errors.SamplingWarning"),
+]
+OPTIONS = {"family": "student_t", "prior_aux": bvs.exponential(0.1), "seed": 1}
+SIGMAS = np.geomspace(0.5, 40, 160)
+
+
+def humps(gap, rows=200):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=rows) + gap * (np.arange(rows) < 0.3 * rows)
+    return pd.DataFrame({"y": y, "x": rng.normal(size=rows), "g": rng.integers(12, size=rows)})
+
+
+def chances_of_sigma(frame):
+    """For y ~ 1, under a flat prior on the intercept."""
+    y, excess = frame["y"].to_numpy(), np.geomspace(1e-3, 150, 30)[:, None]
+    means, steps = np.sinh(logs := np.linspace(-2, 3.5, 90)), np.cosh(logs)
+    prior = stats.gamma.logpdf(1 + excess, 2, scale=10) + np.log(excess * SIGMAS) - SIGMAS / 10
+    heights = [
+        stats.t.logpdf(y[:, None, None], 1 + excess, mean, SIGMAS).sum(axis=0) + np.log(step)
+        for mean, step in zip(means, steps, strict=True)
+    ]
+    return special.softmax(heights + prior).sum(axis=(0, 1))
+
+
+@pytest.fixture(scope="module")
+def far_apart():
+    frame = humps(30)
+    return frame, chances_of_sigma(frame) @ SIGMAS
+
+
+@pytest.mark.parametrize(
+    ("call", "formula", "options"),
+    [
+        (bvs.stan_glm, "y ~ 1", {}),
+        (bvs.stan_glm, "y ~ x", {"prior": bvs.horseshoe()}),
+        (bvs.stan_glm, "y ~ x + (1 | g)", {}),
+        (bvs.select, "y ~ x", {}),
+        (bvs.select, "y ~ x", {"algorithm": "gibbs"}),
+    ],
+)
+def test_the_larger_hump_is_fitted(far_apart, call, formula, options):
+    """A fit to both humps, with a sigma ten times as large, is a mode with next to no mass."""
+    frame, exact = far_apart
+    sigma = call(formula, frame, **OPTIONS, **options).draws()["sigma"]
+    assert sigma.mean() == pytest.approx(exact, rel=0.03)
+
+
+def test_a_tie_between_one_hump_and_both_is_reported():
+    frame = humps(11, 60)
+    assert 0.1 < chances_of_sigma(frame)[SIGMAS < 2.7].sum() < 0.9
+    with pytest.warns(SamplingWarning) as caught:
+        bvs.stan_glm("y ~ 1", frame, **OPTIONS)
+    assert "different rows for the outliers" in str(caught[0].message)
+
+
+def test_a_small_model_may_fit_one_hump_where_the_full_one_fits_both():
+    rng, a, b = np.random.default_rng(0), *np.resize([[0, 0], [0, 1], [1, 0], [1, 1]], (36, 2)).T
+    y = 20 * a * b + rng.normal(0, 1.3, 36) * (1 + a * b)
+    frame = pd.DataFrame({"y": y, "a": a, "b": b, "c": np.repeat(list("abcdefghi"), 4)})
+    draws = bvs.select("y ~ a + b + c", frame, **OPTIONS).draws()
+    empty = draws.query("a == 0 and b == 0")["sigma"]
+    assert len(empty) > 200
+    exact = np.interp(0.5, chances_of_sigma(frame).cumsum(), SIGMAS)
+    assert empty.median() == pytest.approx(exact, rel=0.1)
