@@ -14,7 +14,7 @@ from bvs_stan.errors import LimitError, OptionError, UnavailableError
 from bvs_stan.model import Model, Settings, check_model
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs import Target, target_of
-from bvs_stan.programs.exact_rows import refuse_exact_rows
+from bvs_stan.programs.exact_rows import refuse_exact_rows, refuse_tied_groups
 from bvs_stan.sampling.hamiltonian import hamiltonian, hamiltonian_if_it_fits
 from bvs_stan.sampling.horseshoe_gibbs import horseshoe_gibbs, horseshoe_gibbs_if_it_fits
 from bvs_stan.sampling.independence import independence, independence_if_it_fits
@@ -118,6 +118,7 @@ def check(model: Model, settings: Settings) -> None:
     check_model(model)
     if not (model.family.log_concave or model.prior_only):
         refuse_exact_rows(model.log_scale, model.observations.without_groups().reduced)
+        refuse_tied_groups(model.log_scale, model.observations.reduced)
 
 
 def stan_file(model: Model) -> Path:

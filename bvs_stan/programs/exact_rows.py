@@ -24,10 +24,7 @@ class ExactRowsError(DataError):
 
 def refuse_exact_rows(scale: LogScale, data: Reduced, theta: FloatArray | None = None) -> None:
     """Seek them by least squares on the rows that are fitted best, from `theta` or all the rows."""
-    if not isinstance(scale.family, StudentT) or scale.priors["sigma"].kind == "inv_gamma":
-        return
-    nu, count = scale.family.nu or scale.priors["nu"].lower, data.weights.sum()
-    if (most := (nu * count + data.x.shape[1] + 1) / (nu + 1)) >= count:
+    if (most := _most_exact(scale, data, data.x.shape[1])) >= data.weights.sum():
         return
     y, rows, before = data.y - data.offset, np.flatnonzero(data.weights), np.inf
     theta = _least_squares(data.x, y, rows) if theta is None else theta
@@ -47,6 +44,30 @@ def refuse_exact_rows(scale: LogScale, data: Reduced, theta: FloatArray | None =
         if not misfit < _STALLED * before:
             return
         theta, before = theta + _least_squares(data.x, residual, rows), misfit
+
+
+def refuse_tied_groups(scale: LogScale, data: Reduced) -> None:
+    """A varying intercept can fit each group's commonest response, as it would for ratings."""
+    for one in data.groups:
+        if not (one.x == 1).all(axis=0).any():
+            continue
+        cells = np.column_stack([one.level, data.y - data.offset])
+        cells, cell = np.unique(cells, axis=0, return_inverse=True)
+        commonest = np.zeros(one.count)
+        np.maximum.at(commonest, cells[:, 0].astype(int), np.bincount(cell, data.weights))
+        if commonest.sum() > _most_exact(scale, data, int(np.count_nonzero(commonest))):
+            raise DataError(
+                "Most rows have the commonest response of their group, so Student's t would take "
+                "sigma for 0. Use family='gaussian'."
+            )
+
+
+def _most_exact(scale: LogScale, data: Reduced, coefficients: int) -> float:
+    """How many rows so many coefficients may fit exactly."""
+    if not isinstance(scale.family, StudentT) or scale.priors["sigma"].kind == "inv_gamma":
+        return np.inf
+    nu = scale.family.nu or scale.priors["nu"].lower
+    return float(nu * data.weights.sum() + coefficients + 1) / (nu + 1)
 
 
 def _least_squares(x: FloatArray, y: FloatArray, rows: IntArray) -> FloatArray:

@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import bvs_stan as bvs
-from bvs_stan.errors import SamplingWarning
+from bvs_stan.errors import DataError, SamplingWarning
 
 pytestmark = pytest.mark.filterwarnings("error::bvs_stan.errors.SamplingWarning")
 GROUPS, SIZE = 30, 10
@@ -134,3 +134,27 @@ def test_modes_that_share_the_mass_are_reported():
     with pytest.warns(SamplingWarning) as caught:
         fit(conflicting(within))
     assert "a small and a large group SD" in str(caught[0].message)
+
+
+def ratings(noise):
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(10), 12)
+    y = np.round(rng.normal(rng.normal(3, 1, 10)[g], noise))
+    return pd.DataFrame({"y": y, "x": rng.normal(size=len(g)), "g": g})
+
+
+def test_student_t_refuses_ratings_that_mostly_tie_within_their_groups():
+    with pytest.raises(DataError, match="commonest response of their group"):
+        bvs.stan_glmer("y ~ x + (1 | g)", ratings(0.4), family="student_t")
+
+
+@pytest.mark.slow
+def test_fewer_ties_are_fitted():
+    found = bvs.stan_glmer("y ~ x + (1 | g)", ratings(1.2), family="student_t", seed=1)
+    assert found.draws()["sigma"].mean() == pytest.approx(1.2, abs=0.2)
+
+
+@pytest.mark.slow
+def test_a_slope_and_effects_that_fit_most_rows_exactly_are_refused_too():
+    frame = ratings(0.3).eval("y = y + 2 * x")
+    with pytest.raises(DataError, match="exactly in most rows"):
+        bvs.stan_glmer("y ~ x + (1 | g)", frame, family="student_t", seed=1)

@@ -7,6 +7,7 @@ Under heavy tails, so is a mode that leaves many rows out as outliers.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.groups import spans
+from bvs_stan.programs.exact_rows import refuse_exact_rows
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
 from bvs_stan.programs.modes import APART, leading_modes, logs_of_the_bulk
@@ -29,6 +31,8 @@ _EXTREME = 20.0
 _LEAST_CONFLICT = 0.25
 # SDs or sigmas within this ratio are of one mode, which each search finds only roughly.
 _LEAST_RATIO = 2.5
+# Rows that are fitted exactly are sought in a model matrix of up to so many values.
+_MOST_EXAMINED = 10**6
 
 LEVELS_DISAGREE = (
     "The posterior has separate modes, with a small and a large group SD, which the chains cannot "
@@ -50,7 +54,7 @@ def find_modes(arrangement: Arrangement, density_at: Callable[[Pilot], Density])
     """The mode with the most mass, and after it any rivals."""
     scales = Scales(arrangement.model)
     peaks = [_climb(_fresh(arrangement, scales.start), density_at)]
-    telling = [0] * arrangement.model.family.has_sigma + list(range(scales.sds.stop))[scales.sds]
+    telling = np.r_[: int(arrangement.model.family.has_sigma), scales.sds]
 
     def distance(one: Mode, other: Mode) -> float:
         (place, width), (rival, its_width) = (m.settings[telling, :2].T for m in (one, other))
@@ -114,6 +118,7 @@ def _climb(pilot: Pilot, density_at: Callable[[Pilot], Density]) -> tuple[Mode, 
         log_density = _of_scales(density_at(pilot), len(settings))
         before, settings = settings, fitted_settings(log_density, settings, scales.sds)
         pilot = pilot.moved(scales.blocks(settings[None, :, 0]))
+        _refuse_exact_rows(pilot)
         # If the coordinates follow the scales, any likely draw of those is as good a pilot as
         # another. In a Gaussian model no pilot could change Stan's density.
         likely = (np.abs(before[:, 0] - settings[:, 0]) < _LIKELY * settings[:, 1]).all()
@@ -121,6 +126,14 @@ def _climb(pilot: Pilot, density_at: Callable[[Pilot], Density]) -> tuple[Mode, 
             break
     log_mass = log_density(settings[None, :, 0])[0] + np.log(settings[:, 1]).sum()
     return Mode(pilot.blocks, pilot.point, pilot.spread, settings), float(log_mass)
+
+
+def _refuse_exact_rows(pilot: Pilot) -> None:
+    """With the effects as coefficients, before sigma falls so far that no pilot can be fitted."""
+    model, rows = pilot.arrangement.model, pilot.arrangement.rows
+    if not model.family.log_concave and 0 < len(rows.y) * len(pilot.point) <= _MOST_EXAMINED:
+        x = np.hstack([rows.x, pilot.arrangement.z.toarray()])
+        refuse_exact_rows(model.log_scale, replace(rows, x=x, groups=()), pilot.point)
 
 
 def _of_scales(density: Density, count: int) -> Callable[[FloatArray], FloatArray]:
