@@ -116,6 +116,11 @@ class Target(ABC):
         return False
 
     @property
+    def shouldered(self) -> bool:
+        """Whether a small share of it lies aside, where a usual run goes too seldom to show it."""
+        return False
+
+    @property
     def independent_coordinates(self) -> int:
         """How many of the last coordinates of z are known to be all but independent."""
         return 0

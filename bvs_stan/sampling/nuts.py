@@ -15,6 +15,8 @@ from bvs_stan.sampling.runs import CAREFUL_ADAPT_DELTAS, planned_run, until_soun
 
 # A whitened posterior needs only its step size tuned; any other needs a metric too.
 SHORT_WARMUP, LONG_WARMUP = 100, 500
+# A run is this many times as long if it must visit a shoulder.
+_STRETCH = 4
 # A start whose log density is this far below the mode's lies beyond a wall.
 _DEEPEST_START, _MOST_HALVINGS = 1e6, 60
 
@@ -28,6 +30,8 @@ def nuts(target: Target, settings: Settings) -> Posterior:
         run = planned_run(settings, SHORT_WARMUP, adapt_delta)
     else:
         run = with_metric(planned_run(settings, LONG_WARMUP, adapt_delta))
+    if target.shouldered and settings.open_ended:
+        run = replace(run, draws=run.draws * _STRETCH, thin=run.thin * _STRETCH)
     if skewed:
         run = replace(run, label="Sampling by NUTS, as no quicker sampler suits")
     return until_sound(partial(_sample, target, settings), run, settings)

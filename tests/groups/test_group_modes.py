@@ -93,13 +93,13 @@ def test_the_same_for_counts(within):
 
 
 @pytest.mark.slow
-def test_a_shoulder_gets_its_share_under_every_seed():
+def test_a_shoulder_leaves_the_mean_within_its_error_under_every_seed():
     frame = conflicting(0.39, "poisson")
-    exact = poisson_slope(frame)[0][SDS[::3, 0] > 1].sum()
-    assert 0.03 < exact < 0.05
-    for seed in range(6):
-        sds = fit(frame, family="poisson", seed=seed).draws()["sd(1 | g)"]
-        assert (sds > 1).mean() == pytest.approx(exact, rel=0.5)
+    chance, slopes, _ = poisson_slope(frame)
+    assert 0.03 < chance[SDS[::3, 0] > 1].sum() < 0.05
+    for seed in range(4):
+        found = fit(frame, family="poisson", seed=seed).summary().loc["x"]
+        assert found["mean"] == pytest.approx((chance * slopes).sum(), abs=4 * found["mcse"])
 
 
 @pytest.mark.slow

@@ -128,7 +128,14 @@ def other_truth(family, name):
 
         peak = optimize.minimize(lambda at: -likelihood(at[None])[0], np.zeros(1 + size + extra))
         noise = stats.t.ppf(stats.qmc.Sobol(len(peak.x), seed=0).random(2**13), 5)
-        root = np.linalg.cholesky(peak.hess_inv)
+        # BFGS's own estimate of the curvature is wild if rounding ends its search.
+        steps = 0.02 * np.eye(len(peak.x))
+        curvature = sum(
+            -a * b * likelihood((peak.x + a * steps[:, None] + b * steps).reshape(-1, len(steps)))
+            for a in (-1, 1)
+            for b in (-1, 1)
+        ).reshape(steps.shape)
+        root = np.linalg.cholesky(np.linalg.inv(curvature / 0.04**2))
         points = peak.x + noise @ root.T
         squares = (points[:, 1 : 1 + size] ** 2).sum(axis=1)
         heights = (

@@ -28,8 +28,9 @@ from bvs_stan.programs.target import Target, once_per_model
 # A mode of the horseshoe can leave more to a factor's effects. So walks are also guided by the
 # factor's covariance times one plus this over its number of levels.
 _WIDENING = 40.0
-# An SD whose log is bent upwards by this much has the beginnings of a second mode.
-_SHOULDER = 0.4
+# An SD whose log is bent upwards by this much has the beginnings of a second mode. Having few
+# groups bends it less.
+_SHOULDER = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +72,13 @@ class GroupTarget(Target):
         """Outliers and shrinkage can make further modes, which no proposal would be fitted to."""
         model = self.model
         one_mode = model.family.log_concave and not self.arrangement.shrinks
-        if not one_mode or model.prior_only or model.separated or self.cautions:
+        if not one_mode or model.prior_only or model.separated:
             return False
-        return bool(self.modes[0].settings[self.scales.sds, 2].max() < _SHOULDER)
+        return not (self.cautions or self.shouldered)
+
+    @property
+    def shouldered(self) -> bool:
+        return bool(self.modes[0].settings[self.scales.sds, 2].max() >= _SHOULDER)
 
     @property
     def cautions(self) -> tuple[str, ...]:
