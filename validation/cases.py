@@ -207,8 +207,7 @@ def _group_cases():
     return {
         "Gaussian intercepts; lasso": varying(18, *intercepts, lasso, "exponential"),
         "Gaussian slopes, crossed": varying(24, *both, SLOPES["t"], "normal"),
-        "Gaussian intercepts; auto": varying(60, *intercepts, SLOPES["t"], "normal", sampler={}),
-        "logit intercepts; auto": varying(120, *intercepts, SLOPES["normal"], sampler={}),
+        "logit intercepts; auto": varying(240, *intercepts, SLOPES["normal"], sampler={}),
         "logit slopes": varying(40, *slopes, SLOPES["normal"]),
         "logit intercepts; select": varying(40, *intercepts, selecting(0, (2, 2), False)),
         "poisson slopes, crossed": varying(24, *both, SLOPES["normal"], likelihood="poisson"),

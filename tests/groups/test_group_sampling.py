@@ -22,8 +22,9 @@ def fit(formula, frame, seed=1, cores=1, **options):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("groups", "sd"), [(30, 1), (30, 0), (20, 0.5), (12, 0.8), (5, 1)])
-def test_the_sd_has_its_exact_distribution_out_to_both_tails(groups, sd):
+def test_the_sd_has_its_exact_distribution_out_to_both_tails(groups, sd, monkeypatch):
     """Few groups, or alike ones, give the SD's log a long tail that a proposal could miss."""
+    monkeypatch.setattr("bvs_stan.programs.groups.target._FEWEST_PROPOSED_ROWS", 0)
     frame = grouped(groups=groups, size=4, sd=sd)
     (sigma, by_sigma), (grid, by_sd) = log_grid(0.4, 3, 60), log_grid(1e-5, 20, 500)
     shared = np.equal.outer(*[frame.g.to_numpy()] * 2)
@@ -39,10 +40,14 @@ def test_the_sd_has_its_exact_distribution_out_to_both_tails(groups, sd):
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
 def test_many_clear_groups_need_no_nuts_and_ignore_the_cores(family):
-    frame = grouped(family, groups=40, size=40, sd=0.7)
+    frame = grouped(family, groups=250 if family == "gaussian" else 40, size=40, sd=0.7)
     one, other = (fit("y ~ x + (1 | g)", frame, cores=cores, family=family) for cores in (1, 2))
     assert one.posterior.algorithm == "independence"
     np.testing.assert_array_equal(*(own.posterior.blocks["effects"] for own in (one, other)))
+
+
+def test_a_small_model_is_left_to_nuts():
+    assert fit("y ~ x + (1 | g)", grouped(groups=20, size=20)).posterior.algorithm == "nuts"
 
 
 def test_integrated_effects_are_drawn_anew_for_each_seed():

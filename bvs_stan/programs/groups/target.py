@@ -28,6 +28,8 @@ from bvs_stan.programs.target import Target, once_per_model
 # A mode of the horseshoe can leave more to a factor's effects. So walks are also guided by the
 # factor's covariance times one plus this over its number of levels.
 _WIDENING = 40.0
+# With fewer rows left after their reduction, NUTS gives effective draws sooner than proposals do.
+_FEWEST_PROPOSED_ROWS = 200
 # An SD whose log is bent upwards by this much has the beginnings of a second mode. Having few
 # groups bends it less.
 _SHOULDER = 0.6
@@ -72,7 +74,8 @@ class GroupTarget(Target):
         """Outliers and shrinkage can make further modes, which no proposal would be fitted to."""
         model = self.model
         one_mode = model.family.log_concave and not self.arrangement.shrinks
-        if not one_mode or model.prior_only or model.separated:
+        quick = len(self.arrangement.rows.y) < _FEWEST_PROPOSED_ROWS
+        if not one_mode or quick or model.prior_only or model.separated:
             return False
         return not (self.cautions or self.shouldered)
 
