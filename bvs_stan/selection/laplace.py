@@ -37,13 +37,10 @@ class Normals:
     @classmethod
     def of(cls, problem: Problem, batch: Batch) -> Self:
         """Under heavy tails a small model can do better by leaving many rows out as outliers."""
-        first = cls._climbed(problem, batch, next(iter(problem.full_fits), None))
-        if not (problem.full_fits and problem.family.has_sigma):
+        first = cls._climbed(problem, batch, problem.first_fit)
+        if problem.basin or not (problem.full_fits and problem.family.has_sigma):
             return first
-        response, weights = problem.response - problem.offset, problem.weights
-        middle = weighted_median(response, weights)
-        logs = logs_of_the_bulk(response - middle, weights, len(problem.auxiliaries))
-        other = cls._climbed(problem, batch, FullFit(problem.offset + middle, logs))
+        other = cls._climbed(problem, batch, flat_fits(problem)[0])
         gaps = np.linalg.solve(first.root, (other.mode - first.mode)[..., None])
         gain = other.log_mass - first.log_mass
         apart = np.linalg.norm(gaps, axis=(1, 2)) > APART
@@ -73,6 +70,15 @@ class Normals:
             beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
         root[:, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
         return cls(batch, np.hstack([beta, logs]), root, height, np.zeros(count))
+
+
+def flat_fits(problem: Problem) -> tuple[FullFit, FullFit]:
+    """Flat lines: one that takes half of the rows for outliers, and one that takes none."""
+    response, weights = problem.response - problem.offset, problem.weights
+    middle, mean = weighted_median(response, weights), np.average(response, weights=weights)
+    logs = logs_of_the_bulk(response - middle, weights, len(problem.auxiliaries))
+    usual = np.array([prior.centre for prior in problem.auxiliaries.values()])
+    return FullFit(problem.offset + middle, logs), FullFit(problem.offset + mean, usual)
 
 
 def mode_of(problem: Problem, model: BoolArray) -> FloatArray:

@@ -86,6 +86,8 @@ class Problem:
         Under heavy tails, the best mode of the model with every term, and then its rivals.
     width : Width or None
         The prior of a factor on the slopes' covariance, if that is learnt.
+    basin : FullFit or None
+        If given, each model's only mode is the one that is reached from this fit.
     """
 
     family: Family
@@ -108,6 +110,7 @@ class Problem:
     shift: Scalar | None
     full_fits: list[FullFit]
     width: Width | None = None
+    basin: FullFit | None = None
 
     @cached_property
     def gram(self) -> FloatArray:
@@ -118,6 +121,11 @@ class Problem:
     def design(self) -> FloatArray:
         """Z', and after it `ones` if there is a shift."""
         return np.vstack([self.columns, self.ones]) if self.shift else self.columns
+
+    @property
+    def first_fit(self) -> FullFit | None:
+        """Where the search for a model's mode begins."""
+        return self.basin or next(iter(self.full_fits), None)
 
     @property
     def scalars(self) -> list[Scalar | None]:

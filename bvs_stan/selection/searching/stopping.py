@@ -11,6 +11,7 @@ from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
 from bvs_stan.selection.limits import search_goal
 from bvs_stan.selection.problem import Problem, Solution
+from bvs_stan.selection.searching.basins import Begun, best_basin, misses
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.chain_group import LARGEST_START, ChainGroup
 from bvs_stan.selection.searching.joint_terms import crossings
@@ -27,35 +28,41 @@ BATCHES_PER_CHECK = 8
 
 def sample(problem: Problem, settings: Settings, work: float) -> Solution:
     """Draws, and Rao-Blackwellised inclusion probabilities, by a search with this budget."""
-    shared = WorkingRegression(problem)
-    streams = settings.rng("search").spawn(max(settings.chains, FEWEST_CHAINS))
-    if problem.prior.forced.all():
-        streams = streams[: settings.chains]
-    chains = [
-        Chain(shared, _start(problem, index, rng), rng, settings.kept)
-        for index, rng in enumerate(streams)
-    ]
+    source, stop = settings.rng("search"), Event()
+    count = settings.chains if problem.prior.forced.all() else max(settings.chains, FEWEST_CHAINS)
+
+    def warmed_up(problem: Problem) -> Begun:
+        shared = WorkingRegression(problem)
+        chains = [
+            Chain(shared, _start(problem, index, rng), rng, settings.kept)
+            for index, rng in enumerate(source.spawn(count))
+        ]
+        group = ChainGroup(shared, chains, pool, bar, stop)
+        return Begun(group, begin(group, explore(group), settings))
+
     with (
         progress_bar(None, "Sampling", settings.progress, " sweeps") as bar,
-        ThreadPoolExecutor(min(settings.cores, len(chains)), "search") as pool,
+        ThreadPoolExecutor(min(settings.cores, count), "search") as pool,
     ):
-        group = ChainGroup(shared, chains, pool, bar, Event())
         try:
-            estimates, budget = _run(group, settings, work)
+            (group, estimates), rival = best_basin(problem, warmed_up)
+            estimates, budget = _run(group, estimates, settings, work)
         finally:
-            group.stop.set()
-    stores = [chain.kept for chain in chains[: settings.chains]]
+            stop.set()
+    stores = [chain.kept for chain in group.chains[: settings.chains]]
     values = np.empty((len(stores), *stores[0].values.shape))
     for store, own in zip(stores, values, strict=True):
         own[:], store.values = store.values[store.order()], np.empty((0, 0))
     models = np.stack([store.models[store.order()] for store in stores])
-    return Solution(values, models, estimates.selection("search", problem.prior.forced, budget))
+    selection = estimates.selection("search", problem.prior.forced, budget)
+    return Solution(values, models, selection, rival is not None and misses(problem, values, rival))
 
 
-def _run(group: ChainGroup, settings: Settings, work: float) -> tuple[BatchMeans, int]:
-    """The estimates after warm-up, and the budget in sweeps."""
+def _run(
+    group: ChainGroup, estimates: BatchMeans, settings: Settings, work: float
+) -> tuple[BatchMeans, int]:
+    """Go on from the first estimates after warm-up. Returns the last, and the budget in sweeps."""
     problem, chains = group.problem, len(group.chains)
-    estimates = begin(group, explore(group), settings)
     budget = max(int(work / group.work), estimates.sweeps)
     goal, restarts = search_goal(problem.prior, settings, problem.width is not None), 0
     while estimates.sweeps + chains * BATCHES_PER_CHECK * estimates.length <= budget:

@@ -21,16 +21,18 @@ MOST_COLUMNS = 1000
 
 
 def stragglers(problem: Problem, models: BoolArray, pip: FloatArray) -> tuple[int, IntArray]:
-    """From each chain's model and inclusion: the chain that leads, and those hopelessly behind.
-
-    The probability of a chain's neighbourhood is that of its model, over the model's share of it.
-    """
+    """From each chain's model and inclusion: the chain that leads, and those hopelessly behind."""
     # Under heavy tails a model has several modes, of which only one would be weighed.
     if not problem.family.log_concave or sizes(problem, models).max() > MOST_COLUMNS:
         return 0, np.zeros(0, dtype=np.int64)
-    shares = np.log(np.where(models, pip, 1 - pip).clip(LEAST_CHANCE, 1)).sum(axis=1)
-    masses = mixture_of(_with_normal_intercept(problem), models, False).log_joint - shares
+    masses = masses_around(problem, models, pip)
     return int(masses.argmax()), np.flatnonzero(masses < masses.max() - HOPELESS)
+
+
+def masses_around(problem: Problem, models: BoolArray, pip: FloatArray) -> FloatArray:
+    """The log probability of each model's neighbourhood: its own, over its share by `pip`."""
+    shares = np.log(np.where(models, pip, 1 - pip).clip(LEAST_CHANCE, 1)).sum(axis=1)
+    return mixture_of(_with_normal_intercept(problem), models, False).log_joint - shares
 
 
 def _with_normal_intercept(problem: Problem) -> Problem:
