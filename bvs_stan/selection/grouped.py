@@ -1,7 +1,7 @@
 """Selection among the fixed terms of a model with group terms, by importance sampling."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -18,11 +18,13 @@ from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.diagnostics import LOWEST_ESS, mcse
 from bvs_stan.posterior.selection import INCLUDED, RESOLVING_ERRORS
 from bvs_stan.programs.groups import GroupTarget
+from bvs_stan.programs.modes import ROWS_DISAGREE, SMALLEST_SHARE
 from bvs_stan.sampling.nuts import nuts
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.importance import efficiency
 from bvs_stan.selection.limits import tolerance
+from bvs_stan.selection.outliers import LEAST_LOG_RATIO
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.reweighting import Reweighting, Weighed
 from bvs_stan.selection.term_by_term import Guide
@@ -72,9 +74,10 @@ class Plan:
     settings: Settings
     method: Reweighting
     guide: Guide
+    cautions: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, model: Model, settings: Settings) -> Self:
+    def of(cls, model: Model, settings: Settings) -> "Plan":
         observations, (origin, unit) = model.observations, model.observations.prior_scale
         if (width := len(model.design.columns)) > MOST_COLUMNS:
             raise LimitError(
@@ -86,15 +89,26 @@ class Plan:
         if model.priors.intercept.kind not in ("normal", "flat"):
             plain = plain.with_priors(intercept=normal)
         coordinates, rng = Coordinates.of(plain), settings.rng("pilot models")
-        slopes = default = default_slopes(observations)[0]
-        guide = Guide.plain(coordinates.problem)
-        for _ in range(2):
+        default, fresh = default_slopes(observations)[0], Guide.plain(coordinates.problem)
+
+        def method_under(slopes: Correlated | Independent) -> Reweighting:
             reference = model.with_priors(slopes=slopes, intercept=normal)
-            method = Reweighting(coordinates, GroupTarget(reference, full_precision=True))
-            for _ in range(PILOT_ROUNDS):
-                guide = method.improved(guide, PILOT_MODELS_A_DRAW, rng)
-            slopes = _narrowed(default, method, guide)
-        return cls(model, settings, method, guide)
+            return Reweighting(coordinates, GroupTarget(reference, full_precision=True))
+
+        def piloted(method: Reweighting) -> "Plan":
+            guide = _improved(fresh, method, rng)
+            method = method_under(_narrowed(default, method, guide))
+            return cls(model, settings, method, _improved(guide, method, rng))
+
+        plan = piloted(method_under(default))
+        if model.family.log_concave or not model.family.has_sigma or model.prior_only:
+            return plan
+        # With next to no terms, a mode that takes many rows for outliers may be the best.
+        none = replace(plan.guide, pip=coordinates.problem.prior.forced.astype(float))
+        lean = method_under(_narrowed(default, plan.method, none))
+        if _log_sigma(plan.method) - _log_sigma(lean) < LEAST_LOG_RATIO:
+            return plan
+        return plan._or_better(piloted(lean))
 
     def run(self, number: int) -> Run:
         seed = int(self.settings.rng(f"reference {number}").integers(SEED_LIMIT))
@@ -120,6 +134,20 @@ class Plan:
             found["log_g"] = np.log(width.rows) + run.weighed.log_widths[picks[0]]
         return found
 
+    def _or_better(self, other: "Plan") -> "Plan":
+        """The plan whose mode has more mass, if they have two."""
+        if abs(_log_sigma(self.method) - _log_sigma(other.method)) < LEAST_LOG_RATIO:
+            return replace(self, cautions=other.method.reference.cautions)
+        gain = other._log_mass() - self._log_mass()
+        rivals = (ROWS_DISAGREE,) if abs(gain) < -np.log(SMALLEST_SHARE) else ()
+        return replace(other if gain > 0 else self, cautions=rivals)
+
+    def _log_mass(self) -> float:
+        """Roughly the log evidence plus a constant, as if z were independent and normal."""
+        run = self.run(0)
+        height = self.method.reference.log_densities(run.z).mean()
+        return float(height + np.log(run.z.std(axis=0)).sum() + run.log_bayes_factor[0])
+
     def _intercept_ratio(self, theta: FloatArray, noise: FloatArray) -> FloatArray | float:
         """The log ratio of the intercept's prior to the normal one that the coordinates have."""
         prior, stand_in = self.model.priors.intercept, self.method.reference.model.priors.intercept
@@ -141,7 +169,7 @@ def reweigh(model: Model, settings: Settings) -> tuple[Problem, Posterior]:
         log_weights.append(run.log_weights)
         shares.append(run.shares)
         pooled = np.hstack(log_weights)
-        cautions = (*run.reference.problems, *_uneven(pooled))
+        cautions = (*plan.cautions, *run.reference.problems, *_uneven(pooled))
         # Each run gives a chain its share of the draws, so that a stray weight counts for less.
         share = np.exp(logsumexp(run.log_weights, axis=1) - logsumexp(pooled, axis=1))
         fresh = rng.random((settings.chains, settings.kept)) < share[:, None]
@@ -154,6 +182,16 @@ def reweigh(model: Model, settings: Settings) -> tuple[Problem, Posterior]:
     found = plan.method.reference.posterior_at(z, algorithm="reweighting", selection=selection)
     blocks = found.blocks | drawn
     return problem, replace(found, blocks=blocks, engine=run.reference.engine, cautions=cautions)
+
+
+def _improved(guide: Guide, method: Reweighting, rng: np.random.Generator) -> Guide:
+    for _ in range(PILOT_ROUNDS):
+        guide = method.improved(guide, PILOT_MODELS_A_DRAW, rng)
+    return guide
+
+
+def _log_sigma(method: Reweighting) -> float:
+    return float(np.log(method.reference.modes[0].blocks["sigma"][0]))
 
 
 def _narrowed(default: Correlated | Independent, method: Reweighting, guide: Guide) -> Correlated:

@@ -13,6 +13,9 @@ from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, resolve_priors
 from bvs_stan.programs.modes import APART, find_modes, log_posterior_of
 
+# Two log sigmas that are nearer than this are taken to be of one mode.
+LEAST_LOG_RATIO = 0.4
+
 
 class FullFit(NamedTuple):
     """A mode of the model with every term: its linear predictor, and the auxiliaries' logs."""

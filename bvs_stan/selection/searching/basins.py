@@ -5,8 +5,9 @@ Chains seldom cross between two such basins, and the model with every term need 
 better one. Sigma tells them apart.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,13 +16,14 @@ from bvs_stan.arrays import BoolArray, FloatArray, log_sum_exp
 from bvs_stan.programs.modes import SMALLEST_SHARE
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.laplace import flat_fits, mode_of
-from bvs_stan.selection.outliers import FullFit
+from bvs_stan.selection.outliers import LEAST_LOG_RATIO, FullFit
 from bvs_stan.selection.problem import Problem
+from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.chain_group import ChainGroup
-from bvs_stan.selection.searching.stragglers import masses_around
+from bvs_stan.selection.searching.stragglers import HOPELESS, masses_around
 
-# A sigma is foreign to some draws if it is beyond all but this share, and so many times their own.
-_TAIL, _LEAST_RATIO = 0.005, 1.5
+# A sigma that is foreign to some draws is beyond all but this share of them.
+_TAIL = 0.005
 # Chains that keep fewer of their draws in a basin have left it of their own accord.
 _LEAST_STAY = 0.05
 _WEIGHED_MODELS = 16
@@ -34,89 +36,92 @@ class Begun(NamedTuple):
     estimates: BatchMeans
 
 
-@dataclass(frozen=True)
-class Draws:
-    """Parameter vectors and indicators, a draw a row."""
+@dataclass(frozen=True, eq=False)
+class _Basin:
+    """Chains, and some of their parameter vectors and indicators, a draw a row."""
 
-    problem: Problem
+    begun: Begun
     values: FloatArray
     models: BoolArray
 
     @classmethod
-    def kept_by(cls, group: ChainGroup) -> Self:
-        kept = [chain.kept for chain in group.chains]
-        values, models = [own.values for own in kept], [own.models for own in kept]
-        return cls(group.problem, np.concatenate(values), np.concatenate(models))
+    def of(cls, begun: Begun, chains: list[Chain]) -> Self:
+        values, models = [one.kept.values for one in chains], [one.kept.models for one in chains]
+        return cls(begun, np.concatenate(values), np.concatenate(models))
 
-    def among(self, chosen: BoolArray) -> Self:
-        return replace(self, values=self.values[chosen], models=self.models[chosen])
+    @property
+    def problem(self) -> Problem:
+        return self.begun.group.problem
 
     @property
     def centre(self) -> FullFit:
         return _fit_at(self.problem, self.values.mean(axis=0))
 
-    @property
+    @cached_property
     def log_mass(self) -> float:
-        """Roughly that of their basin, by Gelfand and Dey's harmonic mean over some models."""
+        """Roughly, by Gelfand and Dey's harmonic mean over some of the models."""
         picks = np.linspace(0, len(self.models) - 1, _WEIGHED_MODELS).astype(int)
         problem = replace(self.problem, basin=self.centre)
         masses = masses_around(problem, self.models[picks], self.models.mean(axis=0))
         return float(np.log(len(picks)) - log_sum_exp(-masses))
 
 
-def best_basin(problem: Problem, begin: Callable[[Problem], Begun]) -> tuple[Begun, FullFit | None]:
-    """Chains in the basin with the most mass, and the centre of any other that rivals it."""
+def best_basin(
+    problem: Problem, begin: Callable[[Problem, BoolArray | None], Begun]
+) -> tuple[Begun, list[FloatArray]]:
+    """Chains in the basin with the most mass, and the mean parameters of any that rival it.
+
+    `begin` warms chains up, from a model if it is given one.
+    """
     if problem.family.log_concave or not problem.family.has_sigma or problem.prior.forced.all():
-        return begin(problem), None
-    first = begin(replace(problem, basin=problem.first_fit))
-    if not (found := _unvisited(first.group)):
-        return first, None
-    start, old = found
-    second = begin(replace(problem, basin=start))
-    new = Draws.kept_by(second.group)
-    stayed = _foreign(_log_sigmas(problem, new.values), _log_sigmas(problem, old.values))
-    if stayed.mean() < _LEAST_STAY:
-        return first, None
-    new = new.among(stayed)
-    gain = new.log_mass - old.log_mass
-    best, other = (second, old) if gain > 0 else (first, new)
-    return best, other.centre if abs(gain) < -np.log(SMALLEST_SHARE) else None
+        return begin(problem, None), []
+    first = begin(replace(problem, basin=problem.first_fit), None)
+    known = [_Basin.of(first, first.group.chains[:1])]
+
+    def unknown(values: FloatArray) -> BoolArray:
+        return np.all([foreign(problem, values, one.values) for one in known], axis=0)
+
+    for model, mode in _modes(known[0]):
+        if unknown(mode):
+            begun = begin(replace(problem, basin=_fit_at(problem, mode)), model)
+            new = _Basin.of(begun, begun.group.chains)
+            if (stayed := unknown(new.values)).mean() >= _LEAST_STAY:
+                known.append(_Basin(begun, new.values[stayed], new.models[stayed]))
+    if len(known) == 1:
+        return first, []
+    best, *others = sorted(known, key=lambda one: -one.log_mass)
+    least = best.log_mass + np.log(SMALLEST_SHARE)
+    return best.begun, [one.values.mean(axis=0) for one in others if one.log_mass > least]
 
 
-def misses(problem: Problem, values: FloatArray, rival: FullFit) -> bool:
-    """Whether these draws, by chain, leave out the basin with this centre."""
-    return bool(_foreign(rival.logs[0], _log_sigmas(problem, values).ravel()))
+def foreign(problem: Problem, values: FloatArray, draws: FloatArray) -> BoolArray:
+    """For each of these parameter vectors, whether its sigma is out of the draws' reach."""
+    log_sigma, drawn = (one[..., -len(problem.auxiliaries)] for one in (values, draws))
+    low, middle, high = np.quantile(drawn, [_TAIL, 0.5, 1 - _TAIL])
+    beyond = (log_sigma < low) | (log_sigma > high)
+    return beyond & (np.abs(log_sigma - middle) > LEAST_LOG_RATIO)
 
 
-def _unvisited(group: ChainGroup) -> tuple[FullFit, Draws] | None:
-    """A mode that some chains have not come near, and their draws."""
-    problem, draws = group.problem, Draws.kept_by(group)
-    by_chain = _log_sigmas(problem, draws.values).reshape(len(group.chains), -1)
-    own, empty = group.chains[0].state.on, problem.prior.forced
-    narrow, wide = flat_fits(problem)
-    climbs = [(own, narrow), (empty, narrow), (own, wide)]
-    if problem.full_fits:
-        climbs.append((np.ones_like(own), narrow))
-    for model, start in climbs:
-        mode = _fit_at(problem, mode_of(replace(problem, basin=start), model))
-        away = _foreign(mode.logs[0], by_chain)
-        if model is empty:  # It leaves more unexplained, so a larger sigma is no other basin's.
-            away &= mode.logs[0] < by_chain.mean(axis=1)
-        if away.any():
-            return mode, draws.among(away.repeat(by_chain.shape[1]))
-    return None
+def _modes(first: _Basin) -> Iterator[tuple[BoolArray, FloatArray]]:
+    """Some models, each with a mode that owes nothing to the chains."""
+    problem, own, centre = first.problem, first.models[-1], first.centre
+    (narrow, wide), empty = flat_fits(problem), problem.prior.forced
+    full = [(np.ones_like(own), narrow)] if problem.full_fits else []
+    for model, start in [(own, narrow), (own, wide), *full]:
+        yield model, mode_of(replace(problem, basin=start), model)
+    mode = mode_of(replace(problem, basin=narrow), empty)
+    fit = _fit_at(problem, mode)
+    # The empty model's sigma is usually the larger, and that alone is no sign of another basin.
+    if fit.logs[0] < centre.logs[0] or (
+        _log_mass(problem, empty, fit) > _log_mass(problem, own, centre) - HOPELESS
+    ):
+        yield empty, mode
+
+
+def _log_mass(problem: Problem, model: BoolArray, near: FullFit) -> float:
+    """That of one model's mode."""
+    return float(masses_around(replace(problem, basin=near), model[None], 1.0 * model)[0])
 
 
 def _fit_at(problem: Problem, values: FloatArray) -> FullFit:
     return FullFit(problem.predictor(values), values[-len(problem.auxiliaries) :])
-
-
-def _log_sigmas(problem: Problem, values: FloatArray) -> FloatArray:
-    return values[..., -len(problem.auxiliaries)]
-
-
-def _foreign(log_sigma: FloatArray, drawn: FloatArray) -> BoolArray:
-    """Whether it is out of the reach of these draws of log sigma, along their last axis."""
-    low, middle, high = np.quantile(drawn, [_TAIL, 0.5, 1 - _TAIL], axis=-1)
-    beyond = (log_sigma < low) | (log_sigma > high)
-    return beyond & (np.abs(log_sigma - middle) > np.log(_LEAST_RATIO))

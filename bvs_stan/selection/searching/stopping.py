@@ -11,7 +11,7 @@ from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
 from bvs_stan.selection.limits import search_goal
 from bvs_stan.selection.problem import Problem, Solution
-from bvs_stan.selection.searching.basins import Begun, best_basin, misses
+from bvs_stan.selection.searching.basins import Begun, best_basin, foreign
 from bvs_stan.selection.searching.chain import Chain
 from bvs_stan.selection.searching.chain_group import LARGEST_START, ChainGroup
 from bvs_stan.selection.searching.joint_terms import crossings
@@ -31,21 +31,25 @@ def sample(problem: Problem, settings: Settings, work: float) -> Solution:
     source, stop = settings.rng("search"), Event()
     count = settings.chains if problem.prior.forced.all() else max(settings.chains, FEWEST_CHAINS)
 
-    def warmed_up(problem: Problem) -> Begun:
+    def warmed_up(problem: Problem, model: BoolArray | None) -> Begun:
         shared = WorkingRegression(problem)
         chains = [
             Chain(shared, _start(problem, index, rng), rng, settings.kept)
             for index, rng in enumerate(source.spawn(count))
         ]
         group = ChainGroup(shared, chains, pool, bar, stop)
-        return Begun(group, begin(group, explore(group), settings))
+        estimates = explore(group)
+        if model is not None:
+            for chain in chains:
+                chain.jump(model)
+        return Begun(group, begin(group, estimates, settings))
 
     with (
         progress_bar(None, "Sampling", settings.progress, " sweeps") as bar,
         ThreadPoolExecutor(min(settings.cores, count), "search") as pool,
     ):
         try:
-            (group, estimates), rival = best_basin(problem, warmed_up)
+            (group, estimates), rivals = best_basin(problem, warmed_up)
             estimates, budget = _run(group, estimates, settings, work)
         finally:
             stop.set()
@@ -55,7 +59,8 @@ def sample(problem: Problem, settings: Settings, work: float) -> Solution:
         own[:], store.values = store.values[store.order()], np.empty((0, 0))
     models = np.stack([store.models[store.order()] for store in stores])
     selection = estimates.selection("search", problem.prior.forced, budget)
-    return Solution(values, models, selection, rival is not None and misses(problem, values, rival))
+    missed = any(foreign(problem, rival, values) for rival in rivals)
+    return Solution(values, models, selection, missed)
 
 
 def _run(
