@@ -1,6 +1,8 @@
 """Solving a problem by the best method for its size."""
 
-from bvs_stan.errors import LimitError
+import numpy as np
+
+from bvs_stan.errors import DataError, LimitError
 from bvs_stan.model import Settings
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.enumeration import enumerate_models
@@ -11,6 +13,20 @@ from bvs_stan.selection.problem import Solution
 
 def solve(coordinates: Coordinates, settings: Settings) -> Solution:
     """Enumerate if that can be done well and no search was asked for; else search."""
+    try:
+        return _solve(coordinates, settings)
+    except np.linalg.LinAlgError as error:
+        if coordinates.problem.family.log_concave:
+            raise
+        # The prior keeps every curvature positive, unless a tiny sigma drowns it in rounding.
+        raise DataError(
+            "The predictors give the response all but exactly in most rows, and some of them "
+            "determine others, so Student's t cannot weigh the models. If they include the "
+            "response's parts or a copy of it, leave those out. Otherwise use another family."
+        ) from error
+
+
+def _solve(coordinates: Coordinates, settings: Settings) -> Solution:
     model, problem = coordinates.model, coordinates.problem
     if model.prior_only:
         return draw_prior(problem, settings)
