@@ -17,6 +17,7 @@ from bvs_stan.arrays import FloatArray, weighted_median
 from bvs_stan.model import Model
 from bvs_stan.model.priors import Correlated, Independent
 from bvs_stan.model.priors.smooth import SmoothPrior
+from bvs_stan.programs.bulk import closer_fit, logs_of_the_bulk
 from bvs_stan.programs.exact_rows import ExactRowsError
 from bvs_stan.programs.log_posterior import LogPosterior, Peak
 from bvs_stan.programs.whitening import Whitening
@@ -30,8 +31,6 @@ _CONFLICT = 2.0
 # A row is tried on its other side if it is this many sigmas out, and the fit there is so loosely
 # held that its variance is this share of sigma's square. The loosest few are tried.
 _OUTLYING, _LOOSELY_HELD, _MOST_ROWS_TRIED = 6.0, 0.2, 10
-# The log of nu's excess over 1, in a search for a mode that takes many rows for outliers.
-_HEAVY_TAILS = -2.0
 
 ROWS_DISAGREE = (
     "The posterior has separate modes, which take different rows for the outliers, and the chains "
@@ -76,12 +75,6 @@ def leading_modes(
     return modes
 
 
-def logs_of_the_bulk(residuals: FloatArray, weights: FloatArray, count: int) -> FloatArray:
-    """Those of so many auxiliaries: a sigma that suits half of the rows, and very heavy tails."""
-    sigma = weighted_median(np.abs(residuals), weights) or np.abs(residuals).mean() or 1.0
-    return np.array([np.log(sigma), *[_HEAVY_TAILS] * (count - 1)])
-
-
 def log_posterior_of(model: Model) -> LogPosterior:
     """That of a model with fixed priors."""
     priors = model.priors
@@ -123,14 +116,16 @@ def _from_the_central_rows(posterior: LogPosterior, at: Whitening) -> Peak:
 def _from_the_bulk(posterior: LogPosterior, at: Whitening) -> Iterator[Peak]:
     """Peaks with a small sigma and the heaviest tails, which leave many rows out as outliers.
 
-    One search starts from the given fit, and one from a flat line through the median response.
+    They are sought from the given fit, a flat line through the median response, and any closer fit.
     """
     if not at.has_sigma:
         return
     data, flat = posterior.data, np.zeros_like(at.mode)
     response, count = data.y - data.offset, len(at.auxiliaries.mode)
     flat[: len(posterior.prior.intercept.scale)] = weighted_median(response, data.weights)
-    for theta, share in ((at.mode, 0.5), (flat, 1.0)):
+    starts = [(at.mode, 0.5), (flat, 1.0)]
+    closer = closer_fit(data.x, response, data.weights, response - data.x @ at.mode)
+    for theta, share in starts if closer is None else [*starts, (closer, 1.0)]:
         residuals = share * (response - data.x @ theta)
         yield posterior.climb(theta, logs_of_the_bulk(residuals, data.weights, count))
 

@@ -1,5 +1,6 @@
 """Selection among the fixed terms of a model with group terms, by importance sampling."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ PILOT_MODELS_A_DRAW, PILOT_ROUNDS = 40, 3
 LEAST_SHARE = 0.002
 # With fewer of Stan's draws than this carrying the weight, its errors are themselves guesses.
 FEWEST_EFFECTIVE = 100
+# In standard errors, roughly.
+PLAINLY_NEEDED = 6.0
 
 
 class Run(NamedTuple):
@@ -103,12 +106,11 @@ class Plan:
         plan = piloted(method_under(default))
         if model.family.log_concave or not model.family.has_sigma or model.prior_only:
             return plan
-        # With next to no terms, a mode that takes many rows for outliers may be the best.
-        none = replace(plan.guide, pip=coordinates.problem.prior.forced.astype(float))
-        lean = method_under(_narrowed(default, plan.method, none))
-        if _log_sigma(plan.method) - _log_sigma(lean) < LEAST_LOG_RATIO:
-            return plan
-        return plan._or_better(piloted(lean))
+        for terms in _terms_of_the_bulk(coordinates.problem):
+            lean = method_under(_narrowed(default, plan.method, replace(plan.guide, pip=terms)))
+            if _log_sigma(plan.method) - _log_sigma(lean) > LEAST_LOG_RATIO:
+                plan = plan._or_better(piloted(lean))
+        return plan
 
     def run(self, number: int) -> Run:
         seed = int(self.settings.rng(f"reference {number}").integers(SEED_LIMIT))
@@ -137,10 +139,10 @@ class Plan:
     def _or_better(self, other: "Plan") -> "Plan":
         """The plan whose mode has more mass, if they have two."""
         if abs(_log_sigma(self.method) - _log_sigma(other.method)) < LEAST_LOG_RATIO:
-            return replace(self, cautions=other.method.reference.cautions)
+            return replace(self, cautions=self.cautions or other.method.reference.cautions)
         gain = other._log_mass() - self._log_mass()
-        rivals = (ROWS_DISAGREE,) if abs(gain) < -np.log(SMALLEST_SHARE) else ()
-        return replace(other if gain > 0 else self, cautions=rivals)
+        best, tie = other if gain > 0 else self, abs(gain) < -np.log(SMALLEST_SHARE)
+        return replace(best, cautions=(ROWS_DISAGREE,)) if tie else best
 
     def _log_mass(self) -> float:
         """Roughly the log evidence plus a constant, as if z were independent and normal."""
@@ -182,6 +184,18 @@ def reweigh(model: Model, settings: Settings) -> tuple[Problem, Posterior]:
     found = plan.method.reference.posterior_at(z, algorithm="reweighting", selection=selection)
     blocks = found.blocks | drawn
     return problem, replace(found, blocks=blocks, engine=run.reference.engine, cautions=cautions)
+
+
+def _terms_of_the_bulk(problem: Problem) -> Iterator[FloatArray]:
+    """For each fit that takes many rows for outliers, 1 for the terms that it plainly needs.
+
+    With only those terms, its mode may be the best.
+    """
+    for eta, logs in problem.bulk_fits:
+        theta = np.linalg.lstsq(problem.columns.T, eta - problem.offset)[0]
+        squares = problem.gram.diagonal() * (theta / np.exp(logs[0])) ** 2
+        needed = np.add.reduceat(squares, problem.starts[:-1]) > PLAINLY_NEEDED**2
+        yield 1.0 * (needed | problem.prior.forced)
 
 
 def _improved(guide: Guide, method: Reweighting, rng: np.random.Generator) -> Guide:

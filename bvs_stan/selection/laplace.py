@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray, weighted_median
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.newton import LONGEST_STEP, cautious_step, differences, maximise_many
-from bvs_stan.programs.modes import APART, logs_of_the_bulk
+from bvs_stan.programs.modes import APART
 from bvs_stan.selection.model_stacks import Batch, batches, half_log_det, quadratic
 from bvs_stan.selection.outliers import FullFit
 from bvs_stan.selection.problem import Problem
@@ -37,17 +37,19 @@ class Normals:
     @classmethod
     def of(cls, problem: Problem, batch: Batch) -> Self:
         """Under heavy tails a small model can do better by leaving many rows out as outliers."""
-        first = cls._climbed(problem, batch, problem.first_fit)
+        best = cls._climbed(problem, batch, problem.first_fit)
         if problem.basin or not (problem.full_fits and problem.family.has_sigma):
-            return first
-        other = cls._climbed(problem, batch, flat_fits(problem)[0])
-        gaps = np.linalg.solve(first.root, (other.mode - first.mode)[..., None])
-        gain = other.log_mass - first.log_mass
-        apart = np.linalg.norm(gaps, axis=(1, 2)) > APART
-        better = apart & (gain > 0)
-        for name in ("mode", "root", "log_joint"):
-            getattr(first, name)[better] = getattr(other, name)[better]
-        return replace(first, rival=np.where(apart, np.exp(-np.abs(gain)), 0))
+            return best
+        for start in problem.bulk_fits:
+            other = cls._climbed(problem, batch, start)
+            gaps = np.linalg.solve(best.root, (other.mode - best.mode)[..., None])
+            gain = other.log_mass - best.log_mass
+            apart = np.linalg.norm(gaps, axis=(1, 2)) > APART
+            better = apart & (gain > 0)
+            for name in ("mode", "root", "log_joint"):
+                getattr(best, name)[better] = getattr(other, name)[better]
+            best.rival[:] = np.maximum(best.rival * ~better, apart * np.exp(-np.abs(gain)))
+        return best
 
     @property
     def log_mass(self) -> FloatArray:
@@ -70,15 +72,6 @@ class Normals:
             beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
         root[:, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
         return cls(batch, np.hstack([beta, logs]), root, height, np.zeros(count))
-
-
-def flat_fits(problem: Problem) -> tuple[FullFit, FullFit]:
-    """Flat lines: one that takes half of the rows for outliers, and one that takes none."""
-    response, weights = problem.response - problem.offset, problem.weights
-    middle, mean = weighted_median(response, weights), np.average(response, weights=weights)
-    logs = logs_of_the_bulk(response - middle, weights, len(problem.auxiliaries))
-    usual = np.array([prior.centre for prior in problem.auxiliaries.values()])
-    return FullFit(problem.offset + middle, logs), FullFit(problem.offset + mean, usual)
 
 
 def mode_of(problem: Problem, model: BoolArray) -> FloatArray:

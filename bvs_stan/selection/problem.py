@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from bvs_stan.arrays import BoolArray, FloatArray, IntArray
+from bvs_stan.arrays import BoolArray, FloatArray, IntArray, weighted_median
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import AuxiliaryPrior, Family, LogScale
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.posterior import Selection
+from bvs_stan.programs.bulk import closer_fit, logs_of_the_bulk
 from bvs_stan.selection.outliers import FullFit
 from bvs_stan.selection.slab_width import Width
 
@@ -126,6 +127,24 @@ class Problem:
     def first_fit(self) -> FullFit | None:
         """Where the search for a model's mode begins."""
         return self.basin or next(iter(self.full_fits), None)
+
+    @cached_property
+    def bulk_fits(self) -> list[FullFit]:
+        """Fits that leave half of the rows out: a flat line, and any that betters the full fit."""
+        flat = self.offset + weighted_median(self.response - self.offset, self.weights)
+        every = np.ones_like(self.prior.forced)
+        closer = [fit for known in self.full_fits[:1] for fit in self.closer_fits(every, known)]
+        return [self._fit_of_the_bulk(flat), *closer]
+
+    def closer_fits(self, model: BoolArray, known: FullFit) -> list[FullFit]:
+        """That of this model, if it fits half of the rows much better than the known one."""
+        x = self.design[self.likely(1.0 * model)[: len(self.design)]].T
+        theta = closer_fit(x, self.response - self.offset, self.weights, self.response - known.eta)
+        return [] if theta is None else [self._fit_of_the_bulk(self.offset + x @ theta)]
+
+    def _fit_of_the_bulk(self, eta: FloatArray) -> FullFit:
+        residuals = self.response - eta
+        return FullFit(eta, logs_of_the_bulk(residuals, self.weights, len(self.auxiliaries)))
 
     @property
     def scalars(self) -> list[Scalar | None]:

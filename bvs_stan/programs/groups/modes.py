@@ -16,10 +16,11 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.engines import Density
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.groups import spans
+from bvs_stan.programs.bulk import closer_fit, logs_of_the_bulk
 from bvs_stan.programs.exact_rows import refuse_exact_rows
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
-from bvs_stan.programs.modes import APART, leading_modes, logs_of_the_bulk
+from bvs_stan.programs.modes import APART, leading_modes
 
 _MOST_ROUNDS = 6
 # How many of its posterior SDs a likely draw of a scale is from the centre, at most.
@@ -74,14 +75,19 @@ def _fresh(arrangement: Arrangement, free: FloatArray) -> Pilot:
 
 
 def _in_the_bulk(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
-    """With a small sigma and the heaviest tails."""
+    """With a small sigma and the heaviest tails: from that mode, and from any closer fit."""
     family, rows, scales = arrangement.model.family, arrangement.rows, Scales(arrangement.model)
     if family.log_concave or not family.has_sigma or not len(rows.y):
         return
     pilot, free = Pilot(arrangement, *first[:-1]), first.settings[:, 0].copy()
-    residuals = rows.y - rows.offset - rows.x @ pilot.theta - arrangement.z @ pilot.effects
-    free[: scales.sds.start] = logs_of_the_bulk(residuals / 2, rows.weights, scales.sds.start)
-    yield pilot.moved(scales.blocks(free[None]))
+    response = rows.y - rows.offset - arrangement.z @ pilot.effects
+    starts = [(pilot.theta, 0.5)]
+    closer = closer_fit(rows.x, response, rows.weights, response - rows.x @ pilot.theta)
+    for theta, share in starts if closer is None else [*starts, (closer, 1.0)]:
+        residuals = share * (response - rows.x @ theta)
+        free[: scales.sds.start] = logs_of_the_bulk(residuals, rows.weights, scales.sds.start)
+        start = Pilot(arrangement, first.blocks, np.append(theta, pilot.effects), first.spread)
+        yield start.moved(scales.blocks(free[None]))
 
 
 def _pooled_and_apart(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:

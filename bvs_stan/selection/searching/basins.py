@@ -15,7 +15,7 @@ import numpy as np
 from bvs_stan.arrays import BoolArray, FloatArray, log_sum_exp
 from bvs_stan.programs.modes import SMALLEST_SHARE
 from bvs_stan.selection.batch_means import BatchMeans
-from bvs_stan.selection.laplace import flat_fits, mode_of
+from bvs_stan.selection.laplace import mode_of
 from bvs_stan.selection.outliers import LEAST_LOG_RATIO, FullFit
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.searching.chain import Chain
@@ -105,11 +105,15 @@ def foreign(problem: Problem, values: FloatArray, draws: FloatArray) -> BoolArra
 def _modes(first: _Basin) -> Iterator[tuple[BoolArray, FloatArray]]:
     """Some models, each with a mode that owes nothing to the chains."""
     problem, own, centre = first.problem, first.models[-1], first.centre
-    (narrow, wide), empty = flat_fits(problem), problem.prior.forced
-    full = [(np.ones_like(own), narrow)] if problem.full_fits else []
-    for model, start in [(own, narrow), (own, wide), *full]:
+    empty, full = problem.prior.forced, np.ones_like(own)
+    flat, usual = problem.bulk_fits[0], [prior.centre for prior in problem.auxiliaries.values()]
+    starts = flat, FullFit(flat.eta, np.array(usual)), *problem.closer_fits(own, centre)
+    climbs = [(own, start) for start in starts]
+    if problem.full_fits:
+        climbs += [(full, start) for start in problem.bulk_fits]
+    for model, start in climbs:
         yield model, mode_of(replace(problem, basin=start), model)
-    mode = mode_of(replace(problem, basin=narrow), empty)
+    mode = mode_of(replace(problem, basin=flat), empty)
     fit = _fit_at(problem, mode)
     # The empty model's sigma is usually the larger, and that alone is no sign of another basin.
     if fit.logs[0] < centre.logs[0] or (
