@@ -25,7 +25,7 @@ class Normals:
 
     The coefficients come first and then the auxiliaries' logs, which are taken to be independent of
     them. `log_joint` is the height of the mode, less the constant of the coefficients' prior.
-    `rival` is the mass of any other mode that was found, over that of this one.
+    `rival` is the mass of the best other mode that was found, over that of this one.
     """
 
     batch: Batch

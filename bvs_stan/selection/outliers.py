@@ -18,7 +18,7 @@ LEAST_LOG_RATIO = 0.4
 
 
 class FullFit(NamedTuple):
-    """A mode of the model with every term: its linear predictor, and the auxiliaries' logs."""
+    """A linear predictor and the auxiliaries' logs, such as a mode of the model with every term."""
 
     eta: FloatArray
     logs: FloatArray

@@ -20,7 +20,7 @@ from bvs_stan.programs.bulk import closer_fit, logs_of_the_bulk
 from bvs_stan.programs.exact_rows import refuse_exact_rows
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, fitted_settings, plain_settings, settled
-from bvs_stan.programs.modes import APART, leading_modes
+from bvs_stan.programs.modes import APART, SMALLEST_SHARE, leading_modes
 
 _MOST_ROUNDS = 6
 # How many of its posterior SDs a likely draw of a scale is from the centre, at most.
@@ -30,7 +30,8 @@ _EXTREME = 20.0
 # Two modes need those two fits to differ by a chi-squared of 4 for each level, if sigma is known.
 # One that has grown to absorb the conflict hides much of it.
 _LEAST_CONFLICT = 0.25
-# SDs or sigmas within this ratio are of one mode, which each search finds only roughly.
+# SDs or sigmas within this ratio are of one mode, which each search finds only roughly. A later
+# search replaces it only with far more mass.
 _LEAST_RATIO = 2.5
 # Rows that are fitted exactly are sought in a model matrix of up to so many values.
 _MOST_EXAMINED = 10**6
@@ -65,7 +66,8 @@ def find_modes(arrangement: Arrangement, density_at: Callable[[Pilot], Density])
     first = peaks[0][0]
     for start in (*_pooled_and_apart(arrangement, first), *_in_the_bulk(arrangement, first)):
         peak = _climb(start, density_at)
-        if all(distance(peak[0], known) > APART for known, _ in peaks):
+        alike = [mass for known, mass in peaks if distance(peak[0], known) <= APART]
+        if all(mass < peak[1] + np.log(SMALLEST_SHARE) for mass in alike):
             peaks.append(peak)
     return leading_modes(peaks, distance)
 
@@ -80,14 +82,17 @@ def _in_the_bulk(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
     if family.log_concave or not family.has_sigma or not len(rows.y):
         return
     pilot, free = Pilot(arrangement, *first[:-1]), first.settings[:, 0].copy()
-    response = rows.y - rows.offset - arrangement.z @ pilot.effects
-    starts = [(pilot.theta, 0.5)]
-    closer = closer_fit(rows.x, response, rows.weights, response - rows.x @ pilot.theta)
-    for theta, share in starts if closer is None else [*starts, (closer, 1.0)]:
-        residuals = share * (response - rows.x @ theta)
-        free[: scales.sds.start] = logs_of_the_bulk(residuals, rows.weights, scales.sds.start)
-        start = Pilot(arrangement, first.blocks, np.append(theta, pilot.effects), first.spread)
-        yield start.moved(scales.blocks(free[None]))
+    response = rows.y - rows.offset
+    residuals = response - rows.x @ pilot.theta - arrangement.z @ pilot.effects
+    starts = [(pilot.point, residuals / 2)]
+    # That mode's effects may be real, or may only follow the far rows.
+    for effects in (pilot.effects, 0 * pilot.effects):
+        rest = response - arrangement.z @ effects
+        if (theta := closer_fit(rows.x, rest, rows.weights, residuals)) is not None:
+            starts.append((np.append(theta, effects), rest - rows.x @ theta))
+    for point, left in starts:
+        free[: scales.sds.start] = logs_of_the_bulk(left, rows.weights, scales.sds.start)
+        yield Pilot(arrangement, first.blocks, point, first.spread).moved(scales.blocks(free[None]))
 
 
 def _pooled_and_apart(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
