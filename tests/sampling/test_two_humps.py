@@ -74,3 +74,14 @@ def test_a_small_model_may_fit_one_hump_where_the_full_one_fits_both():
     assert len(empty) > 200
     exact = np.interp(0.5, chances_of_sigma(frame).cumsum(), SIGMAS)
     assert empty.median() == pytest.approx(exact, rel=0.1)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + x", "y ~ a + x + (1 | g)"])
+def test_the_larger_hump_is_fitted_where_a_slope_hides_it_and_a_level_holds_the_other(formula):
+    rng, rows = np.random.default_rng(0), np.arange(1000)
+    a, x, far = rows % 2, rng.normal(size=1000), (rows % 2 == 1) & (rows < 600)
+    y = 8 * x + rng.normal(size=1000) + 44 * far * rng.normal(1, 0.2, 1000)
+    frame = pd.DataFrame({"y": y, "a": a, "x": x, "g": rng.integers(6, size=1000)})
+    means = bvs.stan_glm(formula, frame, **OPTIONS).draws().mean()
+    slopes = np.linalg.lstsq(np.column_stack([0 * a + 1, a, x])[~far], y[~far])[0][1:]
+    assert means[["a", "x"]].to_numpy() == pytest.approx(slopes, abs=0.2)

@@ -1,4 +1,4 @@
-"""Student t errors where three terms loosely explain far rows that the empty model leaves out."""
+"""Student t errors where three terms loosely explain far rows that a smaller model leaves out."""
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,13 @@ FORMULA = "y ~ a + b + c + d + e + f + h + i"
 WAYS = [(FORMULA, {"algorithm": "gibbs"}), (FORMULA + " + (1 | g)", {})]
 
 
-def table(gap, rows=300):
+def table(gap, slope=0, rows=300):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(rows, 8)), columns=list("abcdefhi"))
     score = frame.a + frame.b + frame.c
     far = gap * (score > score.quantile(0.7)) * rng.normal(1, 0.2, rows)
-    return frame.assign(y=far + rng.normal(size=rows), g=np.arange(rows) % 8)
+    y = far + slope * (frame.d - frame.e) + rng.normal(size=rows)
+    return frame.assign(y=y, g=np.arange(rows) % 8)
 
 
 def select(formula, frame, **options):
@@ -43,6 +44,18 @@ def test_the_basin_that_enumeration_favours_is_reported(formula, options, gap, n
     assert found.posterior.selection.pip == pytest.approx(
         weighed.posterior.selection.pip, abs=0.015
     )
+
+
+@pytest.mark.parametrize(("formula", "options"), [(FORMULA, {}), *WAYS])
+@pytest.mark.parametrize("slope", [3, 6])
+def test_the_close_fit_may_need_terms_of_its_own(formula, options, slope):
+    """With those terms alone, it has e^10 times the evidence of a fit to every row."""
+    frame = table(27, slope)
+    close = bvs.stan_glm("y ~ d + e", frame, family="student_t", seed=1)
+    loose = bvs.stan_glm("y ~ a + b + c + d + e", frame, seed=1)
+    assert bvs.bridge_sampler(close).log_ml > bvs.bridge_sampler(loose).log_ml + 10
+    found = select(formula, frame, **options).draws()[["sigma", "d", "e"]].mean()
+    assert found.to_numpy() == pytest.approx(close.draws()[found.index].mean().to_numpy(), rel=0.04)
 
 
 @pytest.mark.parametrize(("formula", "options"), WAYS)
