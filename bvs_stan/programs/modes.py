@@ -118,7 +118,7 @@ def _from_the_bulk(posterior: LogPosterior, at: Whitening) -> Iterator[Peak]:
 
     They are sought from the given fit, a flat line through the median response, and any closer fit.
     """
-    if not at.has_sigma:
+    if not posterior.family.has_outliers:
         return
     data, flat = posterior.data, np.zeros_like(at.mode)
     response, count = data.y - data.offset, len(at.auxiliaries.mode)
@@ -162,7 +162,7 @@ def _flipped_coefficients(prior: SmoothPrior, at: Whitening) -> Iterator[FloatAr
 
 def _flipped_rows(posterior: LogPosterior, at: Whitening) -> Iterator[FloatArray]:
     """Starts that pass through one outlier, where few other rows stand against it."""
-    if posterior.family.log_concave or not at.has_sigma:
+    if not posterior.family.has_outliers:
         return
     data, root = posterior.data, at.basis.vectors
     residual, variance = (

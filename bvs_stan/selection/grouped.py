@@ -104,7 +104,7 @@ class Plan:
             return cls(model, settings, method, _improved(guide, method, rng))
 
         plan = piloted(method_under(default))
-        if model.family.log_concave or not model.family.has_sigma or model.prior_only:
+        if not model.family.has_outliers or model.prior_only:
             return plan
         for terms in _terms_of_the_bulk(coordinates.problem):
             lean = method_under(_narrowed(default, plan.method, replace(plan.guide, pip=terms)))

@@ -38,7 +38,7 @@ class Normals:
     def of(cls, problem: Problem, batch: Batch) -> Self:
         """Under heavy tails a small model can do better by leaving many rows out as outliers."""
         best = cls._climbed(problem, batch, problem.first_fit)
-        if problem.basin or not (problem.full_fits and problem.family.has_sigma):
+        if problem.basin or not (problem.full_fits and problem.family.has_outliers):
             return best
         for start in problem.bulk_fits:
             other = cls._climbed(problem, batch, start)

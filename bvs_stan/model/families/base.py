@@ -181,6 +181,11 @@ class Family(ABC):
         return bool(self.auxiliaries) and self.auxiliaries[0].scales_with_response
 
     @property
+    def has_outliers(self) -> bool:
+        """Whether a fit can leave out the rows that are many sigmas away from it."""
+        return self.has_sigma and not self.log_concave
+
+    @property
     def nominal(self) -> Blocks:
         """The auxiliaries at their nominal values, as one draw. A Gaussian's sigma is then 1."""
         return {one.name: np.array([one.nominal]) for one in self.auxiliaries}

@@ -79,7 +79,7 @@ def _fresh(arrangement: Arrangement, free: FloatArray) -> Pilot:
 def _in_the_bulk(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
     """With a small sigma and the heaviest tails: from that mode, and from any closer fit."""
     family, rows, scales = arrangement.model.family, arrangement.rows, Scales(arrangement.model)
-    if family.log_concave or not family.has_sigma or not len(rows.y):
+    if not family.has_outliers or not len(rows.y):
         return
     pilot, free = Pilot(arrangement, *first[:-1]), first.settings[:, 0].copy()
     response = rows.y - rows.offset

@@ -73,7 +73,7 @@ def best_basin(
 
     `begin` warms chains up, from a model if it is given one.
     """
-    if problem.family.log_concave or not problem.family.has_sigma or problem.prior.forced.all():
+    if not problem.family.has_outliers or problem.prior.forced.all():
         return begin(problem, None), []
     first = begin(replace(problem, basin=problem.first_fit), None)
     known = [_Basin.of(first, first.group.chains[:1])]
