@@ -20,6 +20,7 @@ from bvs_stan.sampling.horseshoe_gibbs import horseshoe_gibbs, horseshoe_gibbs_i
 from bvs_stan.sampling.independence import independence, independence_if_it_fits
 from bvs_stan.sampling.metropolis import metropolis
 from bvs_stan.sampling.nuts import nuts
+from bvs_stan.sampling.separate_modes import across_separate_modes
 
 # 2 GB of doubles.
 MOST_DRAWN_VALUES = 250_000_000
@@ -44,7 +45,8 @@ def on_program(
 
 NUTS = on_program(nuts, with_nuts_options=True)
 INDEPENDENCE_IF_IT_FITS = on_program(independence_if_it_fits)
-QUICKEST = [INDEPENDENCE_IF_IT_FITS, on_program(hamiltonian_if_it_fits), NUTS]
+SEPARATE_MODES = on_program(across_separate_modes)
+QUICKEST = [SEPARATE_MODES, INDEPENDENCE_IF_IT_FITS, on_program(hamiltonian_if_it_fits), NUTS]
 ANY_PROGRAM = {
     "nuts": [NUTS],
     "independence": [on_program(independence)],
@@ -70,7 +72,7 @@ METHODS: dict[str, dict[str, list[Method]]] = {
         **ANY_PROGRAM,
     },
     "groups": {
-        "auto": [INDEPENDENCE_IF_IT_FITS, NUTS],
+        "auto": [SEPARATE_MODES, INDEPENDENCE_IF_IT_FITS, NUTS],
         **{name: ANY_PROGRAM[name] for name in ("nuts", "independence")},
     },
     "groups_select": {"auto": [Method(selection.with_group_terms, with_nuts_options=True)]},

@@ -1,7 +1,7 @@
 """Models with fixed priors, as glm.stan sees them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from bvs_stan.model.priors.smooth import SmoothPrior
 from bvs_stan.newton import DIFFERENCE
 from bvs_stan.posterior import Posterior
 from bvs_stan.programs.many_points import ManyPoints
-from bvs_stan.programs.modes import ROWS_DISAGREE, find_modes, log_posterior_of
+from bvs_stan.programs.modes import find_modes, log_posterior_of
+from bvs_stan.programs.rivalry import PRIOR_DISAGREES, ROWS_DISAGREE, Rivalry
 from bvs_stan.programs.shared_data import common_data, slope_data
 from bvs_stan.programs.target import Target, once_per_model
 from bvs_stan.programs.walls import Walls, wall_rows
@@ -24,7 +25,8 @@ class GlmTarget(Target):
 
     @cached_property
     def modes(self) -> list[Whitening]:
-        return once_per_model(self.model, lambda: find_modes(self.model))
+        search = partial(find_modes, self.model)
+        return [self.given] if self.given else once_per_model(self.model, search)
 
     @property
     def walled(self) -> bool:
@@ -198,16 +200,11 @@ class GlmTarget(Target):
         return ManyPoints(self.model.family, self.model.conditioning_data, self.modes[0])
 
     @property
-    def cautions(self) -> tuple[str, ...]:
+    def rivalry(self) -> Rivalry | None:
         if len(self.modes) == 1:
-            return ()
-        if not self.model.family.log_concave and self._prior.log_concave:
-            return (ROWS_DISAGREE,)
-        return (
-            "The prior contradicts the data, so the posterior has separate modes, which the chains "
-            "cannot be trusted to weigh. Check the prior's location and units, or use "
-            "autoscale=True.",
-        )
+            return None
+        by_rows = not self.model.family.log_concave and self._prior.log_concave
+        return ROWS_DISAGREE if by_rows else PRIOR_DISAGREES
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,12 +32,6 @@ _CONFLICT = 2.0
 # held that its variance is this share of sigma's square. The loosest few are tried.
 _OUTLYING, _LOOSELY_HELD, _MOST_ROWS_TRIED = 6.0, 0.2, 10
 
-ROWS_DISAGREE = (
-    "The posterior has separate modes, which take different rows for the outliers, and the chains "
-    "cannot be trusted to weigh them. Look at the residuals: for two humps, and for those of rows "
-    "with extreme predictors or of levels with few rows."
-)
-
 
 def find_modes(model: Model) -> list[Whitening]:
     """The mode with the most mass, and after it any rivals."""

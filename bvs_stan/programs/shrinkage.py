@@ -19,8 +19,9 @@ from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.priors.shear import Shear
 from bvs_stan.model.priors.shrinkage import Shrinkage
 from bvs_stan.posterior import Posterior
-from bvs_stan.programs.modes import ROWS_DISAGREE, leading_modes
+from bvs_stan.programs.modes import leading_modes
 from bvs_stan.programs.pilot import Pilot, Quadratic
+from bvs_stan.programs.rivalry import ROWS_DISAGREE, SHRINKAGE_DISAGREES, Rivalry
 from bvs_stan.programs.shared_data import common_data
 from bvs_stan.programs.split_density import SplitDensity
 from bvs_stan.programs.target import Target, once_per_model
@@ -47,21 +48,15 @@ class Pilots(NamedTuple):
     first: Pilot
     last: Pilot
 
-    def distance_to(self, other: "Pilots") -> float:
-        """By how many SDs a slope differs at most."""
-        return float((np.abs(self.last.b - other.last.b) / other.last.sd).max())
-
 
 @dataclass(frozen=True, eq=False)
 class ShrinkageTarget(Target):
     """z holds the intercept, the slopes, the prior's scales, and the auxiliaries.
 
-    `source` is the user's model; `model` has its columns sheared, if the prior has a shear. The
-    coordinates suit the highest mode, unless they are to suit the one that is `given`.
+    `source` is the user's model; `model` has its columns sheared, if the prior has a shear.
     """
 
     source: Model
-    given: Pilots | None = None
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -90,7 +85,6 @@ class ShrinkageTarget(Target):
 
     @cached_property
     def modes(self) -> list[Pilots]:
-        """Those of the highest mode, and of a rival if there is one."""
         return [self.given] if self.given else once_per_model(self.source, self._find_modes)
 
     @property
@@ -179,22 +173,16 @@ class ShrinkageTarget(Target):
     def starts(self, rng: np.random.Generator, chains: int) -> FloatArray:
         size = len(self.pilot.theta) + self.data["S"] + self.data["A"]
         starts = rng.uniform(-2, 2, (chains, size))
-        for pilots in self.modes[1:]:
-            rival = replace(self, given=pilots)
+        for rival in self.by_mode[1:]:
             at_peak = rival.posterior_at(rival.peak[1][None, None], algorithm="")
             starts[1::2] = self.coordinates(at_peak)[0]
         return starts
 
     @property
-    def cautions(self) -> tuple[str, ...]:
+    def rivalry(self) -> Rivalry | None:
         if len(self.modes) == 1:
-            rivals = not self.model.family.log_concave and len(self.modes[0].first.modes) > 1
-            return (ROWS_DISAGREE,) * rivals
-        return (
-            "The data asks for slopes far larger than the prior allows for, so the posterior has "
-            "two modes, and the chains may weigh them wrongly. Look for nearly equal columns whose "
-            "difference matters, or for autoscale=False on unsuitable units.",
-        )
+            return None
+        return SHRINKAGE_DISAGREES if self.model.family.log_concave else ROWS_DISAGREE
 
     def posterior(self, variables: Mapping[str, FloatArray], **details: Any) -> Posterior:
         if self.shear:
@@ -261,17 +249,32 @@ class ShrinkageTarget(Target):
         return noise
 
     def _find_modes(self) -> list[Pilots]:
+        starts, found = self._first_fits(), list[Pilots]()
+        if not self.model.family.log_concave:
+            rivals = [replace(one, modes=[mode]) for one in starts for mode in one.modes[1:]]
+            starts += [Pilot.of(self.model, self.unit, one.variance, near=one) for one in rivals]
+        for pilots in map(self._settle, starts):
+            if all(self._distance(known, pilots) >= _SAME_MODE for known in found):
+                found.append(pilots)
+        if len(found) == 1:
+            return found
+        peaks = [(pilots, replace(self, given=pilots).peak[0]) for pilots in found]
+        return leading_modes(peaks, self._distance)
+
+    def _first_fits(self) -> list[Pilot]:
         """When the data wants slopes far beyond the prior's, each can win in a mode of its own."""
         rows, columns = self.model.conditioning_data.x.shape
         loose = self.fit_at(_LOOSE) if rows >= columns else None
         far = _CONFLICT * self.large_slope
         if not loose or all(abs(loose.b) < np.maximum(_SURE_T * loose.sd, far)):
-            return [self._settle(self.fit_at(1.0))]
-        both = [self._settle(start) for start in (loose, self.fit_at(_TIGHT))]
-        if both[0].distance_to(both[1]) < _SAME_MODE:
-            return both[:1]
-        peaks = [(pilots, replace(self, given=pilots).peak[0]) for pilots in both]
-        return leading_modes(peaks, Pilots.distance_to)
+            return [self.fit_at(1.0)]
+        return [loose, self.fit_at(_TIGHT)]
+
+    def _distance(self, one: Pilots, other: Pilots) -> float:
+        """In SDs. Under heavy tails, two modes can have the same slopes."""
+        if self.model.family.log_concave:
+            return float((np.abs(one.last.b - other.last.b) / other.last.sd).max())
+        return one.last.modes[0].distance_to(other.last.modes[0])
 
     def _settle(self, first: Pilot) -> Pilots:
         """On to the fit whose variances are near the posterior's, by MacKay's (1992) iteration."""

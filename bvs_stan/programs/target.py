@@ -16,6 +16,7 @@ from bvs_stan.engines import Density, program_path
 from bvs_stan.model import Model, Settings
 from bvs_stan.model.families import LogScale
 from bvs_stan.posterior import Posterior
+from bvs_stan.programs.rivalry import Rivalry
 
 Found = TypeVar("Found")
 _FOUND: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()
@@ -37,11 +38,13 @@ class Target(ABC):
     """A program whose one parameter is the unconstrained vector `z`, with its data.
 
     The program derives `theta`, the family's auxiliaries `aux`, and its `extras` from `z`.
-    `in_step` asks for the z that suits chains which share each pass over the rows.
+    `in_step` asks for the z that suits chains which share each pass over the rows. The
+    coordinates suit the highest mode, unless one is `given`, which is then taken to have no rival.
     """
 
     model: Model
     in_step: bool = field(default=False, kw_only=True)
+    given: Any = field(default=None, kw_only=True)
 
     name: ClassVar[str]
     extras: ClassVar[tuple[str, ...]] = ()
@@ -103,7 +106,7 @@ class Target(ABC):
 
         A Gaussian model has too few rows left for that to outweigh NUTS's use of several cores.
         """
-        return not (self.model.family.linear or self.cautions)
+        return not (self.model.family.linear or self.rivalry)
 
     @property
     def walled(self) -> bool:
@@ -133,10 +136,20 @@ class Target(ABC):
     def coordinates(self, posterior: Posterior) -> FloatArray:
         """The z of each draw, shaped (chain, draw, coordinate)."""
 
+    @cached_property
+    def modes(self) -> list[Any]:
+        """The one that z is fitted to, and after it any rivals."""
+        return []
+
+    @cached_property
+    def by_mode(self) -> list[Self]:
+        """The same model, in the coordinates of each of those."""
+        return [replace(self, given=mode) for mode in self.modes]
+
     @property
-    def cautions(self) -> tuple[str, ...]:
-        """What is known to be wrong with any draws of this target, whatever their diagnostics."""
-        return ()
+    def rivalry(self) -> Rivalry | None:
+        """Why the posterior has separate modes, if it does."""
+        return None
 
     @cached_property
     def density(self) -> Density:
@@ -188,7 +201,8 @@ class Target(ABC):
 
     def posterior(self, variables: Mapping[str, FloatArray], **details: Any) -> Posterior:
         """The posterior, from draws of the program's `variables`."""
-        details["cautions"] = (*self.cautions, *details.get("cautions", ()))
+        if self.rivalry:
+            details["cautions"] = (self.rivalry.unweighed, *details.get("cautions", ()))
         return Posterior(self.model.layout, self.blocks(variables), **details)
 
     def across_modes(self, posterior: Posterior, settings: Settings) -> Posterior:

@@ -36,7 +36,7 @@ _BATCH_WORK = 2**25
 
 def independence(target: Target, settings: Settings) -> Posterior:
     """Sample, and say so if the proposal does not fit."""
-    if _too_long(target, settings):
+    if too_long(target, settings):
         raise LimitError(
             f"algorithm='independence' holds every proposal, and these pass the limit of "
             f"{MOST_PROPOSED_VALUES:,} values. Lower iter, or use algorithm='nuts'."
@@ -57,12 +57,12 @@ def independence_if_it_fits(target: Target, settings: Settings) -> Posterior | N
         suited = target.width > FEWEST_LINEAR_DIMENSIONS and target.standard_normal
     else:
         suited = target.width <= MOST_DIMENSIONS and target.suits_independent_draws
-    if not suited or _too_long(target, settings):
+    if not suited or too_long(target, settings):
         return None
     return _sample(target, settings, insist=False)
 
 
-def _too_long(target: Target, settings: Settings, runs: int = 1) -> bool:
+def too_long(target: Target, settings: Settings, runs: int = 1) -> bool:
     return runs * settings.chains * settings.draws * (target.width + 1) > MOST_PROPOSED_VALUES
 
 
@@ -83,8 +83,8 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
     offered = _extended(pilot, target, proposal, settings, rng)
     if insist:
         fits = reaches and _fits(offered.log_weight)
-        return _chains(offered, target, settings, rng, () if fits else (_POOR_FIT,))
-    extensible = settings.open_ended and not _too_long(target, settings, _MOST_RUNS)
+        return chains_through(offered, target, settings, rng, () if fits else (_POOR_FIT,))
+    extensible = settings.open_ended and not too_long(target, settings, _MOST_RUNS)
     most_runs = _MOST_RUNS if extensible else 1
     for runs in range(1, most_runs + 1):
         if runs > 1:
@@ -92,7 +92,7 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
         if not _fits(offered.log_weight, most_runs):
             return None
         if _fits(offered.log_weight, runs):
-            posterior = _chains(offered, target, settings, rng)
+            posterior = chains_through(offered, target, settings, rng)
             if not posterior.problems and (runs == most_runs or _comfortable(posterior)):
                 return posterior
     return None
@@ -121,7 +121,7 @@ def _extended(
     return Weighed(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _chains(
+def chains_through(
     offered: Weighed,
     target: Target,
     settings: Settings,

@@ -34,10 +34,11 @@ def nuts(target: Target, settings: Settings) -> Posterior:
         run = replace(run, draws=run.draws * _STRETCH, thin=run.thin * _STRETCH)
     if skewed:
         run = replace(run, label="Sampling by NUTS, as no quicker sampler suits")
-    return until_sound(partial(_sample, target, settings), run, settings)
+    return until_sound(partial(run_nuts, target, settings), run, settings)
 
 
-def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
+def run_nuts(target: Target, settings: Settings, run: NutsRun) -> Posterior:
+    """One run, whatever its diagnostics."""
     engine = engines.choose_engine(settings.engine, target.program)
     inits = [{"z": z} for z in _starts(target, settings, run.chains)]
     draws = engines.sample(engine, target.program, target.data, inits, run, target.variables)

@@ -19,7 +19,8 @@ from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.diagnostics import LOWEST_ESS, mcse
 from bvs_stan.posterior.selection import INCLUDED, RESOLVING_ERRORS
 from bvs_stan.programs.groups import GroupTarget
-from bvs_stan.programs.modes import ROWS_DISAGREE, SMALLEST_SHARE
+from bvs_stan.programs.modes import SMALLEST_SHARE
+from bvs_stan.programs.rivalry import ROWS_DISAGREE
 from bvs_stan.sampling.nuts import nuts
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates
@@ -139,10 +140,11 @@ class Plan:
     def _or_better(self, other: "Plan") -> "Plan":
         """The plan whose mode has more mass, if they have two."""
         if abs(_log_sigma(self.method) - _log_sigma(other.method)) < LEAST_LOG_RATIO:
-            return replace(self, cautions=self.cautions or other.method.reference.cautions)
+            rivalry = other.method.reference.rivalry
+            return replace(self, cautions=(rivalry.unweighed,)) if rivalry else self
         gain = other._log_mass() - self._log_mass()
         best, tie = other if gain > 0 else self, abs(gain) < -np.log(SMALLEST_SHARE)
-        return replace(best, cautions=(ROWS_DISAGREE,)) if tie else best
+        return replace(best, cautions=(ROWS_DISAGREE.unweighed,)) if tie else best
 
     def _log_mass(self) -> float:
         """Roughly the log evidence plus a constant, as if z were independent and normal."""

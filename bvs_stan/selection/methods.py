@@ -11,7 +11,7 @@ from bvs_stan.model import Model, Settings
 from bvs_stan.posterior import Posterior, Selection
 from bvs_stan.posterior.diagnostics import LOWEST_ESS
 from bvs_stan.posterior.selection import INCLUDED
-from bvs_stan.programs.modes import ROWS_DISAGREE
+from bvs_stan.programs.rivalry import ROWS_DISAGREE
 from bvs_stan.selection.batch_means import least_ess
 from bvs_stan.selection.coordinates import Coordinates
 from bvs_stan.selection.grouped import reweigh
@@ -40,7 +40,7 @@ def enumerate_or_search(model: Model, settings: Settings) -> Posterior:
     solution = solve(coordinates, settings)
     blocks = coordinates.raw(solution.values)
     learnt = _learnt_g(coordinates.problem, solution, settings)
-    rivals = (ROWS_DISAGREE,) if solution.rival_modes else ()
+    rivals = (ROWS_DISAGREE.unweighed,) if solution.rival_modes else ()
     posterior = Posterior(
         model.layout,
         {"theta": blocks["theta"], **learnt, **blocks, INCLUDED: solution.models},
@@ -73,7 +73,7 @@ def _learnt_g(problem: Problem, solution: Solution, settings: Settings) -> dict[
 
 
 def _rival_modes(problem: Problem) -> tuple[str, ...]:
-    return (ROWS_DISAGREE,) if len(problem.full_fits) > 1 else ()
+    return (ROWS_DISAGREE.unweighed,) if len(problem.full_fits) > 1 else ()
 
 
 def _slow_coefficients(problem: Problem, solution: Solution) -> tuple[str, ...]:

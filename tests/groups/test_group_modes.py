@@ -125,15 +125,16 @@ def test_a_prior_far_from_the_intercept_leaves_the_rest_to_the_groups():
     assert fit(frame).draws()["sd(1 | g)"].min() > 5
 
 
-def test_modes_that_share_the_mass_are_reported():
+def test_modes_that_share_the_mass_are_weighed():
     shares = {}
     for within in np.linspace(0.8, 1.4, 31):
         shares[within] = gaussian_slope(conflicting(within))[0][SDS[:, 0] > 2].sum()
     within = min(shares, key=lambda one: abs(shares[one] - 0.5))
     assert 0.1 < shares[within] < 0.9
-    with pytest.warns(SamplingWarning) as caught:
-        fit(conflicting(within))
-    assert "a small and a large group SD" in str(caught[0].message)
+    with pytest.warns(SamplingWarning, match="a small and a large group SD. Each has its due"):
+        found = fit(conflicting(within))
+    assert (found.draws()["sd(1 | g)"] > 2).mean() == pytest.approx(shares[within], abs=0.035)
+    assert_slope(found, *gaussian_slope(conflicting(within)))
 
 
 def ratings(noise):

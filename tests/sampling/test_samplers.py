@@ -186,12 +186,17 @@ def test_the_main_mode_may_follow_the_data_in_one_slope_and_the_prior_in_another
     assert bvs.bayes_factor(fit, without).log_bf == pytest.approx(0, abs=0.05)
 
 
-def test_two_modes_of_like_mass_are_never_called_converged():
+def test_two_modes_of_like_mass_are_weighed_and_reported():
     y = stats.zscore(np.random.default_rng(0).normal(size=100), ddof=1) + 25.05
     priors = {"prior_intercept": bvs.normal(0, 1), "prior_aux": bvs.cauchy(0, 5)}
-    with pytest.warns(SamplingWarning) as caught:
-        bvs.stan_glm("y ~ 1", pd.DataFrame({"y": y}), seed=1, **priors)
-    assert "separate modes" in str(caught[0].message)
+    with pytest.warns(SamplingWarning, match="separate modes"):
+        fit = bvs.stan_glm("y ~ 1", pd.DataFrame({"y": y}), seed=1, **priors)
+    mean, sigma = np.linspace(-4, 26, 3000)[:, None], np.geomspace(0.5, 50, 600)
+    log_lik = -100 * np.log(sigma) - (99 + 100 * (25.05 - mean) ** 2) / (2 * sigma**2)
+    chance = special.softmax(log_lik - mean**2 / 2 + np.log(sigma / (25 + sigma**2)))
+    exact = chance[:, sigma < 5].sum()
+    assert 0.1 < exact < 0.9
+    assert (fit.draws()["sigma"] < 5).mean() == pytest.approx(exact, abs=0.035)
 
 
 def test_the_long_tail_of_a_rare_event_is_reached():

@@ -57,12 +57,36 @@ def test_the_larger_hump_is_fitted(far_apart, call, formula, options):
     assert sigma.mean() == pytest.approx(exact, rel=0.03)
 
 
-def test_a_tie_between_one_hump_and_both_is_reported():
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ 1", {}),
+        ("y ~ x", {"prior": bvs.normal(0, 1e-3)}),
+        ("y ~ 1 + (1 | g)", {"prior_sd": bvs.exponential(1000)}),
+    ],
+)
+def test_a_tie_between_one_hump_and_both_is_weighed(formula, options):
     frame = humps(11, 60)
-    assert 0.1 < chances_of_sigma(frame)[SIGMAS < 2.7].sum() < 0.9
+    exact = chances_of_sigma(frame)[SIGMAS < 2.7].sum()
+    assert 0.1 < exact < 0.9
+    with pytest.warns(SamplingWarning, match="different rows for the outliers. Each has its due"):
+        fit = bvs.stan_glm(formula, frame, **OPTIONS, **options)
+    assert (fit.draws()["sigma"] < 2.7).mean() == pytest.approx(exact, abs=0.035)
+
+
+def test_the_lasso_weighs_the_tie_too():
+    """A penalty of a million holds the slope at zero."""
+    frame = humps(11, 60)
+    exact = chances_of_sigma(frame)[SIGMAS < 2.7].sum()
+    with pytest.warns(SamplingWarning, match="due share"):
+        fit = bvs.stan_glm("y ~ x", frame, prior=bvs.lasso(1000, 1e-3), **OPTIONS)
+    assert (fit.draws()["sigma"] < 2.7).mean() == pytest.approx(exact, abs=0.035)
+
+
+def test_nuts_alone_is_not_trusted_with_a_tie():
     with pytest.warns(SamplingWarning) as caught:
-        bvs.stan_glm("y ~ 1", frame, **OPTIONS)
-    assert "different rows for the outliers" in str(caught[0].message)
+        bvs.stan_glm("y ~ 1", humps(11, 60), algorithm="nuts", **OPTIONS)
+    assert "cannot be trusted to weigh them" in str(caught[0].message)
 
 
 def test_a_small_model_may_fit_one_hump_where_the_full_one_fits_both():

@@ -36,12 +36,6 @@ _LEAST_RATIO = 2.5
 # Rows that are fitted exactly are sought in a model matrix of up to so many values.
 _MOST_EXAMINED = 10**6
 
-LEVELS_DISAGREE = (
-    "The posterior has separate modes, with a small and a large group SD, which the chains cannot "
-    "be trusted to weigh. A predictor may have one slope within the groups and another between "
-    "them: add its mean in each group as a predictor. Or a prior may contradict the data."
-)
-
 
 class Mode(NamedTuple):
     """The pilot's scales, point and spread, and the settings of the scales' whitening."""

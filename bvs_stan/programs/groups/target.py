@@ -15,12 +15,12 @@ from bvs_stan.model.groups import EFFECTS, ROOT, placed, spans, standardised
 from bvs_stan.model.priors import Independent
 from bvs_stan.model.priors.shrinkage import Horseshoe, Lasso
 from bvs_stan.posterior import Posterior
-from bvs_stan.programs.groups.modes import LEVELS_DISAGREE, Mode, find_modes
+from bvs_stan.programs.groups.modes import Mode, find_modes
 from bvs_stan.programs.groups.pilot import Arrangement, Pilot
 from bvs_stan.programs.groups.scales import Scales, plain_settings
 from bvs_stan.programs.groups.whitening import GroupWhitening
 from bvs_stan.programs.mode_jumps import Guide, across_modes
-from bvs_stan.programs.modes import ROWS_DISAGREE
+from bvs_stan.programs.rivalry import LEVELS_DISAGREE, ROWS_DISAGREE, Rivalry
 from bvs_stan.programs.shared_data import common_data, positive_data, slope_data
 from bvs_stan.programs.shrinkage import unbend
 from bvs_stan.programs.target import Target, once_per_model
@@ -77,17 +77,17 @@ class GroupTarget(Target):
         quick = len(self.arrangement.rows.y) < _FEWEST_PROPOSED_ROWS
         if not one_mode or quick or model.prior_only or model.separated:
             return False
-        return not (self.cautions or self.shouldered)
+        return not (self.rivalry or self.shouldered)
 
     @property
     def shouldered(self) -> bool:
         return bool(self.modes[0].settings[self.scales.sds, 2].max() >= _SHOULDER)
 
     @property
-    def cautions(self) -> tuple[str, ...]:
+    def rivalry(self) -> Rivalry | None:
         if len(self.modes) == 1:
-            return ()
-        return (LEVELS_DISAGREE if self.model.family.log_concave else ROWS_DISAGREE,)
+            return None
+        return LEVELS_DISAGREE if self.model.family.log_concave else ROWS_DISAGREE
 
     def watched(self, z: FloatArray) -> FloatArray:
         """Each scale has a coordinate to itself, and so has each effect, given the scales."""
@@ -196,9 +196,8 @@ class GroupTarget(Target):
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """The one that z is fitted to, and after it any rivals."""
         search = partial(find_modes, self.arrangement, self._free_density)
-        return once_per_model(self.model, search)
+        return [self.given] if self.given else once_per_model(self.model, search)
 
     def _free_density(self, pilot: Pilot) -> Density:
         """The density with the rest of z fitted to this pilot, and the scales left as they are."""
