@@ -30,9 +30,10 @@ from bvs_stan.model.settings import FEWEST_DRAWS
 from bvs_stan.posterior import Fitted, Posterior, arviz_export, prediction
 from bvs_stan.posterior.effects import average_effects
 from bvs_stan.posterior.group_effects import group_effects
-from bvs_stan.posterior.intervals import response_interval
 from bvs_stan.posterior.prediction import cases_for
+from bvs_stan.posterior.row_summaries import mean_response, response_interval
 from bvs_stan.posterior.steps import Per
+from bvs_stan.posterior.summaries import mad_sd
 
 
 class PredictiveCheck(replicates.StatisticCheck):
@@ -85,7 +86,7 @@ class Fit(Fitted):
 
     def se(self) -> pd.Series:
         """The coefficients' MAD SDs: 1.483 median absolute deviations, which is a normal's SD."""
-        return tables.mad_sd(tables.coefficient_draws(self))
+        return mad_sd(tables.coefficient_draws(self))
 
     def sigma(self) -> float:
         """The median of sigma, in a family that has one."""
@@ -205,11 +206,12 @@ class Fit(Fitted):
 
         With `interval`, such as 0.9, a frame of `mean`, `lower` and `upper`. The interval is for
         the expected response or, if `predictive`, for a new observation; counts are given as a
-        share of their trials.
+        share of their trials. Where a few huge draws would make the mean, it warns and gives the
+        median.
         """
         predictive = flag("predictive", predictive)
         if interval is None and not predictive:
-            return prediction.mean_response(self, cases_for(self, new, unseen, groups))
+            return mean_response(self, cases_for(self, new, unseen, groups))
         prob = 0.9 if interval is None or interval is True else number("interval", interval, 0, 1)
         table = response_interval(self, cases_for(self, new, unseen, groups), prob, predictive)
         subject = "a new response" if predictive else "the expected response"

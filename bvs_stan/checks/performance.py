@@ -28,8 +28,8 @@ from bvs_stan.posterior.prediction import (
     cases_for,
     cases_of,
     log_likelihoods,
-    mean_response,
 )
+from bvs_stan.posterior.row_summaries import mean_response
 
 # A row is named if predicting it by the response's mean would raise R² by this much.
 _COSTLY = 0.25

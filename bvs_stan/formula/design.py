@@ -175,8 +175,8 @@ class Design:
             )
         # With their responses, rows are being scored, and the score shows what extrapolating cost.
         if not with_response:
-            thin = () if in_use is None else self._support.doubts(frame, rows, in_use)
-            for doubt in (*self._support.far_out(rows), *thin):
+            thin = () if in_use is None else self.support.doubts(frame, rows, in_use)
+            for doubt in (*self.support.far_out(rows), *thin):
                 warn(doubt, DataWarning)
         return rows
 
@@ -200,7 +200,7 @@ class Design:
         }
 
     @cached_property
-    def _support(self) -> Support:
+    def support(self) -> Support:
         return Support(self.coding, self.x, self.data, self.frequency)
 
     @cached_property

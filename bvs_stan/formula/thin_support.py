@@ -29,10 +29,14 @@ class Support:
     data: pd.DataFrame
     frequency: FloatArray
 
+    def beyond(self, x: FloatArray, columns: IntArray | slice) -> BoolArray:
+        """Which values of these columns are outside the fitted range by more than its width."""
+        low, high = (ends[columns] for ends in self._ranges)
+        return (x < 2 * low - high) | (x > 2 * high - low)
+
     def far_out(self, rows: Rows) -> Iterator[str]:
-        """A sentence on any rows that are beyond the fitted range by more than its width."""
-        low, high = self._ranges
-        far = (rows.x < 2 * low - high) | (rows.x > 2 * high - low)
+        """A sentence on any rows that are `beyond` the fitted range."""
+        (low, high), far = self._ranges, self.beyond(rows.x, slice(None))
         ranges = [
             f"{self.coding.labels[j]} is {rows.x[far[:, j].argmax(), j]:.6g}, and was fitted from "
             f"{low[j]:.6g} to {high[j]:.6g}"

@@ -10,7 +10,7 @@ from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataError
 from bvs_stan.formula import Design
 from bvs_stan.formula.columns import numbers_or_nan
-from bvs_stan.formula.counterfactuals import NOTHING, Counterfactuals
+from bvs_stan.formula.counterfactuals import NOTHING, Counterfactuals, Part
 from bvs_stan.formula.predictors import Predictor
 from bvs_stan.formula.variables import MISSING_LEVEL
 from bvs_stan.posterior.averages import Population, Scenarios
@@ -42,7 +42,7 @@ def contrasts_of(
     """Those of a predictor. A number without a `step` gets its slope, if it has one."""
     changed = Counterfactuals(design.coding, [predictor], population.frame)
     if predictor.classes and step is None:
-        return [_between_classes(predictor, changed, frequency)]
+        return [_between_classes(design, predictor, changed, frequency)]
     name, present = predictor.name, population.frame[predictor.name].notna().to_numpy()
     if not present.any():
         return [Contrasts(predictor, {name: ""}, None, (f"{name} is missing in every row.",))]
@@ -73,7 +73,7 @@ def class_values(predictor: Predictor) -> dict[str, pd.Series]:
 
 
 def _between_classes(
-    predictor: Predictor, changed: Counterfactuals, frequency: FloatArray
+    design: Design, predictor: Predictor, changed: Counterfactuals, frequency: FloatArray
 ) -> Contrasts:
     values = class_values(predictor)
     reference, *others = values
@@ -85,8 +85,19 @@ def _between_classes(
         added = [changed.at({predictor.name: value}) for value in values.values()]
     except DataError as error:
         return Contrasts(predictor, changes, None, (_undefined(predictor, error),))
-    scenarios = Scenarios(added, changed.observed())
-    return Contrasts(predictor, changes, scenarios, _lone_reference(predictor, frequency))
+    notes = *_lone_reference(predictor, frequency), *_extrapolation(design, predictor, added)
+    return Contrasts(predictor, changes, Scenarios(added, changed.observed()), notes)
+
+
+def _extrapolation(design: Design, predictor: Predictor, added: list[Part]) -> tuple[str, ...]:
+    """A note if a level is given to rows that are unlike any that it had, in an interaction."""
+    far = (part.columns[design.support.beyond(part.x, part.columns).any(axis=0)] for part in added)
+    if not (labels := [design.coding.labels[j] for own in far for j in own]):
+        return ()
+    return (
+        f"The effects of {predictor.name} take {listing(labels, 3)} far outside the fitted range, "
+        "so they rest on the model's form. To average over rows that every level has, pass new.",
+    )
 
 
 def _lone_reference(predictor: Predictor, frequency: FloatArray) -> tuple[str, ...]:

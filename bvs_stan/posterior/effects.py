@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing, one_of, one_or_several
-from bvs_stan.arrays import FloatArray
+from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.errors import DataWarning, OptionError, warn
 from bvs_stan.formula import Design, NewRows
 from bvs_stan.formula.names import find_name
@@ -16,9 +16,10 @@ from bvs_stan.model.blocks import some_draws
 from bvs_stan.posterior.aliased_effects import aliased_effects
 from bvs_stan.posterior.averages import Population, Scenarios, averages, population_of
 from bvs_stan.posterior.contrasts import Contrasts, class_values, contrasts_of
+from bvs_stan.posterior.long_tails import wild
 from bvs_stan.posterior.posterior import Fitted
 from bvs_stan.posterior.steps import Per, steps_by_name
-from bvs_stan.posterior.summaries import interval_ends
+from bvs_stan.posterior.summaries import interval_ends, mad_sd
 
 # Beyond this many expected responses, which take several seconds, only some draws are used.
 MOST_VALUES, FEWEST_DRAWS = 3_000_000_000, 400
@@ -41,11 +42,13 @@ class Effects:
         return float(self.kind == "ratio")
 
     def table(self, prob: float) -> pd.DataFrame:
-        """Each effect's mean, SD and central interval."""
-        values = self.draws.to_numpy()
+        """Each effect's mean, SD and central interval; or its median and MAD SD, if it is wild."""
+        values, carried = self.draws.to_numpy(), _wild(self.draws)
         lower, upper = interval_ends(values, prob, "central").reshape(-1, 2).T
-        moments = {"mean": values.mean(axis=0), "sd": values.std(axis=0, ddof=1)}
-        return pd.DataFrame(moments | {"lower": lower, "upper": upper}, self.draws.columns)
+        mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
+        mean[carried], sd[carried] = self.draws.median()[carried], mad_sd(self.draws)[carried]
+        columns = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
+        return pd.DataFrame(columns, self.draws.columns)
 
 
 def average_effects(
@@ -76,6 +79,11 @@ def average_effects(
     kept = [j for j, (name, label, _) in enumerate(labels) if chosen[name] & {name, label}]
     variables, index, changes = ([labels[j][part] for j in kept] for part in range(3))
     notes = list(dict.fromkeys([*(note for one in every for note in one.notes), *notes]))
+    if varying := [n for n in chosen if set(predictors[n].variables) & set(design.coding.varying)]:
+        notes.append(
+            f"The effect of {listing(varying)} varies by group. This is its average in the groups "
+            "of these rows; the coefficient's wider interval is for groups in general."
+        )
     table = pd.DataFrame(draws[kept].T, columns=pd.Index(index, dtype=str))
     if lost := table.columns[table.isna().any()].tolist():
         warn(f"No effect for {listing(lost)}. {' '.join(notes)}", DataWarning)
@@ -86,8 +94,21 @@ def average_effects(
             "cell of an interaction. Drop a term, or merge levels."
         )
         warn(notes[-1], DataWarning)
+    if carried := table.columns[_wild(table)].tolist():
+        notes.append(
+            f"The effect of {listing(carried)} is a median, with a matching SD, because a few huge "
+            "draws would make the mean. The data says little of it: look at the interval."
+        )
+        warn(notes[-1], DataWarning)
     rows = "the fitted rows" if new is None else "the new rows"
     return Effects(table, variables, changes, kind, rows, notes)
+
+
+def _wild(draws: pd.DataFrame) -> BoolArray:
+    """A selection's zeros are not counted, as they make any rare term's effect look so."""
+    values = draws.to_numpy().T
+    included = np.maximum(np.count_nonzero(values, axis=1), 1)
+    return wild(values, np.abs(values).sum(axis=1) / np.sqrt(included * values.shape[1]))
 
 
 def named_predictors(

@@ -1,17 +1,27 @@
-"""Auxiliary parameters that have no posterior mean, such as a negative binomial's.
+"""Quantities whose draws have no mean worth reporting.
 
-Where the likelihood levels off as a parameter grows, the posterior has the tail of the prior. If
-the data makes that tail unlikely, no draw reaches it, and the draws' mean serves.
+One is an auxiliary such as a negative binomial's. Where the likelihood levels off as a parameter
+grows, the posterior has the tail of the prior. If the data makes that tail unlikely, no draw
+reaches it, and the draws' mean serves. Another is the exponential of anything very uncertain.
 """
 
 import numpy as np
 
+from bvs_stan.arrays import BoolArray, FloatArray
 from bvs_stan.model import Model, without_mean
 from bvs_stan.model.blocks import Blocks, mean_draw
 from bvs_stan.posterior.posterior import Fitted
 
 # The draws' SD in interquartile ranges, past which a few of them make the mean.
 _LONG = 2.5
+# The draws' root mean square over their mean size, past which the mean of 4000 errs by a tenth.
+_WILD = 6.0
+
+
+def wild(draws: FloatArray, size: FloatArray) -> BoolArray:
+    """For each row of draws, whether a few of them are so far beyond `size` as to make the mean."""
+    with np.errstate(over="ignore"):
+        return np.sqrt(np.vecdot(draws, draws) / draws.shape[-1]) > _WILD * size
 
 
 def unbounded(model: Model) -> list[str]:

@@ -10,10 +10,9 @@ from bvs_stan.arguments import flag, one_of
 from bvs_stan.arrays import BLOCK_VALUES, CentredRows, FloatArray, IntArray, distinct_rows
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.formula import GroupRows, NewRows
-from bvs_stan.model.blocks import Blocks, linear_predictors, mean_draw, some_draws
+from bvs_stan.model.blocks import Blocks, linear_predictors, some_draws
 from bvs_stan.model.families import Family, per_trial
 from bvs_stan.model.observations import Observations
-from bvs_stan.posterior.narrow_rows import StandardDraws
 from bvs_stan.posterior.posterior import Fitted
 
 UNSEEN = ("error", "nan")
@@ -133,27 +132,6 @@ def log_likelihood(
     if cases.power is not None:
         log_lik *= cases.power[rows, None]
     return log_lik
-
-
-def mean_response(fit: Fitted, cases: Cases) -> pd.Series:
-    """The posterior mean of each row's expected response."""
-    if fit.model.family.link == "identity":
-        mean = all_etas(cases, mean_draw(fit.posterior.pooled))[:, 0]
-    else:
-        mean = narrow_means(fit, cases)
-        rest = np.flatnonzero(np.isnan(mean))
-        for rows, eta in etas(cases.take(rest), fit.posterior.pooled):
-            mean[rest[rows]] = fit.model.family.mean(eta).mean(axis=1)
-    return pd.Series(mean, cases.index, name=fit.model.design.response.name)
-
-
-def narrow_means(fit: Fitted, cases: Cases) -> FloatArray:
-    """The same for narrow rows, and NaN for those that need every draw."""
-    mean = np.full(len(cases), np.nan)
-    if draws := StandardDraws.of(fit, len(cases)):
-        for narrow in draws.narrow(cases, np.arange(len(cases))):
-            mean[narrow.places] = fit.model.family.mean(draws.on_grid(narrow)[0]) @ draws.grid[1]
-    return mean
 
 
 def linear_draws(fit: Fitted, cases: Cases) -> pd.DataFrame:

@@ -19,7 +19,8 @@ from bvs_stan.model.blocks import Blocks, some_draws
 from bvs_stan.model.observations.folds import deal_folds
 from bvs_stan.posterior import Fitted, arviz
 from bvs_stan.posterior.diagnostics import convergence_table, sampler_problems
-from bvs_stan.posterior.prediction import Cases, all_etas, cases_of, etas, mean_response
+from bvs_stan.posterior.prediction import Cases, all_etas, cases_of, etas
+from bvs_stan.posterior.row_summaries import mean_response
 from bvs_stan.projection.closest import Objective
 from bvs_stan.projection.draws import fitting_family
 

@@ -17,7 +17,8 @@ from bvs_stan.display.rounding import percent
 from bvs_stan.formula import NewRows
 from bvs_stan.model.families.links import LINKS
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.prediction import cases_of, mean_response
+from bvs_stan.posterior.prediction import cases_of
+from bvs_stan.posterior.row_summaries import mean_response
 
 MOST_POINTS, EXTREMES = 5000, 100
 MOST_BINS = 40
