@@ -1,20 +1,26 @@
 """What a report says of the variables."""
 
+import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing
 from bvs_stan.display.effects_text import expected_response
 from bvs_stan.display.rounding import PROB, percent
 from bvs_stan.display.salience import MOST_ROWS, Salience, folded_note, leading_predictors
-from bvs_stan.formula.predictors import predictors_of
+from bvs_stan.errors import DataError
+from bvs_stan.formula.predictors import Predictor, predictors_of
 from bvs_stan.posterior import Fitted
+from bvs_stan.posterior.curves import response_curves
 from bvs_stan.posterior.effects import average_effects
 
 MOST_VARIABLES, MOST_NAMED = 25, 12
 # About a second of expected responses.
 MOST_VALUES = 500_000_000
 
-_WAYS = ("rises with", "falls with", "varies, in no one direction, with", "differs by")
+_RISES, _FALLS, _DIFFERS = "rises with", "falls with", "differs by"
+_VARIES = "varies, in no one direction, with"
+# The odds at which a change has a direction: those of a 95% interval or, if none has, of an 80%.
+_CLEAR_ODDS = (39, 9)
 
 
 def leading_effects(fit: Fitted) -> tuple[pd.DataFrame, list[str]]:
@@ -40,11 +46,11 @@ def variables_verdict(fit: Fitted, effects: pd.DataFrame) -> list[str]:
     """Which variables clearly matter, each judged by all its coefficients, and in which way."""
     salience, every = Salience.of(fit), predictors_of(fit.model.design)
     clear = {name for name, one in every.items() if salience.matters(one.columns)}
-    ways: dict[str, list[str]] = {way: [] for way in _WAYS}
+    ways: dict[str, list[str]] = {way: [] for way in (_RISES, _FALLS, _VARIES, _DIFFERS)}
     firsts = effects[effects["variable"].isin(clear)].drop_duplicates("variable")
     for label, own in firsts.head(MOST_NAMED).iterrows():
-        signs = [own["lower"] >= 0, own["upper"] <= 0, True]
-        ways[_WAYS[-1 if label != own["variable"] else signs.index(True)]].append(own["variable"])
+        name = own["variable"]
+        ways[_way(fit, every[name]) if label == name else _DIFFERS].append(name)
     said = "; ".join(f"{way} {listing(names, MOST_NAMED)}" for way, names in ways.items() if names)
     others = len(clear) - len(firsts.head(MOST_NAMED))
     rest = f" The strongest {len(clear) - others} of {len(clear)} are named." * bool(others)
@@ -53,3 +59,20 @@ def variables_verdict(fit: Fitted, effects: pd.DataFrame) -> list[str]:
         return sentences
     counted = f"{len(clear)} of {len(every):,}"
     return [*sentences, f"Variables with a clear effect, at the {percent(PROB)} level: {counted}."]
+
+
+def _way(fit: Fitted, predictor: Predictor) -> str:
+    """From its curve. An average slope can have the sign of one short, steep stretch."""
+    try:
+        means = response_curves(fit, [predictor], coarse=True)[0][0].means[0]
+    except DataError:
+        return _DIFFERS
+    # The class of missing values comes last, and has no place in the order.
+    earlier, later = np.triu_indices(len(predictor.classes) or len(means), 1)
+    changes = means[later] - means[earlier]
+    up, down = (changes > 0).sum(axis=1), (changes < 0).sum(axis=1)
+    for odds in _CLEAR_ODDS:
+        rises, falls = (up > odds * down).any(), (down > odds * up).any()
+        if rises or falls:
+            return _VARIES if rises and falls else _RISES if rises else _FALLS
+    return _VARIES

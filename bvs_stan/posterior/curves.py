@@ -22,6 +22,7 @@ MOST_LEVELS_IN_A_PANEL, MOST_DRAWS = 12, 1000
 MOST_VALUES, FEWEST_ROWS = 200_000_000, 400
 # A curve leaves out this share of the values at each end, which are often wild.
 _TAIL = 0.005
+_COARSE = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,15 @@ class Curve:
 
 
 def response_curves(
-    fit: Fitted, along: Sequence[Predictor], by: Predictor | None = None
+    fit: Fitted, along: Sequence[Predictor], by: Predictor | None = None, coarse: bool = False
 ) -> tuple[list[Curve], list[str]]:
-    """A curve for each predictor, with a line for each of a few values of `by`; and notes."""
+    """A curve for each predictor, with a line for each of a few values of `by`; and notes.
+
+    A `coarse` one has a few quantiles of a number as its places.
+    """
     lines = {"": {}} if by is None else {k: {by.name: v} for k, v in _line_values(by).items()}
     levels = MOST_LEVELS if len(along) == 1 else MOST_LEVELS_IN_A_PANEL
-    grids = [_grid(one, levels) for one in along]
+    grids = [_grid(one, levels, coarse) for one in along]
     parameters = some_draws(
         fit.posterior.pooled, slice(None, None, -(-fit.posterior.size // MOST_DRAWS))
     )
@@ -68,11 +72,14 @@ def response_curves(
     return curves, notes
 
 
-def _grid(predictor: Predictor, levels: int) -> Mapping[Any, pd.Series]:
+def _grid(predictor: Predictor, levels: int, coarse: bool) -> Mapping[Any, pd.Series]:
     if predictor.classes:
         return dict(_commonest(predictor, levels))
     values = np.unique(predictor.known)
-    if len(values) > GRID_POINTS or predictor.values.dtype.kind not in "iu":
+    if coarse:
+        quantiles = np.unique(np.quantile(predictor.known, _COARSE, method="nearest"))
+        values = quantiles if len(quantiles) > 1 else values[[0, -1]]
+    elif len(values) > GRID_POINTS or predictor.values.dtype.kind not in "iu":
         low, high = np.quantile(predictor.known, [_TAIL, 1 - _TAIL], method="nearest")
         low, high = (low, high) if low < high else values[[0, -1]]
         values = np.linspace(low, high, GRID_POINTS)

@@ -54,6 +54,18 @@ def test_a_verdict_speaks_of_variables(tmp_path):
     assert "bs(" not in verdict
 
 
+@pytest.mark.slow
+def test_a_verdict_takes_its_direction_from_the_curve_and_not_the_average_slope(tmp_path):
+    """Most rows lie on a short, steep rise at the start of a long fall."""
+    rng = np.random.default_rng(0)
+    wait = np.r_[rng.uniform(0, 1, 300), rng.uniform(1, 30, 200)]
+    y = np.where(wait < 1, wait, 1 - (wait - 1) / 5) + rng.normal(0, 0.3, 500)
+    fit = bvs.stan_glm("y ~ ns(wait, 4)", {"y": y, "wait": wait}, **QUICK)
+    assert fit.effects()["lower"].item() > 0
+    page = bvs.report(fit, tmp_path / "a.html").read_text("utf-8")
+    assert "varies, in no one direction, with" in page
+
+
 @pytest.mark.parametrize(
     "row",
     [
