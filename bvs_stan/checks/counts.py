@@ -3,6 +3,7 @@
 References
 ----------
 Dean and Lawless (1989), Journal of the American Statistical Association 84, 467-472.
+Dean (1992), Journal of the American Statistical Association 87, 451-457.
 """
 
 import math
@@ -12,6 +13,7 @@ from scipy.special import chdtrc
 
 from bvs_stan.estimates import Estimate
 from bvs_stan.model.blocks import Blocks, mean_draw
+from bvs_stan.model.families import Family
 from bvs_stan.model.families.poisson import Poisson
 from bvs_stan.model.observations import Observations
 from bvs_stan.model.observations.response_checks import are_counts
@@ -26,11 +28,11 @@ _LOWEST_SCORE = 2.0
 
 
 def overdispersion(result: object) -> list[str]:
-    """The note, if this is a Poisson fit or estimate whose counts vary far more than it allows."""
-    if isinstance(result, Estimate) and isinstance(result.observations.family, Poisson):
+    """The note, if this is a fit or estimate of counts that vary far more than it allows."""
+    if isinstance(result, Estimate) and _has_fixed_variance(result.observations):
         spent = int(np.count_nonzero(result.theta))
         return _overdispersion_at(result.observations, {"theta": result.theta[None]}, spent)
-    if not (isinstance(result, Fitted) and isinstance(result.model.family, Poisson)):
+    if not (isinstance(result, Fitted) and _has_fixed_variance(result.model.observations)):
         return []
     model, posterior = result.model, result.posterior
     if model.prior_only or posterior.problems:
@@ -40,22 +42,37 @@ def overdispersion(result: object) -> list[str]:
     return _overdispersion_at(model.observations, mean_draw(posterior.pooled), spent)
 
 
+def remedy(family: Family) -> str:
+    """What to do about overdispersion."""
+    if family.wider:
+        return f"Use family={family.wider!r}."
+    return "Number the rows in a column, and add the group term (1 | row) to stan_glm's formula."
+
+
+def _has_fixed_variance(observations: Observations) -> bool:
+    """A single trial's variance is fixed too, but cannot be wrong."""
+    family = observations.family
+    return isinstance(family, Poisson) or (family.has_events and observations.trials.max() > 1)
+
+
 def _overdispersion_at(observations: Observations, point: Blocks, spent: int) -> list[str]:
     """At one value of the parameters, which took `spent` degrees of freedom to fit."""
-    family, y, size = observations.family, observations.y, observations.copies.sum()
-    eta = all_etas(cases_of(observations), point)[:, 0]
-    mean = np.maximum(family.mean(eta), 1e-100)
-    weights = observations.weights * size / observations.weights.sum()
-    pearson, df = weights @ ((y - mean) ** 2 / mean), max(size - spent, size / 2)
-    # One event at a tiny mean can swell Pearson's statistic, but not Dean and Lawless's score.
-    score = weights @ ((y - mean) ** 2 - y + mean * (1 - df / size))
-    clear = score > _LOWEST_SCORE * math.sqrt(2 * weights @ mean**2)
+    family, trials = observations.family, observations.trials
+    eta, size = all_etas(cases_of(observations), point)[:, 0], observations.copies @ (trials > 0)
+    error = observations.y - trials * family.mean(eta)
+    variance = np.maximum(trials * family.variance(eta, {}), 1e-100)
+    weights = observations.weights * size / (observations.weights @ (trials > 0))
+    pearson, df = weights @ (error**2 / variance), max(size - spent, size / 2)
+    # One event at a tiny mean can swell Pearson's statistic, but not Dean's score.
+    skew = 1 - 2 * family.mean(eta) if family.has_events else 1
+    score = weights @ (error**2 - skew * error - variance * df / size)
+    clear = score > _LOWEST_SCORE * math.sqrt(2 * weights @ variance**2)
     if not (clear and pearson > HARMLESS_RATIO * df and chdtrc(df, pearson) < FALSE_ALARMS):
         return []
     return [
         f"The counts are overdispersed: their variance about the fitted means is "
-        f"{pearson / df:,.1f} times a Poisson model's, so the intervals are too narrow. Use "
-        f"family={family.wider!r}."
+        f"{pearson / df:,.1f} times a {'binomial' if family.has_events else 'Poisson'} model's, so "
+        f"the intervals are too narrow. {remedy(family)}"
     ]
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.checks.counts import overdispersion
-from bvs_stan.checks.performance import left_out_predictions, wild_predictions
+from bvs_stan.checks.performance import left_out_predictions, prediction_table, wild_predictions
+from bvs_stan.checks.scores import Predicted
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.posterior import Fitted
@@ -28,9 +29,11 @@ def bayes_r2(fit: Fitted) -> pd.Series:
     observations, parameters = fit.model.observations, fit.posterior.pooled
     family, shares = observations.family, observations.weights / observations.weights.sum()
     (mean, square, error, residual), origin = np.zeros((4, fit.posterior.size)), None
-    for rows, eta in etas(cases_of(observations), parameters):
+    cases, fitted = cases_of(observations), np.empty(observations.n)
+    for rows, eta in etas(cases, parameters):
         trials = observations.trials[rows, None]
         expected = trials * family.mean(eta)
+        fitted[rows] = expected.mean(axis=1) / np.maximum(trials[:, 0], 1)
         if family.log_concave:
             residual += (shares[rows] * trials[:, 0]) @ family.variance(eta, parameters)
         else:
@@ -42,6 +45,10 @@ def bayes_r2(fit: Fitted) -> pd.Series:
         expected = expected - origin
         mean += shares[rows] @ expected
         square += shares[rows] @ expected**2
+    for note in wild_predictions(
+        fit, Predicted("", prediction_table(cases, fitted), cases.index[:0], ())
+    ):
+        warn(note, DataWarning)
     size = observations.copies.sum()
     explained, residual = np.maximum(square - mean**2, 0), residual - error**2
     if family.log_concave:

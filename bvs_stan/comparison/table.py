@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing, number, one_of, one_or_several
-from bvs_stan.checks.counts import overdispersion
+from bvs_stan.checks.counts import overdispersion, remedy
 from bvs_stan.comparison import rankings
-from bvs_stan.comparison.candidates import Contender, size_of
+from bvs_stan.comparison.candidates import Contender, observations_of, size_of
 from bvs_stan.comparison.cautions import cautions_of
 from bvs_stan.comparison.program_rows import align_all
 from bvs_stan.comparison.rankings import Field, Ranking, Results, Verdict
@@ -21,6 +21,7 @@ from bvs_stan.criteria.user_program import Bayesian, bridge_sampler, loo
 from bvs_stan.errors import OptionError, UnavailableError
 from bvs_stan.estimates.likelihood import MaximumLikelihood
 from bvs_stan.posterior import Fitted
+from bvs_stan.user_programs import ProgramDraws
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,6 @@ CRITERIA = {
     "aic": Criterion("AIC", "AIC", MaximumLikelihood, lambda fit: fit, rankings.by_aic, "aic", -1),
     "bic": Criterion("BIC", "BIC", MaximumLikelihood, lambda fit: fit, rankings.by_bic, "bic", -1),
 }
-OVERDISPERSED = (
-    "The counts are overdispersed, so among Poisson models every criterion favours needless terms. "
-    "Use family='negative_binomial'."
-)
 _SORTED_BY = ("loo", "kfold", "evidence", "dic", "aic", "bic")
 
 
@@ -97,7 +94,7 @@ def compare_models(
     sizes = pd.Series({name: size_of(model) for name, model in models.items()})
     field, criteria = Field(sizes, alignment, prior_probs), criteria or _suited(models.values())
     doubts = [(name, doubt) for name, model in models.items() for doubt in cautions_of(model)]
-    doubts += [(name, OVERDISPERSED) for name, model in models.items() if overdispersion(model)]
+    doubts += [(name, doubt) for name, model in models.items() for doubt in _overdispersed(model)]
     gaps: list[tuple[str, str]] = []
     columns, verdicts = [], {}
     for key in criteria:
@@ -188,3 +185,12 @@ def _by_reason(notes: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     for name, reason in dict.fromkeys(notes):
         names.setdefault(reason, []).append(name)
     return names
+
+
+def _overdispersed(model: Contender) -> list[str]:
+    if isinstance(model, ProgramDraws) or not overdispersion(model):
+        return []
+    return [
+        "The counts are overdispersed, so in this family every criterion favours needless terms. "
+        + remedy(observations_of(model).family)
+    ]

@@ -86,8 +86,9 @@ def test_a_wild_prediction_that_decides_r2_is_named():
     fit = bvs.stan_glm("y ~ x", data, family="negative_binomial", **RUN)
     scores = fit.performance()
     assert scores.r2 < -10 and "comes from row 200." in scores.problems[-1]
-    with pytest.warns(DataWarning, match="comes from row 200."):
-        fit.loo_R2()
+    for r2 in (fit.loo_R2, fit.bayes_R2):
+        with pytest.warns(DataWarning, match="comes from row 200."):
+            r2()
     assert not fit.performance(data[:200]).problems
 
 
