@@ -244,3 +244,28 @@ def test_a_search_marks_the_bayes_factors_that_it_cannot_resolve():
         assert_allclose(found["log_bf"][~marked], truth["log_bf"][~marked], atol=0.3)
     for shown in (str(fit), fit._repr_html_(), str(fit.inclusion())):
         assert "at least" in shown or "log_bf" not in shown
+
+
+def empty_cell():
+    rng = np.random.default_rng(0)
+    cell, x = rng.integers(3, size=120), rng.normal(size=120)
+    frame = pd.DataFrame({"a": 1 * (cell == 1), "b": 1 * (cell == 2), "x": x})
+    return frame.assign(y=rng.poisson(np.exp(0.4 * frame.a - 0.4 * frame.b + 0.2 * x)))
+
+
+@pytest.mark.parametrize("slab", ["default", "number"])
+def test_an_empty_cell_is_the_same_however_it_is_coded(slab):
+    zeros, copy = (
+        SLABS[slab]("y ~ a * b + x", frame).inclusion()[["pip", "prior"]]
+        for frame in (empty_cell(), empty_cell().eval("a = a + 1").eval("b = 1 - b"))
+    )
+    assert_allclose(zeros, copy, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_search_of_counts_passes_over_an_empty_cell():
+    weighed, searched = (
+        bvs.select("y ~ a * b + x", empty_cell(), family="poisson", algorithm=way, **QUICK)
+        for way in ("auto", "gibbs")
+    )
+    assert_allclose(searched.inclusion()["pip"], weighed.inclusion()["pip"], atol=0.015)

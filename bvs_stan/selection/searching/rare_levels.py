@@ -33,7 +33,7 @@ def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatAr
     terms, places = np.zeros_like(problem.prior.forced), np.full(len(eta), np.nan)
     height, unit = _heights(problem, eta[None], values)[0], _unit(problem, values)
     charges = -np.log(problem.prior.inclusion())
-    for term in np.flatnonzero(~problem.prior.forced).tolist():
+    for term in np.flatnonzero(~problem.prior.forced & (np.diff(problem.starts) > 0)).tolist():
         own = _span(problem, term)
         columns = _about_median(problem.columns[own], problem.weights)
         variance = 1 / (problem.ridge[own] + problem.coupling * (columns**2 @ problem.weights))

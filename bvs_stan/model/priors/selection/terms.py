@@ -1,7 +1,7 @@
 """The terms among which a selection chooses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from bvs_stan.arrays import IntArray
 from bvs_stan.errors import FormulaError
 from bvs_stan.formula.names import find_name
 from bvs_stan.model.observations import Observations
+from bvs_stan.model.priors.selection.basis import whitened
 from bvs_stan.model.priors.selection.models import ModelPrior
 from bvs_stan.model.priors.selection.spans import column_terms
 from bvs_stan.model.priors.values import assign_by_name, term_places
@@ -66,13 +67,17 @@ class Candidates:
         for name in self.always:
             for term in places[find_name("always", name, places)]:
                 chance[[term, *parents[term]]] = 1
+        prior = ModelPrior(tuple(term.name for term in terms), parents, chance, 1.0, 1.0)
         varies = observations.plain_variation.sizes > 0
         inert = np.array([not varies[list(term.columns)].any() for term in terms])
+        if prior.children:
+            # An empty cell is a constant under one coding, and a copy of its parents under another.
+            inert |= np.diff(whitened(observations, prior).starts) == 0
         free, common = int(((chance != 1) & ~inert).sum()), self.inclusion
         if not isinstance(common, Beta):
             # Past a term for every two rows, the data cannot rule out a model that fits the noise.
             common = Beta(1.0, 1 + max(0.0, free - observations.count / 2))
         # The other terms' success must not lift a constant column, of which the data says nothing.
-        chance[inert & np.isnan(chance)] = common.a / (common.a + common.b)
-        prior = ModelPrior(tuple(t.name for t in terms), parents, chance, common.a, float(common.b))
+        chance = np.where(inert & np.isnan(chance), common.a / (common.a + common.b), chance)
+        prior = replace(prior, chance=chance, a=common.a, b=float(common.b))
         return Terms(tuple(term.columns for term in terms), prior)
