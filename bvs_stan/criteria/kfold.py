@@ -142,12 +142,13 @@ def _predicted(
 def _dealt(
     observations: Observations, order: IntArray, k: int, rng: np.random.Generator
 ) -> IntArray:
-    """By fold and row, how many copies are held out. The folds share out events and counts."""
+    """By fold and row, how many copies are held out. The folds share out the rows with events."""
     copies = observations.copies.astype(np.int64)
     if k > copies.sum():
         raise OptionError(f"{k} folds need at least {k} rows, and there are {copies.sum()}.")
     # By the response alone, so that every family of the same counts gets the same folds.
-    strata = observations.y[order] if observations.family.discrete else None
+    # Sharing out each count too would hand every fold the held-out rows' mean and spread.
+    strata = np.sign(observations.y[order]) if observations.family.discrete else None
     return deal_folds(copies[order], strata, k, rng)[:, np.argsort(order)]
 
 

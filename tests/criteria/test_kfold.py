@@ -199,3 +199,15 @@ def test_nothing_is_refitted_when_every_row_is_reliable(inferred):
     fit = bvs.stan_glm("y ~ x", sample(), seed=1)
     assert bvs.loo(fit, refit=True).elpd == bvs.loo(fit).elpd
     assert not inferred
+
+
+@quiet
+@pytest.mark.slow
+def test_the_folds_of_counts_do_not_know_the_held_out_mean():
+    """Overdispersion makes the mean's error costly, unless every fold has the same counts."""
+    y = np.random.default_rng(0).negative_binomial(2, 0.05, 150)
+    fit = bvs.stan_glm("y ~ 1", {"y": y}, family="poisson", seed=1)
+    left_out = bvs.loo(fit)
+    assert left_out.p_loo > 10
+    found = np.mean([bvs.kfold(fit, seed=seed).elpd for seed in range(10)])
+    assert found == pytest.approx(left_out.elpd, abs=0.5 * left_out.p_loo)
