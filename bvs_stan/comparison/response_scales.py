@@ -5,6 +5,7 @@ Jacobian, puts each on the measurement's own scale, where they can be compared.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,10 @@ def common_scale(
     The transformations are recognised by their values, so a column of logs made beforehand counts.
     """
     for label, measurement in _measurements(models, order):
-        slopes = {name: _log_slope(measurement, one.y[order[name]]) for name, one in models.items()}
+        slopes = {
+            name: _log_slope(measurement, one.y[order[name]], _shifts(one))
+            for name, one in models.items()
+        }
         found = {name: slope for name, slope in slopes.items() if slope is not None}
         if len(found) == len(models):
             return label, found
@@ -51,15 +55,23 @@ def _measurements(
                 yield column, values.to_numpy(float, na_value=np.nan)[order[name]]
 
 
+def _shifts(observations: Observations) -> list[float]:
+    """What the response may add to the measurement first, as log(y + 0.5) does."""
+    nodes = observations.design.coding.response.expression.root.walk()
+    return [0, *(by * one.value for one in nodes if type(one.value) is float for by in (1, -1))]
+
+
 @np.errstate(divide="ignore", invalid="ignore")
-def _log_slope(measurement: FloatArray, response: FloatArray) -> FloatArray | None:
+def _log_slope(
+    measurement: FloatArray, response: FloatArray, shifts: list[float]
+) -> FloatArray | None:
     centred = response - response.mean()
     allowed = _ROUNDING * np.ptp(response) + 1e-14 * np.abs(response).max()
-    for transform, log_slope in _TRANSFORMATIONS:
-        made = transform(measurement)
+    for shift, (transform, log_slope) in product(shifts, _TRANSFORMATIONS):
+        made = transform(measurement + shift)
         made = made - made.mean()
         factor = made @ centred / (made @ made)
         if np.abs(centred - factor * made).max() <= allowed:
-            found = np.log(abs(factor)) + log_slope(measurement)
+            found = np.log(abs(factor)) + log_slope(measurement + shift)
             return found if np.isfinite(found).all() else None
     return None

@@ -54,8 +54,12 @@ def align(models: Mapping[str, Observations]) -> Alignment:
     if not unequal:
         return Alignment(order, reference.copies, dict.fromkeys(models, np.zeros(reference.n)))
     if reference.family.discrete or not (found := common_scale(models, order)):
-        cause = _difference(reference, models[unequal[0]])
-        raise ComparisonError(f"{pairs[unequal[0]]} have different responses: {cause}.")
+        odd = min(
+            unequal,
+            key=lambda name: bool(common_scale({first: reference, name: models[name]}, order)),
+        )
+        cause = _difference(reference, models[odd])
+        raise ComparisonError(f"{pairs[odd]} have different responses: {cause}.")
     scale, slopes = found
     return Alignment(
         order, reference.copies, {name: reference.weights * slopes[name] for name in models}, scale

@@ -75,3 +75,15 @@ def test_the_likelihood_ratio_test_needs_one_scale_and_link():
     data = DATA.assign(high=DATA.y > 3)
     with pytest.raises(ComparisonError, match="one family, link and scale"):
         bvs.lr_test(bvs.mle("high ~ 1", data), bvs.mle("high ~ x", data, link="probit"))
+
+
+def test_a_number_may_be_added_before_the_log_or_root():
+    y = np.random.default_rng(0).poisson(4, 60) * 1.0
+    scales = {"y": 0, "log(y + 0.5)": -np.log(y + 0.5), "sqrt(y + 2)": -np.log(4 * (y + 2)) / 2}
+    fits = {name: bvs.mle(f"{name} ~ 1", {"y": y}, family="gaussian") for name in scales}
+    table = bvs.compare(fits).table
+    for name, log_slopes in scales.items():
+        assert table.loc[name, "aic"] == pytest.approx(fits[name].aic - 2 * np.sum(log_slopes))
+    square = bvs.mle("I(y^2) ~ 1", {"y": y}, family="gaussian")
+    with pytest.raises(ComparisonError, match="'y' and 'square'"):
+        bvs.compare(fits | {"square": square})
