@@ -78,6 +78,7 @@ def _step(family: Family, data: Reduced, point: FloatArray, expected: bool = Fal
     return unbounded_step(data.x, *family.score_and_curvature(y, data.weights, eta, family.nominal))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # an auxiliary with no maximum runs off
 def _with_auxiliaries(observations: Observations) -> Maximum | None:
     """From the highest posterior mode under the default priors, in that mode's whitening."""
     model = Model(*resolve_priors(observations))

@@ -14,10 +14,11 @@ from bvs_stan.formula.columns import dates_error, is_numeric, levels, numbers
 from bvs_stan.formula.tokens import quote
 from bvs_stan.tables.columns import is_number
 
-# A number among signs, brackets or a currency, and any unit. 1st, 12B and 0_placebo are labels.
+# A number among signs, brackets or a currency, and any unit.
+# 1st, 12B, 0_placebo and "2. College" are labels.
 _QUANTITY = re.compile(
     r"""(?:[-+\u2212\s(<>=≤≥~'€£¥₹]|[A-Z]{0,2}\$|USD|EUR|GBP|BRL|CHF|JPY|CAD|AUD|INR|Rs\.?)*+
-    [.,]?\d(?:[\d.,'\u2019]|\s(?=\d))*+(?:[eE][-+]?\d+)?
+    (?!\d+[.)]\s+[^\W\d])[.,]?\d(?:[\d.,'\u2019]|\s(?=\d))*+(?:[eE][-+]?\d+)?
     (?!(?:st|nd|rd|th|[A-F])\b|[ºª]|_[^\W\d])[-)\s]*+(?P<unit>\D{0,20}?|\D{0,9}m[23])[)\s]*""",
     re.VERBOSE,
 )

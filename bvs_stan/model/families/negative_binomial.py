@@ -117,7 +117,7 @@ def _rise(count: FloatArray, phi: FloatArray) -> FloatArray:
     plain = gammaln(count + phi) - gammaln(phi) - count * np.log(phi)
     if (phi < _HUGE_PHI).all():
         return plain
-    correction = count / (12 * phi * (phi + count))
+    correction = count / phi / (phi + count) / 12
     stirling = (phi + count - 0.5) * np.log1p(count / phi) - count - correction
     return np.where(phi < _HUGE_PHI, plain, stirling)
 
