@@ -23,6 +23,9 @@ BATCH = 500
 _LEAST_SHARE_KEPT = 1e-7
 # Under this many columns, QR is too small a part of any job to be worth a shortcut.
 _MANY_COLUMNS = 50
+# Gauss and Hermite's points for averaging over a standard normal.
+NORMAL_NODES, NORMAL_CHANCES = np.polynomial.hermite_e.hermegauss(7)
+NORMAL_CHANCES /= NORMAL_CHANCES.sum()
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,6 +55,8 @@ WALLED = partial(LOGIT.func, "y ~ .", LOGIT.args[1].eval("sure = y * (x1 > 2.7)"
 # Enough rows to settle the dispersion, beside six levels of one row each.
 LONE = simulated(1000, 5, "negative_binomial", intercept=3)
 LONE = partial(LONE.func, "y ~ .", LONE.args[1].assign(g=[*"abcdef", *"g" * 994]), **LONE.keywords)
+PARTED = partial(bvs.select, "y ~ (x1 + x2 + sure)^2", WALLED.args[1], slab=3, **LOGIT.keywords)
+HUMPS = {"y": np.random.default_rng(0).normal(size=60) + 11 * (np.arange(60) < 18)}
 GROUPED = {kind: simulated(150, 5, kind, " + (1 | g)") for kind in ("gaussian", "logit")}
 SMOOTH, ALL = ("means", "log evidence", "elpd"), tuple(MEASURES)
 
@@ -84,6 +86,8 @@ FITS = {
     "logit: select, search": (_selecting(LOGIT, algorithm="gibbs"), ALL),
     "logit: ssvs, search": (partial(LOGIT, prior=bvs.ssvs(), algorithm="gibbs"), ALL),
     "logit: select, 16 terms": (_selecting(TALL), ("log evidence", "inclusion")),
+    "logit: select, separated": (PARTED, ("means", "log evidence", "inclusion")),
+    "student_t: two modes": (partial(bvs.stan_glm, "y ~ 1", HUMPS, family="student_t"), SMOOTH),
     "negative_binomial: lone levels": (LONE, ("means", "log evidence")),
     "groups: Gaussian": (GROUPED["gaussian"], SMOOTH),
     "groups: Gaussian, 20 columns": (simulated(150, 20, "gaussian", " + (1 | g)"), SMOOTH),

@@ -41,6 +41,12 @@ def ess_bulk(series: FloatArray) -> float:
     return float(mixing.ess(mixing.normal_scores(mixing.halves(series))))
 
 
+def least_ess(table: pd.DataFrame) -> float:
+    """Of any parameter in a convergence table, in its bulk or its tails; 0 if one is missing."""
+    _, bulk, tail, _ = table.to_numpy().T
+    return float(np.nan_to_num(np.minimum(bulk, tail)).min())
+
+
 def convergence_problems(table: pd.DataFrame, cure: str = "Raise iter") -> list[str]:
     """What a convergence table shows to be wrong. A missing value counts as a failure."""
     problems = []

@@ -5,7 +5,6 @@ accepted. Each draw then costs one value of the density, where NUTS spends about
 The chain is exact whatever the proposal, but a poor one sticks, so its fit is checked.
 """
 
-import math
 from functools import partial
 
 import numpy as np
@@ -14,6 +13,7 @@ from bvs_stan.arrays import BATCH, FloatArray, blocks, in_threads
 from bvs_stan.errors import LimitError, OptionError
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
+from bvs_stan.posterior.diagnostics import least_ess
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
 from bvs_stan.sampling.metropolis import independence_chain
@@ -99,8 +99,7 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
 
 
 def _comfortable(posterior: Posterior) -> bool:
-    least = posterior.convergence[["ess_bulk", "ess_tail"]].to_numpy().min()
-    return bool(least >= _COMFORTABLE_SHARE * math.prod(posterior.shape))
+    return least_ess(posterior.convergence) >= _COMFORTABLE_SHARE * posterior.size
 
 
 def _extended(

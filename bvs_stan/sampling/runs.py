@@ -7,7 +7,7 @@ from dataclasses import replace
 from bvs_stan.engines import NutsRun
 from bvs_stan.model import Settings
 from bvs_stan.posterior import Posterior
-from bvs_stan.posterior.diagnostics import LOWEST_ESS, convergence_problems
+from bvs_stan.posterior.diagnostics import LOWEST_ESS, convergence_problems, least_ess
 
 FEWEST_METRIC_WARMUP, CAREFUL_WARMUP = 150, 1000
 CAREFUL_ADAPT_DELTAS = (0.95, 0.99)
@@ -70,7 +70,7 @@ def _careful_run(
     """The next run to try, if any could help."""
     if settings.adapt_delta is None and last.stats["diverging"].any():
         run = replace(run, adapt_delta=max(adapt_delta, 1 - (1 - run.adapt_delta) / 4))
-    ess = max(last.convergence[["ess_bulk", "ess_tail"]].fillna(0).min(axis=None), 1)
+    ess = max(least_ess(last.convergence), 1)
     stretch = run.thin // settings.thin
     # A new metric may cure much, but with the old one no run that we would wait for could pass.
     if run.metric != "unit" and ess * MOST_STRETCH / stretch < LOWEST_ESS / 4:

@@ -1,5 +1,7 @@
 """Weighing every model of a small space."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logsumexp, softmax
 
@@ -20,8 +22,17 @@ GAUSSIAN_LIMITS = 2**16, 2e8
 FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS, MOST_ENTRIES = 2**12, 2**13, 10**7, 1e7
 # Fitting auxiliaries takes about this many times the passes.
 AUXILIARY_PASSES = 8
-FEWEST_PROPOSALS, MOST_DOUBLINGS = 4000, 4
-LEAST_EFFICIENCY = 0.3
+FEWEST_PROPOSALS = 4000
+
+
+class Patience(NamedTuple):
+    """How uneven the weights may be, and how often the proposals may be doubled."""
+
+    least_efficiency: float
+    most_doublings: int
+
+
+AS_FITTED, BEFORE_REFINING, AFTER_REFINING = Patience(0.3, 4), Patience(0.6, 3), Patience(0.1, 6)
 
 
 def enumerate_models(problem: Problem, settings: Settings) -> Solution | None:
@@ -33,7 +44,12 @@ def enumerate_models(problem: Problem, settings: Settings) -> Solution | None:
     mixture = mixture_of(problem, models, settings.progress)
     if isinstance(mixture, ExactMixture):
         return _exact(mixture, settings)
-    return _corrected(mixture, models, settings)
+    if not mixture.refinable:
+        return _corrected(mixture, models, settings, AS_FITTED)
+    if solution := _corrected(mixture, models, settings, BEFORE_REFINING):
+        return solution
+    mixture.refine()
+    return _corrected(mixture, models, settings, AFTER_REFINING)
 
 
 def summarise(
@@ -47,9 +63,12 @@ def summarise(
 
 
 def _laplace_limits(problem: Problem) -> tuple[int, float]:
-    affordable = MOST_WEIGHED_ROWS // len(problem.response)
-    most = min(max(affordable, FEWEST_WEIGHED), MOST_WEIGHED)
-    return most // AUXILIARY_PASSES if problem.auxiliaries else most, MOST_ENTRIES
+    passes = AUXILIARY_PASSES if problem.auxiliaries else 1
+    affordable = max(MOST_WEIGHED_ROWS // len(problem.response), FEWEST_WEIGHED) // passes
+    # Under heavy tails each model is fitted from several starts, and often in vain.
+    return min(
+        affordable, MOST_WEIGHED // (1 if problem.family.log_concave else passes)
+    ), MOST_ENTRIES
 
 
 def _exact(mixture: ExactMixture, settings: Settings) -> Solution:
@@ -59,13 +78,15 @@ def _exact(mixture: ExactMixture, settings: Settings) -> Solution:
     return Solution(draws.values.reshape(*shape, -1), models[draws.picks.reshape(shape)], selection)
 
 
-def _corrected(mixture: Mixture, models: BoolArray, settings: Settings) -> Solution | None:
+def _corrected(
+    mixture: Mixture, models: BoolArray, settings: Settings, patience: Patience
+) -> Solution | None:
     """Propose until the errors are small; give up if the posterior is far from normal."""
     rng, wanted = settings.rng("enumeration"), settings.chains * settings.draws
     proposals = mixture.propose(rng, max(wanted, FEWEST_PROPOSALS))
-    for doublings in range(MOST_DOUBLINGS + 1):
+    for doublings in range(patience.most_doublings + 1):
         size, share = len(proposals.picks), efficiency(proposals.log_weights)
-        if not share >= LEAST_EFFICIENCY:
+        if not share >= patience.least_efficiency:
             break
         selection = _selection("importance", models, *mixture.correct(proposals), size)
         goal = tolerance(mixture.problem.prior, settings)
@@ -73,7 +94,7 @@ def _corrected(mixture: Mixture, models: BoolArray, settings: Settings) -> Solut
             states = _metropolis(proposals, settings, rng)
             drawn = proposals.values[states], models[proposals.picks[states]]
             return Solution(*drawn, selection, mixture.share_of_rivals > SMALLEST_SHARE)
-        if doublings < MOST_DOUBLINGS:
+        if doublings < patience.most_doublings:
             proposals = proposals.joined(mixture.propose(rng, size))
     return None
 

@@ -13,14 +13,15 @@ from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.selection import INCLUDED
 from bvs_stan.selection.batch_means import BatchMeans
 from bvs_stan.selection.coordinates import Coordinates
-from bvs_stan.selection.importance import efficiency, mixture_of
+from bvs_stan.selection.enumeration import BEFORE_REFINING
+from bvs_stan.selection.importance import Mixture, efficiency, mixture_of
 from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.results import distinct_models
 
 # What weighing the visited models may cost: in multiplications, and in entries of their matrices.
 WEIGHING_WORK, WEIGHING_ENTRIES = 1e11, 1e7
-FEWEST_PROPOSALS, MOST_PROPOSALS, FEWEST_EFFECTIVE = 4000, 64000, 200
+TRIAL_PROPOSALS, FEWEST_PROPOSALS, MOST_PROPOSALS, FEWEST_EFFECTIVE = 1000, 4000, 64000, 200
 LEAST_ERROR, HIGHEST_ERROR = 0.005, 0.3
 # The SD of a normal prior that stands in for the intercept's, in posterior SDs.
 STAND_IN_SDS = 3.0
@@ -116,10 +117,14 @@ def _weigh(
     """
     problem, stand_in = coordinates.problem, coordinates.model.priors.intercept
     mixture = mixture_of(problem, models, settings.progress)
+    rng, log_weights = settings.rng("evidence"), np.zeros(0)
+    if isinstance(mixture, Mixture) and mixture.refinable:
+        trial = mixture.propose(rng, TRIAL_PROPOSALS)
+        if not efficiency(trial.log_weights) >= BEFORE_REFINING.least_efficiency:
+            mixture.refine()
     log_sum = float(logsumexp(mixture.log_joint))
     if problem.log_sigma and stand_in is intercept:
         return log_sum, 0.0
-    rng, log_weights = settings.rng("evidence"), np.zeros(0)
     while len(log_weights) < MOST_PROPOSALS:
         proposals = mixture.propose(rng, max(len(log_weights), FEWEST_PROPOSALS))
         more = proposals.log_weights

@@ -19,12 +19,15 @@ from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.quadrature import Spectra
 from bvs_stan.selection.quadrature_over_g import SpectraOverG
+from bvs_stan.selection.variational import refined
 
 # A few proposals from a t distribution keep the weights bounded. Auxiliaries are skewed, and need
-# more.
-HEAVY_SHARE, SKEWED_SHARE, HEAVY_DF = 0.05, 0.5, 4
+# more. So does all of a posterior that had to be refined, with heavier tails.
+HEAVY_SHARE, SKEWED_SHARE, HEAVY_DF, REFINED_DF = 0.05, 0.5, 4, 2
 # Coefficients spread as about this power of sigma: under 1, since nu and the prior hold them too.
 SPREAD = 0.6
+# Models are refined down to this log of their probability over the best's, and so many rows in all.
+REFINED_REACH, MOST_REFINED_ROWS = 10.0, 10**6
 
 
 @dataclass(frozen=True)
@@ -70,18 +73,37 @@ class Mixture:
     """The same for any other family, by Laplace's approximation of each model."""
 
     def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
-        self.problem = problem
+        self.problem, self.refined = problem, False
         self.parts: list[Normals] = []
         self.log_joint = problem.prior.log_probability(models) + problem.constant
         self.log_joint += len(problem.auxiliaries) * np.log(2 * np.pi) / 2
         for batch in batches(problem, models, lambda size: (size + 1) * len(problem.response)):
             part, prior = Normals.of(problem, batch), np.linalg.cholesky(batch.precision)
-            self.log_joint[batch.places] += part.log_mass + half_log_det(prior)
-            if problem.width:
-                heights = AtOtherWidths.of(problem.width, part, slice(None)).heights()
-                self.log_joint[batch.places] += logsumexp(heights, axis=1)
+            self.log_joint[batch.places] += self._log_masses(part) + half_log_det(prior)
             self.parts.append(part)
             bar.update(len(batch.places))
+
+    @property
+    def refinable(self) -> bool:
+        """Where there can be other modes, uneven weights are a sign of those, and must stay so."""
+        return self.problem.family.log_concave and not self.refined
+
+    def refine(self) -> None:
+        """Fit the likeliest models more closely, for a posterior that is skewed."""
+        ranked, most = (
+            np.sort(self.log_joint)[::-1],
+            MOST_REFINED_ROWS // len(self.problem.response),
+        )
+        likely = self.log_joint >= max(ranked[0] - REFINED_REACH, ranked[: most + 1][-1])
+        for place, part in enumerate(self.parts):
+            self.parts[place] = better = refined(self.problem, part, likely[part.batch.places])
+            self.log_joint[part.batch.places] += self._log_masses(better) - self._log_masses(part)
+        self.refined = True
+
+    def _log_masses(self, part: Normals) -> FloatArray:
+        if (width := self.problem.width) is None:
+            return part.log_mass
+        return part.log_mass + logsumexp(AtOtherWidths.of(width, part, slice(None)).heights(), 1)
 
     @property
     def share_of_rivals(self) -> float:
@@ -120,13 +142,14 @@ class Mixture:
         self, rng: np.random.Generator, part: Normals, index: int, size: int
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         problem, columns = self.problem, self.problem.columns[part.batch.columns[index]]
-        noise, log_proposal = _standard_proposals(rng, size, len(columns), HEAVY_SHARE)
+        share, df = (SKEWED_SHARE, REFINED_DF) if self.refined else (HEAVY_SHARE, HEAVY_DF)
+        noise, log_proposal = _standard_proposals(rng, size, len(columns), share, df)
         if problem.width:
             widened = AtOtherWidths.of(problem.width, part, slice(index, index + 1))
             noise, change = widened.moved(rng, noise)
             log_proposal += change
         for _ in problem.auxiliaries:
-            more, log_density = _standard_proposals(rng, size, 1, SKEWED_SHARE)
+            more, log_density = _standard_proposals(rng, size, 1, SKEWED_SHARE, df)
             noise, log_proposal = np.hstack([noise, more]), log_proposal + log_density
         steps, mode = noise @ part.root[index].T, part.mode[index]
         if problem.family.has_sigma:
@@ -164,13 +187,13 @@ def _pick_models(
 
 
 def _standard_proposals(
-    rng: np.random.Generator, size: int, width: int, share: float
+    rng: np.random.Generator, size: int, width: int, share: float, df: float
 ) -> tuple[FloatArray, FloatArray]:
     """Normal draws with a share of t ones, and their log density less the normal's constant."""
     heavy = rng.random(size) < share
-    stretch = np.where(heavy, np.sqrt(HEAVY_DF / rng.chisquare(HEAVY_DF, size)), 1)
+    stretch = np.where(heavy, np.sqrt(df / rng.chisquare(df, size)), 1)
     noise = rng.standard_normal((size, width)) * stretch[:, None]
-    squares, power = (noise**2).sum(axis=1), (HEAVY_DF + width) / 2
-    constant = gammaln(power) - gammaln(HEAVY_DF / 2) - width / 2 * np.log(HEAVY_DF / 2)
-    student = constant - power * np.log1p(squares / HEAVY_DF)
+    squares, power = (noise**2).sum(axis=1), (df + width) / 2
+    constant = gammaln(power) - gammaln(df / 2) - width / 2 * np.log(df / 2)
+    student = constant - power * np.log1p(squares / df)
     return noise, np.logaddexp(np.log1p(-share) - squares / 2, np.log(share) + student)

@@ -143,3 +143,24 @@ def test_gibbs_under_fixed_priors():
         assert not fit.problems
     with pytest.raises(bvs.errors.OptionError, match="needs a normal"):
         bvs.stan_glm("y ~ .", DATA, prior=bvs.cauchy(), algorithm="gibbs")
+
+
+@pytest.mark.slow
+def test_a_skewed_posterior_is_still_enumerated():
+    """A wide slab on separated classes puts each model's mean far beyond its mode."""
+    data = simulated(24, [0, 0]).eval("y = 1 * (x0 > 0)")
+    z = np.column_stack([np.ones(24), stats.zscore(data[["x0", "x1"]], ddof=1)])
+    signed = z * (2 * data[["y"]].to_numpy() - 1)
+
+    def weigh(model):
+        """By the mean likelihood over a grid of the prior's quantiles."""
+        line = stats.norm.ppf((np.arange(150) + 0.5) / 150)
+        axes = [sd * line if on else [0] for sd, on in zip([2.5, 8, 8], [1, *model], strict=True)]
+        beta = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3)
+        likelihood = np.exp(-sum(np.logaddexp(0, -beta @ row) for row in signed))
+        means = likelihood @ beta[:, 1:] / likelihood.sum() / data[["x0", "x1"]].std().to_numpy()
+        return np.log(likelihood.mean()), means
+
+    fit = bvs.select("y ~ .", data, slab=8, seed=1)
+    assert fit.posterior.selection.method == "importance"
+    check(fit, enumerate_all(2, beta_binomial, weigh))

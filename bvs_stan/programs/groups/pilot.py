@@ -16,7 +16,14 @@ import numpy as np
 from scipy.linalg import block_diag, eigh, solve_triangular
 
 from bvs_stan import newton
-from bvs_stan.arrays import CentredRows, FloatArray, triangular_factor, weighted_factor
+from bvs_stan.arrays import (
+    NORMAL_CHANCES,
+    NORMAL_NODES,
+    CentredRows,
+    FloatArray,
+    triangular_factor,
+    weighted_factor,
+)
 from bvs_stan.model import Model
 from bvs_stan.model.blocks import Blocks
 from bvs_stan.model.families import Reduced
@@ -39,8 +46,6 @@ MOST_DENSE_SLOPES = 150
 # With more than this in a Gaussian model, factoring their precision costs more than it gains.
 MOST_EXACT_JOINT = 16
 _SETTLED, _SETTLED_SPREAD, _MOST_SPREADS = 1e-2, 0.1, 6
-_NODES, _CHANCES = np.polynomial.hermite_e.hermegauss(7)
-_CHANCES /= _CHANCES.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -298,7 +303,7 @@ class Pilot:
         eta = (rows.offset + rows.x @ self.theta + self.arrangement.z @ self.effects)[:, None]
         if self.spread is None:
             return eta, np.ones(1)
-        return eta + self.spread[:, None] * _NODES, _CHANCES
+        return eta + self.spread[:, None] * NORMAL_NODES, NORMAL_CHANCES
 
     @cached_property
     def _derivatives(self) -> tuple[FloatArray, FloatArray]:
