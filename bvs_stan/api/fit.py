@@ -206,8 +206,8 @@ class Fit(Fitted):
 
         With `interval`, such as 0.9, a frame of `mean`, `lower` and `upper`. The interval is for
         the expected response or, if `predictive`, for a new observation; counts are given as a
-        share of their trials. Where a few huge draws would make the mean, it warns and gives the
-        median.
+        share of their trials. A few huge draws that would make the mean are capped, with a
+        warning.
         """
         predictive = flag("predictive", predictive)
         if interval is None and not predictive:

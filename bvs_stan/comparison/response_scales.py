@@ -56,9 +56,10 @@ def _measurements(
 
 
 def _shifts(observations: Observations) -> list[float]:
-    """What the response may add to the measurement first, as log(y + 0.5) does."""
+    """What the response may add to the measurement first, as log(y + 0.5) and log(2 * y + 1) do."""
     nodes = observations.design.coding.response.expression.root.walk()
-    return [0, *(by * one.value for one in nodes if type(one.value) is float for by in (1, -1))]
+    numbers = {abs(one.value) for one in nodes if one.op == "constant" and one.value}
+    return [0, *(by * a / b for a, b, by in product(numbers, numbers | {1}, (1, -1)))]
 
 
 @np.errstate(divide="ignore", invalid="ignore")

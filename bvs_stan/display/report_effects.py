@@ -75,4 +75,4 @@ def _way(fit: Fitted, predictor: Predictor) -> str:
         rises, falls = (up > odds * down).any(), (down > odds * up).any()
         if rises or falls:
             return _VARIES if rises and falls else _RISES if rises else _FALLS
-    return _VARIES
+    return _DIFFERS

@@ -16,10 +16,10 @@ from bvs_stan.model.blocks import some_draws
 from bvs_stan.posterior.aliased_effects import aliased_effects
 from bvs_stan.posterior.averages import Population, Scenarios, averages, population_of
 from bvs_stan.posterior.contrasts import Contrasts, class_values, contrasts_of
-from bvs_stan.posterior.long_tails import wild
+from bvs_stan.posterior.long_tails import tamed
 from bvs_stan.posterior.posterior import Fitted
 from bvs_stan.posterior.steps import Per, steps_by_name
-from bvs_stan.posterior.summaries import interval_ends, mad_sd
+from bvs_stan.posterior.summaries import interval_ends
 
 # Beyond this many expected responses, which take several seconds, only some draws are used.
 MOST_VALUES, FEWEST_DRAWS = 3_000_000_000, 400
@@ -42,13 +42,11 @@ class Effects:
         return float(self.kind == "ratio")
 
     def table(self, prob: float) -> pd.DataFrame:
-        """Each effect's mean, SD and central interval; or its median and MAD SD, if it is wild."""
-        values, carried = self.draws.to_numpy(), _wild(self.draws)
-        lower, upper = interval_ends(values, prob, "central").reshape(-1, 2).T
-        mean, sd = values.mean(axis=0), values.std(axis=0, ddof=1)
-        mean[carried], sd[carried] = self.draws.median()[carried], mad_sd(self.draws)[carried]
-        columns = {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
-        return pd.DataFrame(columns, self.draws.columns)
+        """Each effect's mean and SD, with any huge draws capped, and its central interval."""
+        lower, upper = interval_ends(self.draws.to_numpy(), prob, "central").reshape(-1, 2).T
+        values = _tamed(self.draws, self.null)[0]
+        moments = {"mean": values.mean(axis=1), "sd": values.std(axis=1, ddof=1)}
+        return pd.DataFrame(moments | {"lower": lower, "upper": upper}, self.draws.columns)
 
 
 def average_effects(
@@ -94,21 +92,20 @@ def average_effects(
             "cell of an interaction. Drop a term, or merge levels."
         )
         warn(notes[-1], DataWarning)
-    if carried := table.columns[_wild(table)].tolist():
+    if capped := table.columns[_tamed(table, float(ratio))[1]].tolist():
         notes.append(
-            f"The effect of {listing(carried)} is a median, with a matching SD, because a few huge "
-            "draws would make the mean. The data says little of it: look at the interval."
+            f"A few huge draws would make the mean and SD of {listing(capped)}, so they were "
+            "capped. Such a mean says little: look at the interval."
         )
         warn(notes[-1], DataWarning)
     rows = "the fitted rows" if new is None else "the new rows"
     return Effects(table, variables, changes, kind, rows, notes)
 
 
-def _wild(draws: pd.DataFrame) -> BoolArray:
-    """A selection's zeros are not counted, as they make any rare term's effect look so."""
+def _tamed(draws: pd.DataFrame, null: float) -> tuple[FloatArray, BoolArray]:
     values = draws.to_numpy().T
-    included = np.maximum(np.count_nonzero(values, axis=1), 1)
-    return wild(values, np.abs(values).sum(axis=1) / np.sqrt(included * values.shape[1]))
+    gaps, capped = tamed(values - null)
+    return np.where(capped[:, None], null + gaps, values), capped
 
 
 def named_predictors(

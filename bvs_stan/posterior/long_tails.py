@@ -14,14 +14,26 @@ from bvs_stan.posterior.posterior import Fitted
 
 # The draws' SD in interquartile ranges, past which a few of them make the mean.
 _LONG = 2.5
-# The draws' root mean square over their mean size, past which the mean of 4000 errs by a tenth.
-_WILD = 6.0
+# A draw is huge if it is this many times the mean size. Huge draws are capped if that takes this
+# share off the mean size.
+HUGE, _LEAST_CUT = 100, 0.2
 
 
-def wild(draws: FloatArray, size: FloatArray) -> BoolArray:
-    """For each row of draws, whether a few of them are so far beyond `size` as to make the mean."""
-    with np.errstate(over="ignore"):
-        return np.sqrt(np.vecdot(draws, draws) / draws.shape[-1]) > _WILD * size
+def tamed(draws: FloatArray, usual: FloatArray | float = 0.0) -> tuple[FloatArray, BoolArray]:
+    """Rows of draws, capped where a few huge ones would make the mean; and which rows those are.
+
+    The cap is `HUGE` times the mean size after capping, or times what is `usual` if that is more.
+    Zeros are not counted, as they would make all draws of a rarely included term look huge.
+    """
+    sizes = np.sort(np.abs(draws), axis=1)
+    capped = np.arange(sizes.shape[1])[::-1]
+    room = np.count_nonzero(sizes, axis=1)[:, None] / HUGE - capped
+    with np.errstate(all="ignore"):
+        caps = sizes.cumsum(axis=1) / room
+        fewest = np.where((room > 0) & (caps >= sizes), capped, sizes.shape[1] - 1).min(axis=1)
+        cap = np.fmax(caps[np.arange(len(caps)), -1 - fewest], HUGE * usual)[:, None]
+        cut = np.minimum(sizes, cap).sum(axis=1) < (1 - _LEAST_CUT) * sizes.sum(axis=1)
+    return np.where(cut[:, None], draws.clip(-cap, cap), draws), cut
 
 
 def unbounded(model: Model) -> list[str]:

@@ -7,7 +7,7 @@ from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.model.blocks import mean_draw
-from bvs_stan.posterior.long_tails import wild
+from bvs_stan.posterior.long_tails import HUGE, tamed
 from bvs_stan.posterior.narrow_expected import expected_ends
 from bvs_stan.posterior.narrow_responses import response_ends
 from bvs_stan.posterior.narrow_rows import StandardDraws
@@ -52,13 +52,13 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
 class _Means:
     """Those that need no pass over the draws at once, and the `lacking` ones as they are filled.
 
-    A row whose mean is made by a few draws gets its median. Draws that all stay near the data's
-    overall rate move no mean far, however skewed they are.
+    A few huge draws are not left to make a row's mean. Draws that all stay near the data's overall
+    rate are not huge, however skewed they are.
     """
 
     def __init__(self, fit: Fitted, cases: Cases) -> None:
         observations, family = fit.model.observations, fit.model.family
-        self.index, self.wild = cases.index, np.zeros(len(cases), bool)
+        self.index, self.capped = cases.index, np.zeros(len(cases), bool)
         self.values = _quick_means(fit, cases)
         self.lacking = np.isnan(self.values)
         self.overall = np.full(len(cases), np.inf)
@@ -70,18 +70,17 @@ class _Means:
     def fill(self, places: IntArray, expected: FloatArray) -> None:
         if not (own := self.lacking[places]).any():
             return
-        means = expected.mean(axis=1)
-        carried = own & wild(expected, np.maximum(means, self.overall[places]))
-        if carried.any():
-            means[carried] = np.median(expected[carried], axis=1)
-        self.values[places[own]], self.wild[places] = means[own], carried
+        means, overall = expected.mean(axis=1), self.overall[places]
+        if (huge := own & (expected.max(axis=1) > HUGE * np.maximum(means, overall))).any():
+            draws, self.capped[places[huge]] = tamed(expected[huge], overall[huge])
+            means[huge] = draws.mean(axis=1)
+        self.values[places[own]] = means[own]
 
     def finished(self) -> FloatArray:
-        if self.wild.any():
+        if self.capped.any():
             warn(
-                f"The prediction of {rows_named(self.index[self.wild])} is a median, because a few "
-                "huge draws would make the mean. The data says little there, as about a new group "
-                "when few were fitted. Look at the interval.",
+                f"A few huge draws would make the mean of {rows_named(self.index[self.capped])}, "
+                "so they were capped. Such a mean says little: look at the interval.",
                 DataWarning,
             )
         return self.values

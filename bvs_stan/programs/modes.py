@@ -26,6 +26,8 @@ Mode = TypeVar("Mode")
 
 # Another mode counts if it is this many SDs away, and has this share of the first one's mass.
 APART, SMALLEST_SHARE = 3.0, 0.01
+# Once there are more than this, no more are sought.
+MOST_MODES = 8
 # The prior is in conflict with a mode that costs it this much log density.
 _CONFLICT = 2.0
 # A row is tried on its other side if it is this many sigmas out, and the fit there is so loosely
@@ -53,6 +55,13 @@ def find_modes(model: Model) -> list[Whitening]:
                 peaks.append(peak)
     if not (prior.log_concave and model.family.log_concave):
         peaks += [better for peak in peaks for better in _improvements(posterior, peak)]
+    modes, searched = leading_modes(peaks, Whitening.distance_to), 1
+    # Conflicts that are each a near tie can be turned round together too.
+    while searched < len(modes) <= MOST_MODES:
+        peaks += _neighbours(posterior, modes[searched])
+        found = leading_modes(peaks, Whitening.distance_to)
+        modes += [one for one in found if min(known.distance_to(one) for known in modes) > APART]
+        searched += 1
     return leading_modes(peaks, Whitening.distance_to)
 
 
@@ -126,15 +135,20 @@ def _from_the_bulk(posterior: LogPosterior, at: Whitening) -> Iterator[Peak]:
 
 def _improvements(posterior: LogPosterior, peak: Peak) -> Iterator[Peak]:
     """The peaks met by turning one conflict round at a time, for as long as that gains mass."""
-    while peak.whitening.basis.dense:
-        at = peak.whitening
-        starts = [*_flipped_coefficients(posterior.prior, at), *_flipped_rows(posterior, at)]
-        neighbours = [posterior.climb(start, at.auxiliaries.mode) for start in starts]
+    while neighbours := _neighbours(posterior, peak.whitening):
         yield from neighbours
-        best = max(neighbours, key=lambda neighbour: neighbour.log_mass, default=peak)
+        best = max(neighbours, key=lambda neighbour: neighbour.log_mass)
         if best.log_mass < peak.log_mass + 0.5:
             return
         peak = best
+
+
+def _neighbours(posterior: LogPosterior, at: Whitening) -> list[Peak]:
+    """The peaks with one conflict turned round."""
+    if not at.basis.dense:
+        return []
+    starts = [*_flipped_coefficients(posterior.prior, at), *_flipped_rows(posterior, at)]
+    return [posterior.climb(start, at.auxiliaries.mode) for start in starts]
 
 
 def _flipped_coefficients(prior: SmoothPrior, at: Whitening) -> Iterator[FloatArray]:

@@ -249,11 +249,8 @@ class ShrinkageTarget(Target):
         return noise
 
     def _find_modes(self) -> list[Pilots]:
-        starts, found = self._first_fits(), list[Pilots]()
-        if not self.model.family.log_concave:
-            rivals = [replace(one, modes=[mode]) for one in starts for mode in one.modes[1:]]
-            starts += [Pilot.of(self.model, self.unit, one.variance, near=one) for one in rivals]
-        for pilots in map(self._settle, starts):
+        found: list[Pilots] = []
+        for pilots in map(self._settle, self._first_fits()):
             if all(self._distance(known, pilots) >= _SAME_MODE for known in found):
                 found.append(pilots)
         if len(found) == 1:
@@ -262,13 +259,23 @@ class ShrinkageTarget(Target):
         return leading_modes(peaks, self._distance)
 
     def _first_fits(self) -> list[Pilot]:
-        """When the data wants slopes far beyond the prior's, each can win in a mode of its own."""
+        """When the data wants slopes far beyond the prior's, each can win in a mode of its own.
+
+        Under heavy tails, so can each choice of outliers. A normal prior would rule out some that
+        this one allows, so those of the loose fit are tried too.
+        """
         rows, columns = self.model.conditioning_data.x.shape
         loose = self.fit_at(_LOOSE) if rows >= columns else None
         far = _CONFLICT * self.large_slope
         if not loose or all(abs(loose.b) < np.maximum(_SURE_T * loose.sd, far)):
-            return [self.fit_at(1.0)]
-        return [loose, self.fit_at(_TIGHT)]
+            fits = [self.fit_at(1.0)]
+        else:
+            fits = [loose, self.fit_at(_TIGHT)]
+        if self.model.family.log_concave:
+            return fits
+        tied = [one for one in dict.fromkeys([*fits, loose]) if one and len(one.modes) > 1]
+        rivals = [replace(one, modes=[mode]) for one in tied for mode in one.modes]
+        return fits + [Pilot.of(self.model, self.unit, one.variance, near=one) for one in rivals]
 
     def _distance(self, one: Pilots, other: Pilots) -> float:
         """In SDs. Under heavy tails, two modes can have the same slopes."""

@@ -93,12 +93,12 @@ def _sample(target: Target, settings: Settings, insist: bool) -> Posterior | Non
             return None
         if _fits(offered.log_weight, runs):
             posterior = chains_through(offered, target, settings, rng)
-            if not posterior.problems and (runs == most_runs or _comfortable(posterior)):
+            if not posterior.problems and (runs == most_runs or comfortable(posterior)):
                 return posterior
     return None
 
 
-def _comfortable(posterior: Posterior) -> bool:
+def comfortable(posterior: Posterior) -> bool:
     return least_ess(posterior.convergence) >= _COMFORTABLE_SHARE * posterior.size
 
 

@@ -18,9 +18,16 @@ from bvs_stan.model import Settings
 from bvs_stan.model.settings import SEED_LIMIT
 from bvs_stan.posterior import Posterior
 from bvs_stan.posterior.diagnostics import convergence_table
+from bvs_stan.programs.modes import MOST_MODES
 from bvs_stan.programs.target import Target
 from bvs_stan.progress import progress_bar
-from bvs_stan.sampling.independence import HEAVIEST_WEIGHT, PILOT_DRAWS, chains_through, too_long
+from bvs_stan.sampling.independence import (
+    HEAVIEST_WEIGHT,
+    PILOT_DRAWS,
+    chains_through,
+    comfortable,
+    too_long,
+)
 from bvs_stan.sampling.nuts import run_nuts
 from bvs_stan.sampling.proposal import Proposal, Weighed
 from bvs_stan.sampling.runs import planned_run, with_metric
@@ -44,6 +51,8 @@ def across_separate_modes(target: Target, settings: Settings) -> Posterior | Non
     """Draws that pass every check, or None. There is still a caution if the modes lie far apart."""
     if target.width > MOST_DIMENSIONS or not (rivalry := target.rivalry):
         return None
+    if len(target.modes) > MOST_MODES:
+        return None
     rng = settings.rng("separate modes")
     runs = [_explored(one, settings, rng) for one in target.by_mode]
     with np.errstate(all="ignore"):  # a point that overflows has no weight
@@ -52,7 +61,8 @@ def across_separate_modes(target: Target, settings: Settings) -> Posterior | Non
             offered = mixture.offers(thinning, settings, rng)
             posterior = chains_through(offered, mixture.targets[0], settings, rng)
             stuck = softmax(offered.log_weight).max() * posterior.size > HEAVIEST_WEIGHT
-            if not (stuck or (settings.open_ended and posterior.problems)):
+            slow = settings.open_ended and posterior.problems and not comfortable(posterior)
+            if not (stuck or slow):
                 return replace(posterior, cautions=(rivalry.weighed,) * _separate(runs))
             thinning *= 4
     return None

@@ -79,7 +79,7 @@ def test_the_likelihood_ratio_test_needs_one_scale_and_link():
 
 def test_a_number_may_be_added_before_the_log_or_root():
     y = np.random.default_rng(0).poisson(4, 60) * 1.0
-    scales = {"y": 0, "log(y + 0.5)": -np.log(y + 0.5), "sqrt(y + 2)": -np.log(4 * (y + 2)) / 2}
+    scales = {"y": 0, "log(y + 0.5)": -np.log(y + 0.5), "sqrt(y + 3/8)": -np.log(4 * y + 1.5) / 2}
     fits = {name: bvs.mle(f"{name} ~ 1", {"y": y}, family="gaussian") for name in scales}
     table = bvs.compare(fits).table
     for name, log_slopes in scales.items():

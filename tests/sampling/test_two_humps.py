@@ -83,6 +83,44 @@ def test_the_lasso_weighs_the_tie_too():
     assert (fit.draws()["sigma"] < 2.7).mean() == pytest.approx(exact, abs=0.035)
 
 
+def test_thinning_leaves_the_tie_weighed():
+    with pytest.warns(SamplingWarning) as caught:
+        fit = bvs.stan_glm("y ~ 1", humps(11, 60), thin=10, **OPTIONS)
+    assert "due share" in str(caught[0].message) and fit.posterior.size == 400
+
+
+def pairs(values, rows):
+    """Beside that many plain rows, a level for each pair of values."""
+    y = np.append(np.random.default_rng(0).normal(size=rows), values)
+    return pd.DataFrame({"y": y, "g": ["a"] * rows + [*np.repeat(list("bcdef"[: len(values)]), 2)]})
+
+
+def test_ties_of_several_levels_are_weighed_in_every_combination():
+    with pytest.warns(SamplingWarning, match="due share"):
+        fit = bvs.stan_glm("y ~ g", pairs([[-40, 40]] * 2, 60), prior=bvs.normal(0, 100), **OPTIONS)
+    shares = (fit.draws()[["g[b]", "g[c]"]] > 0).value_counts(normalize=True)
+    assert shares.to_list() == pytest.approx([0.25] * 4, abs=0.04)
+
+
+def test_a_far_mode_that_a_normal_prior_would_rule_out_is_weighed_under_the_lasso():
+    frame = pairs([[20, 60]], 300)
+    with pytest.warns(SamplingWarning, match="due share"):
+        fit = bvs.stan_glm("y ~ g", frame, prior=bvs.lasso(), prior_nu=4, **OPTIONS)
+    # The likelihood is the same at both, so each has the prior's density there, given sigma.
+    prior, draws = fit.model.priors.slopes, fit.draws()
+    sizes = np.array([[20], [60]]) / prior.unit / draws["sigma"].mean()
+    roots = np.sqrt(2 * stats.gamma.ppf(np.linspace(0, 1, 10**6)[1:-1], prior.shape) / prior.rate)
+    near, far = (roots * np.exp(-roots * sizes)).mean(axis=1)
+    assert 0.02 < far / (near + far) < 0.1
+    assert (draws["g[b]"] > 40).mean() == pytest.approx(far / (near + far), abs=0.015)
+
+
+def test_too_many_combinations_are_not_said_to_be_weighed():
+    with pytest.warns(SamplingWarning) as caught:
+        bvs.stan_glm("y ~ g", pairs([[-40, 40]] * 4, 60), prior=bvs.normal(0, 100), **OPTIONS)
+    assert "cannot be trusted to weigh them" in str(caught[0].message)
+
+
 def test_nuts_alone_is_not_trusted_with_a_tie():
     with pytest.warns(SamplingWarning) as caught:
         bvs.stan_glm("y ~ 1", humps(11, 60), algorithm="nuts", **OPTIONS)
