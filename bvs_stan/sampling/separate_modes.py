@@ -33,7 +33,9 @@ from bvs_stan.sampling.proposal import Proposal, Weighed
 from bvs_stan.sampling.runs import planned_run, with_metric
 
 MOST_DIMENSIONS = 100
-_CHAINS, _WARMUP, _DRAWS = 4, 200, 1000
+_CHAINS, _WARMUP, _DRAWS = 4, 150, 1000
+# With so many rows, draws are costly, and fewer will do as each mode is nearer to a normal.
+_MANY_ROWS, _FEWER_DRAWS = 2000, 250
 _MOST_PARTS, _ROUNDS_OF_FITTING = 8, 12
 # The share of proposals that is spread evenly over the parts, whatever mass they seem to have.
 _EVEN_SHARE = 0.4
@@ -69,10 +71,9 @@ def across_separate_modes(target: Target, settings: Settings) -> Posterior | Non
 
 
 def _explored(target: Target, settings: Settings, rng: np.random.Generator) -> Posterior:
-    seed = int(rng.integers(SEED_LIMIT))
-    own = replace(
-        settings, chains=_CHAINS, iter=_WARMUP + _DRAWS, warmup=_WARMUP, thin=1, seed=seed
-    )
+    draws = _FEWER_DRAWS if len(target.model.conditioning_data.y) > _MANY_ROWS else _DRAWS
+    lengths = {"chains": _CHAINS, "iter": _WARMUP + draws, "warmup": _WARMUP, "thin": 1}
+    own = settings.changed(**lengths, seed=int(rng.integers(SEED_LIMIT)))
     run = with_metric(planned_run(own, _WARMUP, target.adapt_delta))
     return run_nuts(target, own, replace(run, label="Exploring a mode"))
 

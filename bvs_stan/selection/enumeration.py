@@ -1,6 +1,7 @@
 """Weighing every model of a small space."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -15,11 +16,13 @@ from bvs_stan.selection.limits import tolerance
 from bvs_stan.selection.model_stacks import sizes
 from bvs_stan.selection.problem import Problem, Solution
 
-# The most models, and the most entries in all their matrices, beyond which a search is quicker.
-GAUSSIAN_LIMITS = 2**16, 2e8
-# Any other model costs passes over the rows. Between the two numbers of models, as many are
-# weighed as keep the models times the rows under the third.
-FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS, MOST_ENTRIES = 2**12, 2**13, 10**7, 1e7
+# The most models, and the most entries in all their matrices.
+MOST_MODELS, MOST_GAUSSIAN_ENTRIES, MOST_ENTRIES = 2**16, 2e8, 3e7
+# Unless Gaussian, a model costs passes over the rows. Between the two numbers of models, as many
+# are quick to weigh as keep the models times the rows under the third, and the entries too.
+FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS = 2**12, 2**13, 10**7
+# What one model and one row cost, in the units of `limits.py`.
+WORK_A_CELL = 600
 # Fitting auxiliaries takes about this many times the passes.
 AUXILIARY_PASSES = 8
 FEWEST_PROPOSALS = 4000
@@ -35,12 +38,47 @@ class Patience(NamedTuple):
 AS_FITTED, BEFORE_REFINING, AFTER_REFINING = Patience(0.3, 4), Patience(0.6, 3), Patience(0.1, 6)
 
 
-def enumerate_models(problem: Problem, settings: Settings) -> Solution | None:
-    """The solution by enumeration, or None where a search serves better."""
-    most, entries = GAUSSIAN_LIMITS if problem.log_sigma else _laplace_limits(problem)
-    models = None if problem.shift else problem.prior.models(most)
-    if models is None or np.square(sizes(problem, models)).sum() > entries:
-        return None
+@dataclass(frozen=True, eq=False)
+class Enumeration:
+    """All the models of a problem, if they are few enough to hold."""
+
+    problem: Problem
+    models: BoolArray
+    entries: int
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self | None:
+        models = None if problem.shift else problem.prior.models(MOST_MODELS)
+        if models is None:
+            return None
+        entries = int(np.square(sizes(problem, models)).sum())
+        most = MOST_GAUSSIAN_ENTRIES if problem.log_sigma else MOST_ENTRIES
+        return cls(problem, models, entries) if entries <= most else None
+
+    @property
+    def quick(self) -> bool:
+        """Whether it is usually quicker than a search."""
+        problem = self.problem
+        if problem.log_sigma:
+            return True
+        passes = AUXILIARY_PASSES if problem.auxiliaries else 1
+        affordable = max(MOST_WEIGHED_ROWS // len(problem.response), FEWEST_WEIGHED) // passes
+        # Under heavy tails each model is fitted from several starts, and often in vain.
+        most = MOST_WEIGHED // (1 if problem.family.log_concave else passes)
+        return len(self.models) <= min(affordable, most) and self.entries <= MOST_WEIGHED_ROWS
+
+    @property
+    def work(self) -> float:
+        """In a search's units; infinite where it would often be in vain."""
+        cells = len(self.models) * len(self.problem.response)
+        return WORK_A_CELL * cells if self.problem.family.log_concave else np.inf
+
+    def solve(self, settings: Settings) -> Solution | None:
+        """None if the posterior is too far from normal."""
+        return _solve(self.problem, self.models, settings)
+
+
+def _solve(problem: Problem, models: BoolArray, settings: Settings) -> Solution | None:
     mixture = mixture_of(problem, models, settings.progress)
     if isinstance(mixture, ExactMixture):
         return _exact(mixture, settings)
@@ -60,15 +98,6 @@ def summarise(
     chance = np.minimum(weights @ events, 1)
     sides = [logsumexp(np.where(side.T, log_joint, -np.inf), axis=1) for side in (events, ~events)]
     return chance, np.sqrt(weights**2 * variance @ (events - chance) ** 2), sides[0] - sides[1]
-
-
-def _laplace_limits(problem: Problem) -> tuple[int, float]:
-    passes = AUXILIARY_PASSES if problem.auxiliaries else 1
-    affordable = max(MOST_WEIGHED_ROWS // len(problem.response), FEWEST_WEIGHED) // passes
-    # Under heavy tails each model is fitted from several starts, and often in vain.
-    return min(
-        affordable, MOST_WEIGHED // (1 if problem.family.log_concave else passes)
-    ), MOST_ENTRIES
 
 
 def _exact(mixture: ExactMixture, settings: Settings) -> Solution:

@@ -5,7 +5,7 @@ import numpy as np
 from bvs_stan.errors import DataError, LimitError
 from bvs_stan.model import Settings
 from bvs_stan.selection.coordinates import Coordinates
-from bvs_stan.selection.enumeration import enumerate_models
+from bvs_stan.selection.enumeration import Enumeration
 from bvs_stan.selection.limits import MOST_GRAM_COLUMNS, search_work
 from bvs_stan.selection.prior_draws import draw_prior
 from bvs_stan.selection.problem import Solution
@@ -32,8 +32,11 @@ def _solve(coordinates: Coordinates, settings: Settings) -> Solution:
         return draw_prior(problem, settings)
     # Separation gives a learnt g a long tail, of which no normal approximation shows any sign.
     must_search = settings.algorithm == "gibbs" or (problem.width and model.separated)
-    if not must_search and (solution := enumerate_models(problem, settings)):
-        return solution
+    enumeration = None if must_search else Enumeration.of(problem)
+    if enumeration and enumeration.quick:
+        if solution := enumeration.solve(settings):
+            return solution
+        enumeration = None
     if len(problem.columns) > MOST_GRAM_COLUMNS and not (problem.log_sigma or problem.logistic):
         raise LimitError(
             f"A search of {problem.family.describe()} models is limited to {MOST_GRAM_COLUMNS} "
@@ -43,4 +46,4 @@ def _solve(coordinates: Coordinates, settings: Settings) -> Solution:
     # Imported late, because it loads numba, which enumeration does without.
     from bvs_stan.selection.searching.stopping import sample
 
-    return sample(problem, settings, search_work(problem.prior, settings))
+    return sample(problem, settings, search_work(problem.prior, settings), enumeration)

@@ -164,3 +164,14 @@ def test_a_skewed_posterior_is_still_enumerated():
     fit = bvs.select("y ~ .", data, slab=8, seed=1)
     assert fit.posterior.selection.method == "importance"
     check(fit, enumerate_all(2, beta_binomial, weigh))
+
+
+@pytest.mark.slow
+def test_a_search_that_would_be_long_gives_way_to_enumeration():
+    data = simulated(60, [1.5, -1, 0.5], columns=14, logit=True, correlation=0.7)
+    searched, weighed = (
+        bvs.select("y ~ .", data, target_mcse=goal, seed=1) for goal in (0.005, 0.001)
+    )
+    assert searched.posterior.selection.method == "search"
+    assert weighed.posterior.selection.method == "importance"
+    assert_inclusion(searched, weighed.inclusion()["pip"].to_numpy())

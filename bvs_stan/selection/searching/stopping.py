@@ -9,6 +9,7 @@ from bvs_stan.arrays import BoolArray
 from bvs_stan.model import Settings
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection.batch_means import BATCHES, BatchMeans
+from bvs_stan.selection.enumeration import Enumeration
 from bvs_stan.selection.limits import search_goal
 from bvs_stan.selection.problem import Problem, Solution
 from bvs_stan.selection.searching.basins import Begun, best_basin, foreign
@@ -26,8 +27,13 @@ EARLY_SHARE = 1 / 8
 BATCHES_PER_CHECK = 8
 
 
-def sample(problem: Problem, settings: Settings, work: float) -> Solution:
-    """Draws, and Rao-Blackwellised inclusion probabilities, by a search with this budget."""
+def sample(
+    problem: Problem, settings: Settings, work: float, enumeration: Enumeration | None = None
+) -> Solution:
+    """Draws, and Rao-Blackwellised inclusion probabilities, by a search with this budget.
+
+    It gives way to the `enumeration`, if its first sweeps show that it would take longer.
+    """
     source, stop = settings.rng("search"), Event()
     count = settings.chains if problem.prior.forced.all() else max(settings.chains, FEWEST_CHAINS)
 
@@ -50,6 +56,9 @@ def sample(problem: Problem, settings: Settings, work: float) -> Solution:
     ):
         try:
             (group, estimates), rivals = best_basin(problem, warmed_up)
+            gives_way = enumeration and _work_left(group, estimates, settings) > enumeration.work
+            if enumeration and gives_way and (solution := enumeration.solve(settings)):
+                return solution
             estimates, budget = _run(group, estimates, settings, work)
         finally:
             stop.set()
@@ -61,6 +70,13 @@ def sample(problem: Problem, settings: Settings, work: float) -> Solution:
     selection = estimates.selection("search", problem.prior.forced, budget)
     missed = any(foreign(problem, rival, values) for rival in rivals)
     return Solution(values, models, selection, missed)
+
+
+def _work_left(group: ChainGroup, estimates: BatchMeans, settings: Settings) -> float:
+    problem = group.problem
+    goal = search_goal(problem.prior, settings, problem.width is not None)
+    error = np.where(problem.prior.forced, 0, estimates.mcse).max()
+    return float(((error / goal) ** 2 - 1) * estimates.sweeps * group.work)
 
 
 def _run(
