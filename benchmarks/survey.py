@@ -37,6 +37,8 @@ MODELS = {
     "modeldata/attrition": ("Attrition ~ .", {}),
     "DAAG/frogs": ("pres.abs ~ .", {}),
     "Stat2Data/ICU": ("Survive ~ . - ID", {}),
+    "openintro/gpa": ("gender ~ .^2", {}),
+    "MASS/birthwt": ("low ~ (age + lwt + C(race) + smoke + ht + ui)^2", {}),
     "datasets/esoph": ("cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", {}),
     "AER/SmokeBan": ("smoker ~ .", PROBIT),
     "MASS/menarche": ("cbind(Menarche, Total - Menarche) ~ Age", PROBIT),
@@ -48,6 +50,7 @@ MODELS = {
     "AER/RecreationDemand": ("trips ~ .", COUNTS),
     "AER/PhDPublications": ("articles ~ .", COUNTS),
     "MASS/quine": ("Days ~ Eth * Age + Sex * Lrn", COUNTS),
+    "vcdExtra/Dyke": ("Freq ~ .^2", COUNTS),
     "HSAUR/polyps": ("number ~ treat + age", COUNTS),
 }
 RUN = {"seed": 1, "cores": 1, "progress": False}
