@@ -15,8 +15,8 @@ from bvs_stan.posterior.posterior import Fitted
 # The draws' SD in interquartile ranges, past which a few of them make the mean.
 _LONG = 2.5
 # A draw is huge if it is this many times the mean size. Huge draws are capped if that takes this
-# share off the mean size.
-HUGE, _LEAST_CUT = 100, 0.2
+# share off the mean size. Among a few draws, none could be so many times their mean.
+HUGE, _HUGE_AMONG_FEW, _LEAST_CUT = 100, 10, 0.2
 
 
 def tamed(draws: FloatArray, usual: FloatArray | float = 0.0) -> tuple[FloatArray, BoolArray]:
@@ -27,10 +27,13 @@ def tamed(draws: FloatArray, usual: FloatArray | float = 0.0) -> tuple[FloatArra
     """
     sizes = np.sort(np.abs(draws), axis=1)
     capped = np.arange(sizes.shape[1])[::-1]
-    room = np.count_nonzero(sizes, axis=1)[:, None] / HUGE - capped
+    counts = np.count_nonzero(sizes, axis=1)[:, None]
+    room = counts / np.clip(counts / 4, _HUGE_AMONG_FEW, HUGE) - capped
     with np.errstate(all="ignore"):
         caps = sizes.cumsum(axis=1) / room
-        fewest = np.where((room > 0) & (caps >= sizes), capped, sizes.shape[1] - 1).min(axis=1)
+        fewest = np.where(
+            (room > 0) & (caps >= sizes) & (caps < np.inf), capped, sizes.shape[1] - 1
+        ).min(axis=1)
         cap = np.fmax(caps[np.arange(len(caps)), -1 - fewest], HUGE * usual)[:, None]
         cut = np.minimum(sizes, cap).sum(axis=1) < (1 - _LEAST_CUT) * sizes.sum(axis=1)
     return np.where(cut[:, None], draws.clip(-cap, cap), draws), cut

@@ -82,12 +82,11 @@ def _solve(problem: Problem, models: BoolArray, settings: Settings) -> Solution 
     mixture = mixture_of(problem, models, settings.progress)
     if isinstance(mixture, ExactMixture):
         return _exact(mixture, settings)
-    if not mixture.refinable:
-        return _corrected(mixture, models, settings, AS_FITTED)
-    if solution := _corrected(mixture, models, settings, BEFORE_REFINING):
-        return solution
-    mixture.refine()
-    return _corrected(mixture, models, settings, AFTER_REFINING)
+    if mixture.refinable:
+        if solution := _corrected(mixture, models, settings, BEFORE_REFINING):
+            return solution
+        mixture.refine()
+    return _corrected(mixture, models, settings, AFTER_REFINING if mixture.refined else AS_FITTED)
 
 
 def summarise(

@@ -20,6 +20,7 @@ from bvs_stan.selection.problem import Problem
 from bvs_stan.selection.quadrature import Spectra
 from bvs_stan.selection.quadrature_over_g import SpectraOverG
 from bvs_stan.selection.variational import refined
+from bvs_stan.selection.walls import SHARP_WALL, SOFT_WALL, widened
 
 # A few proposals from a t distribution keep the weights bounded. Auxiliaries are skewed, and need
 # more. So does all of a posterior that had to be refined, with heavier tails.
@@ -75,13 +76,18 @@ class Mixture:
     def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
         self.problem, self.refined = problem, False
         self.parts: list[Normals] = []
+        self.narrowness = np.ones(len(models))
         self.log_joint = problem.prior.log_probability(models) + problem.constant
         self.log_joint += len(problem.auxiliaries) * np.log(2 * np.pi) / 2
         for batch in batches(problem, models, lambda size: (size + 1) * len(problem.response)):
-            part, prior = Normals.of(problem, batch), np.linalg.cholesky(batch.precision)
+            part, self.narrowness[batch.places] = widened(problem, Normals.of(problem, batch))
+            prior = np.linalg.cholesky(batch.precision)
             self.log_joint[batch.places] += self._log_masses(part) + half_log_det(prior)
             self.parts.append(part)
             bar.update(len(batch.places))
+        # A wall's fault may never show in the weights.
+        if self.narrowness[self.log_joint > self.log_joint.max() - REFINED_REACH].max() > SOFT_WALL:
+            self.refine()
 
     @property
     def refinable(self) -> bool:
@@ -95,6 +101,7 @@ class Mixture:
             MOST_REFINED_ROWS // len(self.problem.response),
         )
         likely = self.log_joint >= max(ranked[0] - REFINED_REACH, ranked[: most + 1][-1])
+        likely &= self.narrowness <= SHARP_WALL
         for place, part in enumerate(self.parts):
             self.parts[place] = better = refined(self.problem, part, likely[part.batch.places])
             self.log_joint[part.batch.places] += self._log_masses(better) - self._log_masses(part)

@@ -13,7 +13,7 @@ from bvs_stan.selection.outliers import FullFit
 from bvs_stan.selection.problem import Problem
 
 # A step is too short to take if its squared length, in posterior SDs, is under this.
-SETTLED = 1e-2
+SETTLED, POLISHED = 1e-2, 1e-11
 MOST_ALTERNATIONS = 20
 # However flat the posterior is at its mode, an auxiliary's log is given no larger SD than this.
 WIDEST_SD = 3.0
@@ -55,6 +55,23 @@ class Normals:
     def log_mass(self) -> FloatArray:
         """Less the same constant, and that of a normal."""
         return self.log_joint + half_log_det(self.root)
+
+    def polished(self, problem: Problem, places: IntArray) -> Self:
+        """With these models' coefficients at their very mode.
+
+        While a wild row is being fitted, its curvature makes every step look short.
+        """
+        size = self.batch.columns.shape[1]
+        columns, precision = (
+            problem.columns[self.batch.columns[places]],
+            self.batch.precision[places],
+        )
+        mode, root, log_joint = self.mode.copy(), self.root.copy(), self.log_joint.copy()
+        mode[places, :size], log_joint[places], hessian = _fit_coefficients(
+            problem, columns, precision, mode[places, :size], mode[places, size:], POLISHED
+        )
+        root[places, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
+        return replace(self, mode=mode, root=root, log_joint=log_joint)
 
     @classmethod
     def _climbed(cls, problem: Problem, batch: Batch, start: FullFit | None) -> Self:
@@ -132,7 +149,12 @@ def _starts(
 
 
 def _fit_coefficients(
-    problem: Problem, columns: FloatArray, precision: FloatArray, beta: FloatArray, logs: FloatArray
+    problem: Problem,
+    columns: FloatArray,
+    precision: FloatArray,
+    beta: FloatArray,
+    logs: FloatArray,
+    settled: float = SETTLED,
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """From `beta` on: each model's mode given its auxiliaries, the height, and the curvature."""
     hessian = np.empty_like(precision)
@@ -152,7 +174,7 @@ def _fit_coefficients(
         step = np.asarray(np.linalg.solve(hessian[which], slope), float)
         return step[:, :, 0], (step * slope).sum(axis=(1, 2))
 
-    return *maximise_many(heights_at, steps_at, beta, SETTLED), hessian
+    return *maximise_many(heights_at, steps_at, beta, settled), hessian
 
 
 def _predictors(problem: Problem, columns: FloatArray, beta: FloatArray) -> FloatArray:

@@ -21,6 +21,8 @@ from bvs_stan.selection.problem import Problem
 _MOST_STEPS, _LEAST_GAIN = 12, 0.01
 # A bound that ends this far below Laplace's estimate is of no better a normal.
 _FAILED = 3.0
+# A row whose exponential explodes counts for at most this many times the present precision.
+_MOST_PULL = 1e6
 
 
 class _Fit(NamedTuple):
@@ -88,6 +90,7 @@ def _fit(
         bound += chance * problem.log_joint(eta, logs)
     # By Stein's lemma, which finds the mean curvature even where the nodes straddle its peak.
     weight = np.maximum(-tilt, 0) / np.maximum(sd, 1e-100)
+    score, weight = (one / np.maximum(weight * sd**2 / _MOST_PULL, 1) for one in (score, weight))
     gradient = (columns @ score[..., None] - prior @ mean[..., None])[..., 0]
     wanted = (columns * weight[:, None]) @ columns.mT + prior
     return _Fit(mean, precision, root, bound + half_log_det(root), gradient, wanted)
