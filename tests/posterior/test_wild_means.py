@@ -6,6 +6,7 @@ import pytest
 
 import bvs_stan as bvs
 from bvs_stan.errors import DataWarning
+from bvs_stan.posterior.long_tails import tamed
 
 pytestmark = pytest.mark.filterwarnings("error::bvs_stan.errors.DataWarning")
 QUICK = {"seed": 1, "cores": 1}
@@ -74,3 +75,9 @@ def test_many_groups_that_differ_widely_leave_a_new_one_its_mean():
     draws = fit.draws()
     exact = np.exp(draws["(Intercept)"] + draws["sd(1 | g)"] ** 2 / 2).mean()
     assert fit.predict({"g": range(300, 312)}).to_numpy() == pytest.approx(exact, rel=0.2)
+
+
+@pytest.mark.parametrize("huge", [1e30, np.inf])
+def test_one_huge_draw_among_a_few_is_capped(huge):
+    draws, capped = tamed(np.r_[np.ones(80), huge, np.zeros(4000)][None])
+    assert capped.all() and draws.max() < 100

@@ -175,3 +175,30 @@ def test_a_search_that_would_be_long_gives_way_to_enumeration():
     assert searched.posterior.selection.method == "search"
     assert weighed.posterior.selection.method == "importance"
     assert_inclusion(searched, weighed.inclusion()["pip"].to_numpy())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("effect", [0.3, 1.5, -0.5])
+@pytest.mark.parametrize("wild", [300, 1e6])
+def test_a_wild_value_may_forbid_the_slope_that_the_other_rows_ask_for(options, effect, wild):
+    data = simulated(60, [effect], logit=True)
+    data.loc[0] = wild, 0
+    fit = bvs.select("y ~ x0", data, **options)
+    # The default prior's robust centre and scale are taken from the fit; the rest is a grid.
+    x = data["x0"].to_numpy() - fit.model.observations.centre
+    sd = fit.model.priors.slopes.slab * abs(fit.model.priors.slopes.basis.values.item())
+    intercepts, logs = np.linspace(-4, 4, 81)[:, None, None], np.linspace(-22, 22, 2001)
+    slopes = 1e-8 * np.sinh(logs)
+    eta = (intercepts + slopes[:, None] * x) * (2 * data["y"].to_numpy() - 1)
+    likelihood = stats.norm.pdf(intercepts.ravel(), 0, 2.5) @ np.exp(-np.logaddexp(0, -eta).sum(2))
+    odds = likelihood @ (stats.norm.pdf(slopes, 0, sd) * np.gradient(slopes)) / likelihood[1000]
+    assert_inclusion(fit, odds / (1 + odds))
+
+
+def test_an_exponential_that_explodes_in_one_row_is_no_error():
+    data = simulated(40, [0.5, 0.5], logit=True).eval("x0 = exp(4 * x0)")
+    weighed, searched = (
+        bvs.select("y ~ .", data, link="cloglog", algorithm=way, seed=1)
+        for way in ("auto", "gibbs")
+    )
+    assert_inclusion(weighed, searched.inclusion()["pip"].to_numpy())

@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, weighted_median
 from bvs_stan.selection.problem import Problem
+from bvs_stan.selection.searching.surrogate import Expansion
 
 # A term is left alone unless its prior gives some row's linear predictor an SD above the second of
 # these. The first will do for a term of levels or cells that may well be in.
@@ -21,16 +22,20 @@ HALVINGS = 12
 SEPARATED_SHIFT, SEPARATED_SDS = 4.0, 0.5
 # A shift is averaged over so many points, which reach so many prior SDs.
 GRID_POINTS, GRID_SDS = 41, 3.0
-LEAST_SHARE = 1 / 3
+LEAST_SHARE, MOST_FLEETING = 1 / 3, 0.9
 # A term that gains this much log likelihood, beyond what its prior costs, is surely in.
 # One that cannot gain the second, with each of its columns charged 1, is unlikely to be.
 SURE_GAIN, HOPELESS_GAIN = 20.0, -3.0
 
 
-def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatArray]:
-    """Such terms, as seen from these parameters, and where they take each row: NaN if nowhere."""
+def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, Expansion]:
+    """Such terms, as seen from these parameters, and where they take each row: NaN if nowhere.
+
+    With those places come the score and weight to add there, for a row that is a wall.
+    """
     eta = problem.predictor(values)
     terms, places = np.zeros_like(problem.prior.forced), np.full(len(eta), np.nan)
+    extras, one_sided = np.zeros((2, len(eta))), problem.family.open_side(problem.response) != 0
     height, unit = _heights(problem, eta[None], values)[0], _unit(problem, values)
     charges = -np.log(problem.prior.inclusion())
     for term in np.flatnonzero(~problem.prior.forced & (np.diff(problem.starts) > 0)).tolist():
@@ -53,9 +58,24 @@ def rare_terms(problem: Problem, values: FloatArray) -> tuple[BoolArray, FloatAr
             shift = _mean_shifts(problem, without, values, columns * np.sqrt(variance)[:, None])
         else:
             continue
-        rows = np.abs(shift) > LEAST_SHIFT * unit
+        rows, walls = np.abs(shift) > LEAST_SHIFT * unit, one_sided & (np.abs(shift) > MOST_SHIFT)
+        shift = np.where(walls, shift, shift.clip(-MOST_SHIFT * unit, MOST_SHIFT * unit))
         terms[term], places[rows] = rows.any(), (without + shift)[rows]
-    return terms, places
+        if walls.any():
+            extras[:, walls] = _as_walls(problem, without, values, shift, walls)
+    return terms, Expansion(places, *extras)
+
+
+def _as_walls(
+    problem: Problem, eta: FloatArray, values: FloatArray, shift: FloatArray, walls: BoolArray
+) -> FloatArray:
+    """The score and weight by which these rows stand against the others' pull back to no shift.
+
+    A wild value can forbid the slope that all other rows ask for. The slope is then about
+    exponential, with an SD equal to its mean, where the row itself has no curvature left.
+    """
+    pull = np.clip(-problem.derivatives(eta + shift, values)[0] @ shift, 0, 1)
+    return np.array([pull / shift[walls], shift[walls] ** -2.0]) / walls.sum()
 
 
 def _unit(problem: Problem, values: FloatArray) -> float:
@@ -106,7 +126,12 @@ def _mean_shifts(
     column = step @ columns / (np.linalg.norm(step) or 1)
     information, reach = weight * column**2, np.abs(column).max() / unit
     precision = information.sum() + 1
-    if (abs(score @ column) / precision + 2 / np.sqrt(precision)) * reach < LEAST_SHIFT:
+    # Outlying rows without events lose their information on the way, so the normal is no guide.
+    fleeting = (problem.family.open_side(problem.response) != 0) & (
+        np.abs(column) > reach * unit / 2
+    )
+    normal_reach = (abs(score @ column) / precision + 2 / np.sqrt(precision)) * reach
+    if normal_reach < LEAST_SHIFT and information @ fleeting < MOST_FLEETING * precision:
         return 0 * eta
     grid = np.linspace(-1, 1, GRID_POINTS) * np.arcsinh(GRID_SDS * reach)
     slopes = np.sinh(grid) / reach
@@ -114,7 +139,7 @@ def _mean_shifts(
     shift = softmax(heights + np.log(np.cosh(grid))) @ slopes * column
     far = np.abs(shift) > LEAST_SHIFT * unit
     rare = information @ far > LEAST_SHARE * precision
-    return rare * shift.clip(-MOST_SHIFT * unit, MOST_SHIFT * unit)
+    return rare * shift
 
 
 def _heights(problem: Problem, eta: FloatArray, values: FloatArray) -> FloatArray:

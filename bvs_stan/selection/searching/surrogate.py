@@ -41,11 +41,11 @@ class Expansion:
             parts.append([centre, score, central + MEAN_WEIGHT_SHARE * (weight - central)])
         return cls(*np.hstack(parts))
 
-    def moved(self, problem: Problem, places: FloatArray, values: FloatArray) -> Self:
-        """With each row expanded about its place instead, unless that is NaN."""
-        stays = np.isnan(places)
-        centre = np.where(stays, self.centre, places)
-        slopes = problem.derivatives(centre, values)
+    def moved(self, problem: Problem, to: "Expansion", values: FloatArray) -> Self:
+        """Each row whose centre in `to` is not NaN is expanded there, and gains the terms there."""
+        stays = np.isnan(to.centre)
+        centre = np.where(stays, self.centre, to.centre)
+        slopes = np.add(problem.derivatives(centre, values), [to.score, to.weight])
         return type(self)(centre, *np.where(stays, [self.score, self.weight], slopes))
 
     @property
