@@ -33,7 +33,6 @@ from bvs_stan.posterior.group_effects import group_effects
 from bvs_stan.posterior.prediction import cases_for
 from bvs_stan.posterior.row_summaries import mean_response, response_interval
 from bvs_stan.posterior.steps import Per
-from bvs_stan.posterior.summaries import mad_sd
 
 
 class PredictiveCheck(replicates.StatisticCheck):
@@ -86,7 +85,7 @@ class Fit(Fitted):
 
     def se(self) -> pd.Series:
         """The coefficients' MAD SDs: 1.483 median absolute deviations, which is a normal's SD."""
-        return mad_sd(tables.coefficient_draws(self))
+        return tables.mad_sd(tables.coefficient_draws(self))
 
     def sigma(self) -> float:
         """The median of sigma, in a family that has one."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bvs_stan import selection
 from bvs_stan.arguments import number
@@ -13,12 +14,7 @@ from bvs_stan.model.groups import Covariances
 from bvs_stan.posterior import Fitted, Posterior
 from bvs_stan.posterior.long_tails import meanless
 from bvs_stan.posterior.steps import Per, column_steps
-from bvs_stan.posterior.summaries import (
-    interval_ends,
-    mad_sd,
-    medians_and_ends,
-    moments_and_quantiles,
-)
+from bvs_stan.posterior.summaries import interval_ends, medians_and_ends, moments_and_quantiles
 from bvs_stan.selection.results import terms_and_selection
 
 SUMMARY_PROBS = (0.025, 0.1, 0.5, 0.9, 0.975)
@@ -69,6 +65,11 @@ def intervals(fit: Fitted, prob: float, kind: str) -> pd.DataFrame:
 def coefficient_draws(fit: Fitted) -> pd.DataFrame:
     """The draws without the parameters that follow the coefficients."""
     return draws(fit.posterior).iloc[:, : len(fit.model.layout.labels)]
+
+
+def mad_sd(table: pd.DataFrame) -> pd.Series:
+    """Each column's median absolute deviation, scaled to equal the SD of a normal."""
+    return ((table - table.median()).abs().median() / ndtri(0.75)).rename("mad_sd")
 
 
 def median_sigma(fit: Fitted) -> float:

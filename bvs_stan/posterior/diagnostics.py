@@ -43,15 +43,13 @@ def ess_bulk(series: FloatArray) -> float:
 
 def least_ess(table: pd.DataFrame) -> float:
     """Of any parameter in a convergence table, in its bulk or its tails; 0 if one is missing."""
-    _, bulk, tail, _ = table.to_numpy().T
-    return float(np.nan_to_num(np.minimum(bulk, tail)).min())
+    return float(_ess_and_r_hat(table)[0].min())
 
 
 def convergence_problems(table: pd.DataFrame, cure: str = "Raise iter") -> list[str]:
     """What a convergence table shows to be wrong. A missing value counts as a failure."""
     problems = []
-    _, bulk, tail, r_hat = table.to_numpy().T
-    r_hat, ess = np.where(np.isnan(r_hat), np.inf, r_hat), np.nan_to_num(np.minimum(bulk, tail))
+    ess, r_hat = _ess_and_r_hat(table)
     if high := (r_hat > HIGHEST_R_HAT).sum():
         names = listing(table.index[np.argsort(-r_hat)[:high]], 3)
         problems.append(
@@ -84,6 +82,12 @@ def sampler_problems(stats: dict[str, np.ndarray], tuning: dict[str, float]) -> 
                 f"mixing. Raise max_treedepth above {tuning['max_treedepth']:g}."
             )
     return problems
+
+
+def _ess_and_r_hat(table: pd.DataFrame) -> tuple[FloatArray, FloatArray]:
+    """Each parameter's lesser ESS and its R-hat, with a missing one as bad as can be."""
+    _, bulk, tail, r_hat = table.to_numpy().T
+    return np.nan_to_num(np.minimum(bulk, tail)), np.where(np.isnan(r_hat), np.inf, r_hat)
 
 
 def _judgeable(chains: FloatArray) -> BoolArray:

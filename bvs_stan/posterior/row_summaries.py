@@ -19,7 +19,7 @@ from bvs_stan.posterior.summaries import central_ends
 def mean_response(fit: Fitted, cases: Cases) -> pd.Series:
     """The posterior mean of each row's expected response."""
     means = _Means(fit, cases)
-    rest = np.flatnonzero(means.lacking)
+    rest = np.flatnonzero(np.isnan(means.values))
     for rows, eta in etas(cases.take(rest), fit.posterior.pooled):
         means.fill(rest[rows], fit.model.family.mean(eta))
     return pd.Series(means.finished(), cases.index, name=fit.model.design.response.name)
@@ -36,7 +36,7 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
         response_ends(fit, cases, trials, prob) if predictive else expected_ends(fit, cases, prob)
     )
     means, no_ends = _Means(fit, cases), np.isnan(ends[:, 0])
-    rest = np.flatnonzero(means.lacking | no_ends)
+    rest = np.flatnonzero(np.isnan(means.values) | no_ends)
     for rows, eta in etas(cases.take(rest), fit.posterior.pooled):
         places, expected = rest[rows], family.mean(eta)
         means.fill(places, expected)
@@ -50,7 +50,7 @@ def response_interval(fit: Fitted, cases: Cases, prob: float, predictive: bool) 
 
 
 class _Means:
-    """Those that need no pass over the draws at once, and the `lacking` ones as they are filled.
+    """Those that need no pass over the draws at once, and the others as they are filled.
 
     A few huge draws are not left to make a row's mean. Draws that all stay near the data's overall
     rate are not huge, however skewed they are.
@@ -60,7 +60,6 @@ class _Means:
         observations, family = fit.model.observations, fit.model.family
         self.index, self.capped = cases.index, np.zeros(len(cases), bool)
         self.values = _quick_means(fit, cases)
-        self.lacking = np.isnan(self.values)
         self.overall = np.full(len(cases), np.inf)
         if family.link == "log":
             self.overall = family.mean(observations.prior_scale[0] + cases.offset)
@@ -68,7 +67,7 @@ class _Means:
             self.overall[:] = np.average(observations.rate, weights=observations.frequency)
 
     def fill(self, places: IntArray, expected: FloatArray) -> None:
-        if not (own := self.lacking[places]).any():
+        if not (own := np.isnan(self.values[places])).any():
             return
         means, overall = expected.mean(axis=1), self.overall[places]
         if (huge := own & (expected.max(axis=1) > HUGE * np.maximum(means, overall))).any():

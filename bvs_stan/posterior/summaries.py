@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from bvs_stan.arguments import number, one_of
 from bvs_stan.arrays import BoolArray, FloatArray
@@ -18,11 +17,6 @@ def moments_and_quantiles(posterior: Posterior, probs: dict[str, float]) -> pd.D
     quantiles = np.quantile(pooled, list(probs.values()), axis=0)
     moments = {"mean": pooled.mean(axis=0), "sd": pooled.std(axis=0, ddof=1)}
     return pd.DataFrame(moments | dict(zip(probs, quantiles, strict=True)), posterior.labels)
-
-
-def mad_sd(table: pd.DataFrame) -> pd.Series:
-    """Each column's median absolute deviation, scaled to equal the SD of a normal."""
-    return ((table - table.median()).abs().median() / ndtri(0.75)).rename("mad_sd")
 
 
 def interval_ends(pooled: FloatArray, prob: float, kind: str) -> FloatArray:

@@ -19,8 +19,8 @@ from bvs_stan.selection.problem import Problem, Solution
 # The most models, and the most entries in all their matrices.
 MOST_MODELS, MOST_GAUSSIAN_ENTRIES, MOST_ENTRIES = 2**16, 2e8, 3e7
 # Unless Gaussian, a model costs passes over the rows. Between the two numbers of models, as many
-# are quick to weigh as keep the models times the rows under the third, and the entries too.
-FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS = 2**12, 2**13, 10**7
+# are quick to weigh as keep the models times the rows under the third.
+FEWEST_WEIGHED, MOST_WEIGHED, MOST_WEIGHED_ROWS, MOST_QUICK_ENTRIES = 2**12, 2**13, 10**7, 1e7
 # What one model and one row cost, in the units of `limits.py`.
 WORK_A_CELL = 600
 # Fitting auxiliaries takes about this many times the passes.
@@ -65,7 +65,7 @@ class Enumeration:
         affordable = max(MOST_WEIGHED_ROWS // len(problem.response), FEWEST_WEIGHED) // passes
         # Under heavy tails each model is fitted from several starts, and often in vain.
         most = MOST_WEIGHED // (1 if problem.family.log_concave else passes)
-        return len(self.models) <= min(affordable, most) and self.entries <= MOST_WEIGHED_ROWS
+        return len(self.models) <= min(affordable, most) and self.entries <= MOST_QUICK_ENTRIES
 
     @property
     def work(self) -> float:
@@ -75,18 +75,15 @@ class Enumeration:
 
     def solve(self, settings: Settings) -> Solution | None:
         """None if the posterior is too far from normal."""
-        return _solve(self.problem, self.models, settings)
-
-
-def _solve(problem: Problem, models: BoolArray, settings: Settings) -> Solution | None:
-    mixture = mixture_of(problem, models, settings.progress)
-    if isinstance(mixture, ExactMixture):
-        return _exact(mixture, settings)
-    if mixture.refinable:
-        if solution := _corrected(mixture, models, settings, BEFORE_REFINING):
-            return solution
-        mixture.refine()
-    return _corrected(mixture, models, settings, AFTER_REFINING if mixture.refined else AS_FITTED)
+        mixture = mixture_of(self.problem, self.models, settings.progress)
+        if isinstance(mixture, ExactMixture):
+            return _exact(mixture, settings)
+        if mixture.refinable:
+            if solution := _corrected(mixture, self.models, settings, BEFORE_REFINING):
+                return solution
+            mixture.refine()
+        patience = AFTER_REFINING if mixture.refined else AS_FITTED
+        return _corrected(mixture, self.models, settings, patience)
 
 
 def summarise(

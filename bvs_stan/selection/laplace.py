@@ -8,7 +8,14 @@ import numpy as np
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray
 from bvs_stan.newton import LONGEST_STEP, cautious_step, differences, maximise_many
 from bvs_stan.programs.modes import APART
-from bvs_stan.selection.model_stacks import Batch, batches, half_log_det, quadratic
+from bvs_stan.selection.model_stacks import (
+    Batch,
+    batches,
+    covariance_roots,
+    half_log_det,
+    predictors,
+    quadratic,
+)
 from bvs_stan.selection.outliers import FullFit
 from bvs_stan.selection.problem import Problem
 
@@ -70,7 +77,7 @@ class Normals:
         mode[places, :size], log_joint[places], hessian = _fit_coefficients(
             problem, columns, precision, mode[places, :size], mode[places, size:], POLISHED
         )
-        root[places, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
+        root[places, :size, :size] = covariance_roots(hessian)
         return replace(self, mode=mode, root=root, log_joint=log_joint)
 
     @classmethod
@@ -82,12 +89,12 @@ class Normals:
         beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
         for _ in range(MOST_ALTERNATIONS if problem.auxiliaries else 0):
             spent = size - np.linalg.solve(hessian, batch.precision).trace(axis1=1, axis2=2)
-            before, eta = logs, _predictors(problem, columns, beta)
+            before, eta = logs, predictors(problem, columns, beta)
             logs, root[:, size:, size:] = fit_auxiliaries(problem, eta, logs, spent)
             if (logs == before).all():
                 break
             beta, height, hessian = _fit_coefficients(problem, columns, batch.precision, beta, logs)
-        root[:, :size, :size] = np.linalg.inv(np.linalg.cholesky(hessian)).mT
+        root[:, :size, :size] = covariance_roots(hessian)
         return cls(batch, np.hstack([beta, logs]), root, height, np.zeros(count))
 
 
@@ -144,7 +151,7 @@ def _starts(
     weighted = columns * problem.derivatives(eta, logs)[1]
     scores = weighted @ (eta - problem.offset)[:, None]
     beta = np.linalg.solve(weighted @ columns.mT + precision, scores)[:, :, 0]
-    nearest = _predictors(problem, columns, beta)
+    nearest = predictors(problem, columns, beta)
     return beta, fit_auxiliaries(problem, nearest, np.tile(logs, (count, 1)), np.zeros(count))[0]
 
 
@@ -163,19 +170,15 @@ def _fit_coefficients(
         return columns if len(which) == len(columns) else columns[which]
 
     def heights_at(points: FloatArray, which: IntArray) -> FloatArray:
-        eta = _predictors(problem, own_columns(which), points)
+        eta = predictors(problem, own_columns(which), points)
         return problem.log_joint(eta, logs[which]) - quadratic(precision[which], points) / 2
 
     def steps_at(points: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:
         z = own_columns(which)
-        score, weight = problem.derivatives(_predictors(problem, z, points), logs[which])
+        score, weight = problem.derivatives(predictors(problem, z, points), logs[which])
         slope = z @ score[:, :, None] - precision[which] @ points[:, :, None]
         hessian[which] = (z * weight[:, None]) @ z.mT + precision[which]
         step = np.asarray(np.linalg.solve(hessian[which], slope), float)
         return step[:, :, 0], (step * slope).sum(axis=(1, 2))
 
     return *maximise_many(heights_at, steps_at, beta, settled), hessian
-
-
-def _predictors(problem: Problem, columns: FloatArray, beta: FloatArray) -> FloatArray:
-    return (beta[:, None] @ columns)[:, 0] + problem.offset

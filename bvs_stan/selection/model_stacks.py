@@ -56,6 +56,16 @@ def _gram_blocks(problem: Problem, columns: IntArray) -> FloatArray:
     return (chosen * problem.weights) @ chosen.mT
 
 
+def predictors(problem: Problem, columns: FloatArray, beta: FloatArray) -> FloatArray:
+    """Each model's linear predictor, from its own columns and coefficients."""
+    return (beta[:, None] @ columns)[:, 0] + problem.offset
+
+
+def covariance_roots(precision: FloatArray) -> FloatArray:
+    """For each precision, the upper triangular R for which R R' is its inverse."""
+    return np.linalg.inv(np.linalg.cholesky(precision)).mT
+
+
 def half_log_det(lower: np.ndarray) -> FloatArray:
     """Half the log determinant of each matrix, from its Cholesky factor."""
     return np.log(np.diagonal(lower, axis1=1, axis2=2)).sum(axis=1)

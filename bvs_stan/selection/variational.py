@@ -15,7 +15,7 @@ import numpy as np
 
 from bvs_stan.arrays import NORMAL_CHANCES, NORMAL_NODES, BoolArray, FloatArray, IntArray
 from bvs_stan.selection.laplace import Normals
-from bvs_stan.selection.model_stacks import half_log_det, quadratic
+from bvs_stan.selection.model_stacks import covariance_roots, half_log_det, predictors, quadratic
 from bvs_stan.selection.problem import Problem
 
 _MOST_STEPS, _LEAST_GAIN = 12, 0.01
@@ -75,11 +75,8 @@ def _fit(
     problem: Problem, normals: Normals, places: IntArray, mean: FloatArray, precision: FloatArray
 ) -> _Fit:
     columns, prior = problem.columns[normals.batch.columns[places]], normals.batch.precision[places]
-    logs, root = (
-        normals.mode[places, mean.shape[1] :],
-        np.linalg.inv(np.linalg.cholesky(precision)).mT,
-    )
-    centre = (mean[:, None] @ columns)[:, 0] + problem.offset
+    logs, root = normals.mode[places, mean.shape[1] :], covariance_roots(precision)
+    centre = predictors(problem, columns, mean)
     sd = np.sqrt(np.square(root.mT @ columns).sum(axis=1))
     bound = (mean.shape[1] - quadratic(prior, mean) - (prior @ root * root).sum(axis=(1, 2))) / 2
     score, tilt = np.zeros((2, *centre.shape))

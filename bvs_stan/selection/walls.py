@@ -11,6 +11,7 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.selection.laplace import Normals
+from bvs_stan.selection.model_stacks import predictors
 from bvs_stan.selection.problem import Problem
 
 # A normal that is too narrow by the first factor needs refining. By the second, no normal fits, and
@@ -29,8 +30,8 @@ def widened(problem: Problem, normals: Normals) -> tuple[Normals, FloatArray]:
         return normals, narrowness
     normals = normals.polished(problem, places)
     (loadings, sd), mode = _loadings(problem, normals, places), normals.mode[places]
-    eta = (mode[:, None, :size] @ problem.columns[normals.batch.columns[places]])[:, 0]
-    sd, eta = sd * one_sided, eta + problem.offset
+    eta = predictors(problem, problem.columns[normals.batch.columns[places]], mode[:, :size])
+    sd = sd * one_sided
     fleeting = problem.derivatives(eta, mode)[1] * (sd > SOFT_WALL)
     shares, axes = np.linalg.eigh((loadings * fleeting[:, None]) @ loadings.mT)
     # The other rows' pull towards the wall bounds the width too, at about the rows' own SD.

@@ -35,6 +35,7 @@ def sample(
     It gives way to the `enumeration`, if its first sweeps show that it would take longer.
     """
     source, stop = settings.rng("search"), Event()
+    goal = search_goal(problem.prior, settings, problem.width is not None)
     count = settings.chains if problem.prior.forced.all() else max(settings.chains, FEWEST_CHAINS)
 
     def warmed_up(problem: Problem, model: BoolArray | None) -> Begun:
@@ -56,10 +57,10 @@ def sample(
     ):
         try:
             (group, estimates), rivals = best_basin(problem, warmed_up)
-            gives_way = enumeration and _work_left(group, estimates, settings) > enumeration.work
+            gives_way = enumeration and _work_left(group, estimates, goal) > enumeration.work
             if enumeration and gives_way and (solution := enumeration.solve(settings)):
                 return solution
-            estimates, budget = _run(group, estimates, settings, work)
+            estimates, budget = _run(group, estimates, settings, goal, work)
         finally:
             stop.set()
     stores = [chain.kept for chain in group.chains[: settings.chains]]
@@ -72,20 +73,17 @@ def sample(
     return Solution(values, models, selection, missed)
 
 
-def _work_left(group: ChainGroup, estimates: BatchMeans, settings: Settings) -> float:
-    problem = group.problem
-    goal = search_goal(problem.prior, settings, problem.width is not None)
-    error = np.where(problem.prior.forced, 0, estimates.mcse).max()
+def _work_left(group: ChainGroup, estimates: BatchMeans, goal: float) -> float:
+    error = np.where(group.problem.prior.forced, 0, estimates.mcse).max()
     return float(((error / goal) ** 2 - 1) * estimates.sweeps * group.work)
 
 
 def _run(
-    group: ChainGroup, estimates: BatchMeans, settings: Settings, work: float
+    group: ChainGroup, estimates: BatchMeans, settings: Settings, goal: float, work: float
 ) -> tuple[BatchMeans, int]:
     """Go on from the first estimates after warm-up. Returns the last, and the budget in sweeps."""
     problem, chains = group.problem, len(group.chains)
-    budget = max(int(work / group.work), estimates.sweeps)
-    goal, restarts = search_goal(problem.prior, settings, problem.width is not None), 0
+    budget, restarts = max(int(work / group.work), estimates.sweeps), 0
     while estimates.sweeps + chains * BATCHES_PER_CHECK * estimates.length <= budget:
         errors = np.where(problem.prior.forced, 0, estimates.mcse)
         if (errors >= goal).any():
