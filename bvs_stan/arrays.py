@@ -46,6 +46,13 @@ class CentredRows:
         np.subtract(raw, self.centre, out=part[:, int(self.intercept) :])
         return part
 
+    def columns(self, places: IntArray) -> FloatArray:
+        """All the rows of some columns."""
+        slopes = places - self.intercept
+        part = self.raw[:, slopes] - self.centre[slopes]
+        part[:, slopes < 0] = 1
+        return part
+
 
 def blocks(rows: int, width: int, values: int = BLOCK_VALUES) -> Iterator[slice]:
     """Slices that cover `rows` rows of `width` values each, about `values` values at a time."""

@@ -28,6 +28,7 @@ from bvs_stan.criteria.psis import (
     leave_out,
     leverage,
 )
+from bvs_stan.criteria.vetoes import vetoing_rows
 from bvs_stan.errors import UnavailableError, with_warnings
 from bvs_stan.posterior import Fitted, Posterior, arviz, diagnostics
 from bvs_stan.posterior.long_tails import central_draw
@@ -41,6 +42,9 @@ _OUTLYING = 2.5
 # Past this Pareto k a row gets a second look: its group effect is integrated out, or its leverage
 # found. It is below the limit of trust, since k is lowest just when the draws miss the tail.
 DOUBTFUL_K = 0.3
+# A steady row's ratios are under so many times their mean, and its predictions span fewer SDs of
+# its own noise than this.
+_STEADY_RATIO, _STEADY_SPAN = 10.0, 2.0
 _VALUES_A_THREAD = 16 * BLOCK_VALUES
 
 
@@ -107,12 +111,10 @@ def loo(fit: Fitted) -> Loo:
     first, group = observations.distinct
     copies = np.bincount(group, observations.copies).astype(float)
     elpd, lpd, influence = narrow_loo(fit, first, copies)
-    rest, too_high = np.isnan(elpd), np.zeros(len(first), bool)
+    rest, pareto_k = np.isnan(elpd), np.zeros(len(first))
     parts = ((rows, part) for rows, _, part in left_out_blocks(fit, first[rest]))
-    elpd[rest], lpd[rest], pareto_k, mcse = totals(posterior, parts, copies[rest], influence)
-    too_high[rest] = _with_constant_rows(fit, first[rest], pareto_k) > highest_trusted_k(
-        posterior.size
-    )
+    elpd[rest], lpd[rest], pareto_k[rest], mcse = totals(posterior, parts, copies[rest], influence)
+    too_high = _with_unseen_tails(fit, first, pareto_k) > highest_trusted_k(posterior.size)
     unreliable = np.flatnonzero(too_high[group])
     return Loo(
         pd.Series(observations.copies * elpd[group], index, name="elpd_loo"),
@@ -164,7 +166,7 @@ def totals(
 def pareto_k_of(fit: Fitted, rows: IntArray) -> FloatArray:
     """The Pareto k of these rows, those that need no smoothing included."""
     parts = [part.pareto_k for *_, part in left_out_blocks(fit, rows, smooth_all=True)]
-    return _with_constant_rows(fit, rows, np.concatenate(parts))
+    return _with_unseen_tails(fit, rows, np.concatenate(parts))
 
 
 def left_out_blocks(
@@ -172,12 +174,15 @@ def left_out_blocks(
 ) -> Iterator[tuple[slice, FloatArray, LeftOut]]:
     """For blocks of these rows: their place in `rows`, linear predictor, and LOO weights."""
     cases, r_eff = cases_of(fit.model.observations), relative_ess(fit.posterior)
-    constant = ROUNDING if _may_be_separated(fit) else NEGLIGIBLE
+    separated = _may_be_separated(fit)
+    constant = ROUNDING if separated else NEGLIGIBLE
 
     def leave_out_rows(these: IntArray, eta: FloatArray, log_lik: FloatArray) -> LeftOut:
         found = leave_out(log_lik, r_eff, smooth_all, constant)
         for place in np.flatnonzero(found.pareto_k > DOUBTFUL_K):
-            if not cases.groups:
+            if not separated and _is_steady(fit, these[place], eta[place], found.weights[place]):
+                found.pareto_k[place] = 0
+            elif not cases.groups:
                 (true_k,) = leverage(eta[[place]], log_lik[[place]])
                 if found.pareto_k[place] <= highest_trusted_k(fit.posterior.size) < true_k:
                     found.pareto_k[place] = true_k
@@ -214,10 +219,28 @@ def relative_ess(posterior: Posterior) -> float:
     return float(np.clip(ess / posterior.size, 0.1, 1))
 
 
-def _with_constant_rows(fit: Fitted, rows: IntArray, pareto_k: FloatArray) -> FloatArray:
-    """Equal ratios are exact, unless separation made every draw certain of the row it saw."""
+def _is_steady(fit: Fitted, row: int, eta: FloatArray, weights: FloatArray) -> bool:
+    """Whether no draw has much of its weight, and all of them predict it much alike.
+
+    A rare model's few draws then pass for a long tail, but no model leans on the row.
+    """
+    if not weights.max() * len(weights) < _STEADY_RATIO:
+        return False
+    observations = fit.model.observations
+    information = observations.family.information(eta, fit.posterior.pooled).max()
+    size = observations.trials[row] * (observations.weights[row] / observations.copies[row])
+    return bool(size * information * np.ptp(eta) ** 2 < _STEADY_SPAN**2)
+
+
+def _with_unseen_tails(fit: Fitted, rows: IntArray, pareto_k: FloatArray) -> FloatArray:
+    """k is infinite for a row without which the posterior would lie where no draw is.
+
+    Equal ratios are exact, unless separation made every draw certain of the row it saw.
+    """
     suspect = _may_be_separated(fit) & (fit.model.observations.trials[rows] > 0)
-    return np.where(np.isneginf(pareto_k), np.where(suspect, np.inf, 0.0), pareto_k)
+    pareto_k = np.where(np.isneginf(pareto_k), np.where(suspect, np.inf, 0.0), pareto_k)
+    unseen = vetoing_rows(fit)[rows] & ~(pareto_k > highest_trusted_k(fit.posterior.size))
+    return np.where(unseen, np.inf, pareto_k)
 
 
 def _may_be_separated(fit: Fitted) -> bool:

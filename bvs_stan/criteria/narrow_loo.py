@@ -22,14 +22,17 @@ def narrow_loo(
     if draws is None or size < FEWEST_DRAWS_TO_SCREEN:
         return elpd, lpd, np.zeros(size)
     (_, chances), cases, totals = draws.grid, cases_of(fit.model.observations), _Parabola(draws)
+    furthest_auxiliary = np.abs(draws.z[:, : len(draws.auxiliaries)]).max(initial=0)
     for narrow in draws.narrow(cases, rows):
-        log_lik = log_likelihood(family, cases, rows[narrow.places], *draws.on_grid(narrow))
+        eta, aux = draws.on_grid(narrow.mean, narrow.loadings)
+        log_lik = log_likelihood(family, cases, rows[narrow.places], eta, aux)
         middle = log_lik @ chances
         fall = middle[:, None] - log_lik
         # Carried on to the furthest draw, no ratio is much over twice their mean. A row of high
         # leverage that is fitted well has little slope, but a bend, which the central point shows.
         slope, bend = np.abs(fall).max(axis=1) / NODE, np.abs(fall[:, len(chances) // 2])
-        even = slope * draws.radius + bend * draws.radius**2 < REACH
+        radius = np.maximum(narrow.reach / narrow.sd, furthest_auxiliary)
+        even = slope * radius + bend * radius**2 < REACH
         done, ratios = narrow.places[even], np.exp(fall[even])
         mean = ratios @ chances
         elpd[done] = middle[even] - np.log(mean)

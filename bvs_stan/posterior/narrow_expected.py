@@ -28,6 +28,10 @@ MOST_COEFFICIENTS = 25
 MOST_ERRORS = 4
 # Moments say too little of a tail that holds fewer draws than this.
 FEWEST_TAIL_DRAWS = 10
+# A prior's spike moves quantiles more than moments. It is felt within so many SDs of zero, and the
+# other coefficients smooth it away if it makes no more than this share of a row's variance.
+NEAR_ZERO, MOST_SPIKY = 5, 0.5
+_SMOOTH = ("glm", "lasso")
 
 
 def expected_ends(fit: Fitted, cases: Cases, prob: float) -> FloatArray:
@@ -38,7 +42,7 @@ def expected_ends(fit: Fitted, cases: Cases, prob: float) -> FloatArray:
         return ends
     size, width = draws.z.shape
     suited = width <= MOST_COEFFICIENTS and size * (1 - prob) / 2 >= FEWEST_TAIL_DRAWS
-    moments = _Moments(draws.z) if suited and is_large(fit) and _is_smooth(fit) else None
+    moments = _Moments(draws.z, _spiky_axes(fit, draws)) if suited and is_large(fit) else None
     for narrow in draws.narrow(cases, np.arange(len(cases))):
         sd = narrow.sd[:, None]
         directions = narrow.loadings / sd
@@ -50,20 +54,23 @@ def expected_ends(fit: Fitted, cases: Cases, prob: float) -> FloatArray:
     return ends
 
 
-def _is_smooth(fit: Fitted) -> bool:
-    """Whether the prior is known to leave no spike, which moves quantiles more than moments."""
-    prior = fit.model.priors.slopes
+def _spiky_axes(fit: Fitted, draws: StandardDraws) -> FloatArray:
+    """Orthonormal columns that span, in z, the slopes in which the prior may have left a spike."""
+    prior, slopes = fit.model.priors.slopes, slice(int(fit.model.design.intercept), None)
+    root = draws.root[:, slopes]
+    sd = np.linalg.norm(root, axis=0)
     if isinstance(prior, Independent) and prior.kind == "student_t":
-        slopes = fit.posterior.pooled["theta"][:, int(fit.model.design.intercept) :]
-        return bool((prior.scale > slopes.std(axis=0)).all())
-    return fit.model.kind in ("glm", "lasso")
+        spiky = prior.scale < sd
+    else:
+        spiky = (np.abs(draws.mean[slopes]) < NEAR_ZERO * sd) & (fit.model.kind not in _SMOOTH)
+    return np.linalg.qr(root[:, spiky])[0]
 
 
 class _Moments:
     """The third and fourth moments of standard draws, as those of the products of their pairs."""
 
-    def __init__(self, z: FloatArray) -> None:
-        self.size = len(z)
+    def __init__(self, z: FloatArray, spiky_axes: FloatArray) -> None:
+        self.size, self.spiky_axes = len(z), spiky_axes
         self.first, self.second = np.triu_indices(z.shape[1])
         pairs = self._pairs(z)
         pairs[self.first != self.second] *= 2
@@ -81,7 +88,8 @@ class _Moments:
         ends = q + skew * (q**2 - 1) / 6 + kurtosis * (q**3 - 3 * q) / 24
         ends -= skew**2 * (2 * q**3 - 5 * q) / 36
         normal = np.maximum(skew**2 / 6, kurtosis**2 / 24) * self.size < MOST_ERRORS**2
-        return np.where(normal, ends, np.nan)
+        smooth = np.square(directions @ self.spiky_axes).sum(axis=1, keepdims=True) < MOST_SPIKY
+        return np.where(normal & smooth, ends, np.nan)
 
     def _pairs(self, points: FloatArray) -> FloatArray:
         columns = np.asarray(points.T, np.float32, "C")

@@ -11,9 +11,9 @@ import numpy as np
 
 from bvs_stan.arrays import FloatArray, IntArray, distinct_rows
 from bvs_stan.errors import UnavailableError
-from bvs_stan.model.blocks import Blocks, mean_draw
+from bvs_stan.model.blocks import mean_draw
 from bvs_stan.model.families import Family
-from bvs_stan.posterior.narrow_rows import REACH, NarrowRows, StandardDraws, is_large
+from bvs_stan.posterior.narrow_rows import REACH, StandardDraws, is_large
 from bvs_stan.posterior.posterior import Fitted
 from bvs_stan.posterior.prediction import Cases
 
@@ -35,14 +35,15 @@ def response_ends(fit: Fitted, cases: Cases, trials: FloatArray, prob: float) ->
     draws = StandardDraws.of(fit, fit.model.observations.n, family.auxiliaries) if suited else None
     if draws is None:
         return ends
-    mean, sd = np.full((2, len(cases)), np.nan)
+    mean, sd, reach = np.full((3, len(cases)), np.nan)
     for narrow in draws.narrow(cases, np.arange(len(cases))):
         mean[narrow.places], sd[narrow.places] = narrow.mean, narrow.sd
-    rows = np.flatnonzero(sd * trials > 0)
-    mean, sd, trials = mean[rows], sd[rows], trials[rows]
+        reach[narrow.places] = narrow.reach
+    information = trials * family.information(mean, mean_draw(fit.posterior.pooled))
+    rows = np.flatnonzero((trials > 0) & (reach * np.sqrt(information) < REACH))
+    mean, sd, trials, information = mean[rows], sd[rows], trials[rows], information[rows]
     # An error that is added to the mean is the same wherever that is.
     shift = mean * family.has_sigma
-    information = _information(family, mean, trials, mean_draw(fit.posterior.pooled))[:, 0]
     grain = _GRAIN / 2 ** np.ceil(np.log2(np.maximum(information, draws.unit**-2)) / 2)
     mean, sd = (np.round(values / grain) * grain for values in (mean - shift, sd))
     first, kind = distinct_rows(mean, sd, trials)
@@ -51,12 +52,6 @@ def response_ends(fit: Fitted, cases: Cases, trials: FloatArray, prob: float) ->
         found = _ends(family, draws, mean[first], sd[first], trials[first], prob)
         ends[rows] = shift[:, None] + found[kind]
     return ends
-
-
-def _information(family: Family, mean: FloatArray, trials: FloatArray, aux: Blocks) -> FloatArray:
-    """By row and draw: one over the square of a response's noise, on the predictor's scale."""
-    eta = mean[:, None]
-    return trials[:, None] * family.derivatives(family.mean(eta), eta, aux)[1]
 
 
 def _ends(
@@ -70,13 +65,12 @@ def _ends(
     """For linear predictors with these means and SDs; NaN where the grid is too coarse."""
     # So slight an uncertainty leaves no trace of its correlation with the auxiliaries.
     loadings = np.pad(sd[:, None], ((0, 0), (len(draws.auxiliaries), 0)))
-    eta, aux = draws.on_grid(NarrowRows(np.arange(len(sd)), mean, loadings))
-    information = _information(family, mean, trials, aux)
+    eta, aux = draws.on_grid(mean, loadings)
+    information = trials[:, None] * family.information(mean[:, None], aux)
     least, most = information.min(axis=1), information.max(axis=1)
     tick = 1 if family.discrete else _TICK * draws.unit
     centre = np.round(trials * family.mean(mean) / tick)
-    slight = draws.radius * sd * np.sqrt(most) < REACH
-    kept = np.flatnonzero(slight & (most <= MOST_UNEVEN * least))
+    kept = np.flatnonzero(most <= MOST_UNEVEN * least)
 
     def below(ticks: FloatArray, which: IntArray) -> FloatArray:
         rows = kept[which]

@@ -26,14 +26,19 @@ REACH = 0.75
 _WIDEST = 0.1
 # Points at the mean and this many SDs to each side can match a normal's first five moments.
 NODE = np.sqrt(3)
+_HULL_ROUNDS = 4
 
 
 class NarrowRows(NamedTuple):
-    """Their places among those asked about. Their linear predictor is `mean + loadings @ z`."""
+    """Their places among those asked about. Their linear predictor is `mean + loadings @ z`.
+
+    No draw takes it further from the mean than `reach`.
+    """
 
     places: IntArray
     mean: FloatArray
     loadings: FloatArray
+    reach: FloatArray
 
     @property
     def sd(self) -> FloatArray:
@@ -49,27 +54,23 @@ def is_large(fit: Fitted) -> bool:
 class StandardDraws:
     """The draws of some auxiliaries and then of the coefficients, as `mean + z @ root`.
 
-    `z` has uncorrelated columns of variance 1, and no row longer than `radius`. As `root` is upper
-    triangular, the auxiliaries depend on its first columns alone. Each is held as its log, or as
-    its reciprocal if the likelihood levels off as it grows, for it is then straight in that.
+    `z` has uncorrelated columns of variance 1. As `root` is upper triangular, the auxiliaries
+    depend on its first columns alone. Each is held as its log, or as its reciprocal if the
+    likelihood levels off as it grows, for it is then straight in that.
     """
 
     auxiliaries: tuple[Auxiliary, ...]
     mean: FloatArray
     root: FloatArray
     z: FloatArray
-    radius: float
     unit: float
 
     @classmethod
     def of(cls, fit: Fitted, rows: int, auxiliaries: tuple[Auxiliary, ...] = ()) -> Self | None:
-        """For work on so many rows, or None if it should take every draw.
-
-        A selection's draws are a mixture, whose rare models no few points can stand for.
-        """
+        """For work on so many rows, or None if it should take every draw."""
         posterior, family, pooled = fit.posterior, fit.model.family, fit.posterior.pooled
         wide = posterior.theta.shape[2] > _WIDEST * posterior.size
-        if rows < FEWEST_ROWS or wide or posterior.selection or fit.model.observations.groups:
+        if rows < FEWEST_ROWS or wide or fit.model.observations.groups:
             return None
         # In the first place, a reciprocal has a column to itself, which the grid keeps in range.
         auxiliaries = tuple(sorted(auxiliaries, key=lambda one: not one.levels_off))
@@ -77,13 +78,15 @@ class StandardDraws:
             (np.reciprocal if one.levels_off else np.log)(pooled[one.name]) for one in auxiliaries
         ]
         draws = np.column_stack([*own, pooled["theta"]])
-        if not (np.ptp(draws, axis=0) > 0).all():
+        # A selection may have left a column out of every draw.
+        mean, varies = draws.mean(axis=0), np.ptp(draws, axis=0) > 0
+        if not (varies.any() and varies[: len(own)].all()):
             return None
-        mean = draws.mean(axis=0)
-        orthonormal, root = np.linalg.qr((draws - mean) / np.sqrt(len(draws)))
-        z = orthonormal * np.sqrt(len(draws))
+        orthonormal, upper = np.linalg.qr((draws - mean)[:, varies] / np.sqrt(len(draws)))
+        z, root = orthonormal * np.sqrt(len(draws)), np.zeros((len(upper), len(mean)))
+        root[:, varies] = upper
         unit = pooled[family.auxiliaries[0].name].min() if family.has_sigma else 1.0
-        return cls(auxiliaries, mean, root, z, _lengths(z).max(), unit)
+        return cls(auxiliaries, mean, root, z, unit)
 
     def narrow(self, cases: Predictors, rows: IntArray) -> Iterator[NarrowRows]:
         """Those of these rows that are narrow, a block at a time. An incomplete one is not."""
@@ -91,9 +94,22 @@ class StandardDraws:
         for part in blocks(len(rows), max(len(theta), len(self.grid[0]))):
             products = cases.x[rows[part]] @ theta.T
             mean, loadings = products[:, 0] + cases.offset[rows[part]], products[:, 1:]
-            reach = self.radius * _lengths(loadings)
+            reach = _lengths(loadings @ self._hull)
             kept = np.flatnonzero((reach < REACH * self.unit) & (reach > 0) & np.isfinite(mean))
-            yield NarrowRows(part.start + kept, mean[kept], loadings[kept])
+            yield NarrowRows(part.start + kept, mean[kept], loadings[kept], reach[kept])
+
+    @cached_property
+    def _hull(self) -> FloatArray:
+        """The root of a small ellipsoid that holds every row of `z` (Titterington 1976).
+
+        A sphere would be far too large, as a rare model's draws are many SDs out in one direction.
+        """
+        weights = np.ones(len(self.z))
+        for _ in range(_HULL_ROUNDS):
+            root = np.linalg.cholesky(self.z.T * weights @ self.z / weights.sum())
+            distances = _lengths(self.z @ np.linalg.inv(root).T)
+            weights *= distances**2
+        return root * distances.max()
 
     @cached_property
     def grid(self) -> tuple[FloatArray, FloatArray]:
@@ -108,11 +124,11 @@ class StandardDraws:
         chances = [np.linalg.solve(np.vander(axis).T, [1, 0, 1]) for axis in axes]
         return np.array([*product(*axes)]), np.prod([*product(*chances)], axis=1)
 
-    def on_grid(self, narrow: NarrowRows) -> tuple[FloatArray, Blocks]:
+    def on_grid(self, mean: FloatArray, loadings: FloatArray) -> tuple[FloatArray, Blocks]:
         """The linear predictor as rows by the grid's points, and the auxiliaries at those."""
         points, count = self.grid[0], len(self.auxiliaries)
-        own = _lengths(narrow.loadings[:, count:])
-        eta = narrow.mean[:, None] + np.column_stack([narrow.loadings[:, :count], own]) @ points.T
+        own = _lengths(loadings[:, count:])
+        eta = mean[:, None] + np.column_stack([loadings[:, :count], own]) @ points.T
         held = self.mean[:count] + points[:, :count] @ self.root[:count, :count]
         return eta, {
             one.name: (np.reciprocal if one.levels_off else np.exp)(values)

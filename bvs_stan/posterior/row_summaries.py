@@ -92,5 +92,6 @@ def _quick_means(fit: Fitted, cases: Cases) -> FloatArray:
     mean = np.full(len(cases), np.nan)
     if draws := StandardDraws.of(fit, len(cases)):
         for narrow in draws.narrow(cases, np.arange(len(cases))):
-            mean[narrow.places] = fit.model.family.mean(draws.on_grid(narrow)[0]) @ draws.grid[1]
+            eta, _ = draws.on_grid(narrow.mean, narrow.loadings)
+            mean[narrow.places] = fit.model.family.mean(eta) @ draws.grid[1]
     return mean

@@ -123,8 +123,7 @@ def fit_auxiliaries(
     typical = np.average(eta, axis=1, weights=problem.weights)
 
     def heights_at(points: FloatArray, which: IntArray) -> FloatArray:
-        middle, aux = typical[which], problem.aux(points)
-        information = family.derivatives(family.mean(middle), middle, aux)[1]
+        information = family.information(typical[which], problem.aux(points))
         return problem.log_joint(eta[which], points) - spent[which] * np.log(information) / 2
 
     def steps_at(points: FloatArray, which: IntArray) -> tuple[FloatArray, FloatArray]:

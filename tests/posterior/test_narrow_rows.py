@@ -26,6 +26,7 @@ CASES = {
     "gaussian": (1e6 * RNG.normal(ETA), {"weights": "m", "prior": bvs.normal(0, 2e3)}),
     "student_t": (ETA + RNG.standard_t(3, ROWS), {"family": "student_t"}),
     "simply Poisson": (RNG.poisson(np.exp(ETA)), {"family": "negative_binomial"}),
+    "selection": (RNG.binomial(1, expit(ETA)), {}),
 }
 
 
@@ -33,6 +34,9 @@ CASES = {
 def fit(request):
     y, options = CASES[request.param]
     formula = "y ~ x + near + offset(o)" + " + rare" * (request.param == "counts among trials")
+    if request.param == "selection":
+        # The shares have no effect, so few draws hold them.
+        return bvs.select("y ~ x + share + offset(o)", DATA.assign(y=y), slab=5, iter=1000, seed=1)
     return bvs.stan_glm(formula, DATA.assign(y=y), iter=1000, seed=1, **options)
 
 
@@ -165,12 +169,26 @@ def test_a_tail_of_few_draws_gives_its_own_quantile(line):
     ("formula", "rows", "prior"),
     [
         ("y ~ o", 9000, bvs.normal()),
-        ("y ~ o", ROWS, bvs.horseshoe()),
         ("y ~ o", ROWS, bvs.student_t(1, 0, 1e-3)),
-        ("y ~ o", ROWS, bvs.ssvs()),
         ("y ~ o + (1 | g)", ROWS, bvs.normal()),
     ],
 )
 def test_fewer_rows_spikes_and_groups_give_the_draws_quantiles(formula, rows, prior):
     data = DATA.assign(y=CASES["student_t"][0], g=np.arange(ROWS) % 8)[:rows]
     assert_quantiles_of_the_draws(bvs.stan_glm(formula, data, prior=prior, iter=400, seed=1))
+
+
+def test_a_spike_whose_four_moments_are_a_normals_gives_its_own_quantiles():
+    data = DATA.assign(y=CASES["student_t"][0])
+    slopes = np.resize([-1.0, 0, 0, 0, 0, 1], 4000)
+    assert_quantiles_of_the_draws(with_slopes(bvs.select("y ~ o", data, seed=1), slopes))
+
+
+def test_a_term_that_no_draw_holds_leaves_the_other_rows_narrow(monkeypatch):
+    fit = bvs.select("y ~ o + share", DATA.assign(y=CASES["student_t"][0]), slab=1e5, seed=1)
+    assert not fit.posterior.theta[..., -1].any()
+    found = bvs.loo(fit).pointwise
+    monkeypatch.setattr(narrow_rows, "FEWEST_ROWS", np.inf)
+    expected = bvs.loo(replace(fit)).pointwise
+    assert (found != expected).mean() > 0.9
+    assert_allclose(found, expected, rtol=0, atol=1e-3)

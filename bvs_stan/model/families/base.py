@@ -213,6 +213,10 @@ class Family(ABC):
         """The linear predictor that gives this expected response."""
         return float(LINKS[self.link].function(np.array(mean)))
 
+    def information(self, eta: FloatArray, aux: Blocks) -> FloatArray:
+        """One over the square of a response's noise, on the linear predictor's scale."""
+        return self.derivatives(self.mean(eta), eta, aux)[1]
+
     def log_kernel(
         self, y: FloatArray, weights: FloatArray, eta: FloatArray, aux: Blocks
     ) -> FloatArray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bvs_stan.arrays import FloatArray
 from bvs_stan.model.priors.resolved import CoefficientPrior
 from bvs_stan.model.priors.selection.basis import Basis
 from bvs_stan.model.priors.selection.terms import Terms
@@ -46,14 +47,19 @@ class ExactZero(CoefficientPrior):
         slab = self.label if self.conjugate else f"normal with SD {self.slab:.4g} {self.label}"
         return f"zero, or {slab}; inclusion {self.terms.prior.describe()}"
 
+    @property
+    def slope_sds(self) -> FloatArray:
+        """Each slope's SD in the model with every term; only roughly, if the slab is conjugate."""
+        count = len(self.terms.owners)
+        return self.slab * np.sqrt(np.bincount(self.basis.slopes, self.basis.values**2, count))
+
     def table(self) -> dict[str, Any]:
         inclusion = self.terms.prior.inclusion()[self.terms.owners]
         if self.conjugate:
             return {"distribution": f"zero or {self.label}", "inclusion": inclusion}
-        unit = np.sqrt(np.bincount(self.basis.slopes, self.basis.values**2, len(inclusion)))
-        spike = {"spike": self.spike * unit} if self.spike else {}
+        spike = {"spike": self.spike / self.slab * self.slope_sds} if self.spike else {}
         name = "ssvs" if self.spike else "zero or normal"
-        slab = {"distribution": name, "location": 0.0, "scale": self.slab * unit}
+        slab = {"distribution": name, "location": 0.0, "scale": self.slope_sds}
         return slab | spike | {"inclusion": inclusion}
 
 

@@ -31,7 +31,7 @@ def null_noise_sd(observations: Observations) -> float:
     family, eta = observations.family, np.array([null_predictor(observations)])
     if not family.discrete:
         return observations.prior_scale[1]
-    return 1 / math.sqrt(family.derivatives(family.mean(eta), eta, family.nominal)[1][0])
+    return 1 / math.sqrt(family.information(eta, family.nominal)[0])
 
 
 def null_predictor(observations: Observations) -> float:
