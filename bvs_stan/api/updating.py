@@ -11,6 +11,7 @@ from bvs_stan.formula.revision import revised
 from bvs_stan.posterior import Fitted
 
 _CHOOSE_ROWS = ("subset", "missing", "weights")
+_CHANGE_ROWS = (*_CHOOSE_ROWS, "trials", "offset", "data")
 
 
 def updated(
@@ -33,14 +34,20 @@ def updated(
     data, design = options.pop("data", None), fit.model.design
     if data is None and frame is None:
         return _from_saved_rows(fit, call, revised(design, formula or ". ~ ."), options, changes)
-    formula = design.formula if formula is None else revised(design, formula)
-    return call(formula, frame if data is None else data, **options)
+    written = design.formula if formula is None else revised(design, formula)
+    new = call(written, frame if data is None else data, **options)
+    same_rows = formula is None and changes.keys().isdisjoint(_CHANGE_ROWS)
+    # `compare` also drops the rows that only its other formulas cannot use.
+    if same_rows and len(new.model.design.positions) > len(design.positions):
+        new = _from_saved_rows(fit, call, revised(design, ". ~ ."), options, changes)
+        return new._replace(frame=frame)
+    return new
 
 
 def _from_saved_rows(
     fit: Fitted, call: Any, formula: str, options: dict[str, Any], changes: dict[str, Any]
 ) -> Call:
-    """After `load`, only the rows and columns that the fit used are at hand."""
+    """On the rows and columns that the fit used, which after `load` are all that is at hand."""
     old = fit.model.design
     chosen = old.subset or old.dropped.count or old.weights is not None
     if chosen and (asked := [name for name in _CHOOSE_ROWS if name in changes]):
@@ -55,6 +62,8 @@ def _from_saved_rows(
     design = replace(
         design, subset=options.get("subset"), positions=old.positions[design.positions]
     )
+    if design.response.equals(old.response):
+        design = replace(design, dropped=old.dropped)
     model = replace(new.model, observations=replace(new.model.observations, design=design))
     return Call(model, new.settings, new.options | {"subset": design.subset}, None)
 

@@ -81,6 +81,17 @@ def test_a_compared_fit_can_be_updated(data):
     assert fit.update(". ~ . + w").draws().equals(bvs.stan_glm("y ~ x + w", data, seed=1).draws())
 
 
+@pytest.mark.slow
+def test_a_compared_fit_keeps_the_comparisons_rows_under_another_prior(data):
+    gaps = data.assign(z=data.z.mask(data.index < 3))
+    fit = bvs.compare(["y ~ x", "y ~ z"], data=gaps, criteria="dic", seed=1).models["y ~ x"]
+    other = fit.update(prior=bvs.normal(0, 1))
+    assert other.model.design.dropped.count == 3
+    expected = bvs.stan_glm("y ~ x", data[3:], prior=bvs.normal(0, 1), seed=1)
+    assert other.draws().equals(expected.draws())
+    assert len(other.update(". ~ . + w").fitted()) == 80
+
+
 def test_what_a_loaded_fit_lacks_is_asked_for(data, tmp_path):
     loaded = reloaded(bvs.stan_glm("y ~ x + z", data, subset="w > 2", seed=1), tmp_path)
     with pytest.raises(FormulaError, match=r"no column 'w'.*data="):
