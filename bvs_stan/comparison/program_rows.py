@@ -12,9 +12,11 @@ from bvs_stan.comparison.same_data import Alignment, align
 from bvs_stan.errors import ComparisonError
 from bvs_stan.model.observations import Observations
 from bvs_stan.user_programs import ProgramDraws
+from bvs_stan.user_programs.likelihood_mass import has_point_masses
 from bvs_stan.user_programs.terms import Terms
 
 _MEASURES = {False: "a density", True: "a probability"}
+_MIXED = "a density with censoring or a point mass"
 
 
 def align_all(models: Mapping[str, Contender | Observations]) -> Alignment:
@@ -54,8 +56,10 @@ def align_all(models: Mapping[str, Contender | Observations]) -> Alignment:
 
 def _response(fit: ProgramDraws) -> tuple[FloatArray, str]:
     terms = Terms(fit.program)
-    censored = not (terms.discrete or all(term.is_density for term in terms.likelihood))
-    return fit.program.y, "a censored density" if censored else _MEASURES[terms.discrete]
+    mixed = not terms.discrete and (
+        not all(term.is_density for term in terms.likelihood) or has_point_masses(fit)
+    )
+    return fit.program.y, _MIXED if mixed else _MEASURES[terms.discrete]
 
 
 def _twin(name: str, fit: ProgramDraws, responses: Mapping[str, tuple[FloatArray, str]]) -> str:

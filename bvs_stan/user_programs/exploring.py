@@ -56,6 +56,7 @@ def check_modes(fit: ProgramDraws) -> None:
     with suppress(EngineError), program.as_file() as path:
         scouts = engines.sample("embedded", path, program.data, [], run, list(program.parameters))
         as_high = np.median(scouts.stats["lp"], axis=1) > np.quantile(fit.stats["lp"], 0.05)
+        as_high &= np.isfinite(scouts.stats["lp"]).all(axis=1)
         for name, found in scouts.variables.items():
             known = fit.variables[name]
             margin = known.std(axis=(0, 1)) + 1e-6 * np.abs(known).max(axis=(0, 1))

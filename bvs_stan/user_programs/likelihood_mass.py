@@ -1,7 +1,7 @@
 """Whether `log_lik` is a density of the observed values, found by integrating over them."""
 
 import io
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,14 @@ from bvs_stan.arrays import FloatArray, IntArray
 from bvs_stan.engines import Density
 from bvs_stan.errors import EngineError
 from bvs_stan.user_programs.program import Program
+from bvs_stan.user_programs.program_draws import ProgramDraws
 
 # Every value of the response costs a fresh model, so large data would take too long.
 MOST_DATA_VALUES = 20_000
 TOLERANCE = 1e-4
 _MOST_INTERVALS, _MOST_COUNTS = 40, 3000
+# No density's log moves by the second over the first share of the response's SD.
+_NUDGE, _JUMP = 1e-10, 1e-3
 
 
 def density_fault(program: Program, point: FloatArray, discrete: bool) -> str | None:
@@ -25,6 +28,16 @@ def density_fault(program: Program, point: FloatArray, discrete: bool) -> str | 
         return f"with over {MOST_DATA_VALUES:,} values of data, it cannot be integrated to check it"
     with program.as_file() as path, redirect_stdout(io.StringIO()):
         return _Response(program, path, point, discrete).fault()
+
+
+def has_point_masses(fit: ProgramDraws) -> bool:
+    """Whether `log_lik` gives some values of a measurement a probability, as Tobit's does."""
+    if not fit.program.log_lik:
+        return False
+    with suppress(RuntimeError), fit.program.as_file() as path, redirect_stdout(io.StringIO()):
+        point = fit.coordinates(slice(1))[0, 0]
+        return _Response(fit.program, path, point, discrete=False).has_point_masses()
+    return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +63,21 @@ class _Response:
             if not abs(total - 1) < TOLERANCE:
                 return f"over all values of observation {row + 1} it totals {total:.4g}, not 1"
         return None
+
+    def has_point_masses(self) -> bool:
+        """A density follows a nudge of its value. A probability jumps, or ignores it.
+
+        A value that is not the least or the greatest must jump on both sides.
+        """
+        y = self.program.y
+        inward = _NUDGE * y.std() * np.where(y < y.mean(), 1, -1)
+        outward = np.where((y.min() < y) & (y < y.max()), -inward, inward)
+        before, *after = (self.log_lik(y + step) for step in (0, inward, outward))
+        if before.shape != y.shape or not np.isfinite([before, *after]).all():
+            return False
+        changes = np.abs(np.array(after) - before)
+        ignored = ~changes.any(axis=0)
+        return bool((changes.min(axis=0) > _JUMP).any() or 0 < ignored.sum() < len(y))
 
     def log_lik(self, y: FloatArray) -> FloatArray:
         """The pointwise log likelihood of other values; -inf if Stan rejects them."""

@@ -27,6 +27,8 @@ def normalise(fit: ProgramDraws) -> tuple[FloatArray, float]:
     evidence."""
     terms = Terms(fit.program)
     check_priors(terms)
+    if not np.isfinite(fit.stats["lp"]).all():
+        raise UnavailableError("The evidence is refused, because some draws' density is infinite.")
     try:
         draws = fit.coordinates()
         pooled = draws.reshape(-1, draws.shape[2])
@@ -48,8 +50,8 @@ def normalise(fit: ProgramDraws) -> tuple[FloatArray, float]:
 
 def is_density_of_draws(fit: ProgramDraws) -> bool:
     """Whether the program and its data give the log density that the sampler recorded."""
-    some = slice(None, None, max(1, fit.stats["lp"].shape[1] // _POINTS))
-    recorded, points = fit.stats["lp"][:, some].ravel(), np.vstack([*fit.coordinates(some)])
+    recorded = fit.stats["lp"][:, fit.spaced].ravel()
+    points = np.vstack([*fit.coordinates(fit.spaced)])
     gaps = np.abs(fit.program.density.log_density(points) - recorded)
     # CmdStan's files may have as few as six digits.
     return bool(np.median(gaps) < 0.01 + 1e-5 * np.abs(recorded).max())
@@ -146,7 +148,9 @@ def _refuse_mismatch(
                 [*lines, program.parameters[name].name.line][0],
                 f"the share of the prior of `{name}` within its bounds depends on other "
                 "parameters, and the program does not divide by it. State the prior with those "
-                f"bounds, as in `{name} ~ normal(m, s) T[lower, upper]`.",
+                f"bounds, as in `{name} ~ normal(m, s) T[lower, upper]`. But if `{name}` holds "
+                "censored values, put their limits among the observed values instead, and score "
+                "those by the distribution's lccdf or lcdf.",
             )
     known = {term.statement for term in (*terms.priors, *terms.likelihood)}
     for statement in terms.statements:
@@ -168,5 +172,6 @@ def _refuse_mismatch(
     program.refuse(
         _likelihood_line(terms),
         "the model block is not just the priors plus this likelihood. Remove any weights, powers "
-        "and further terms, or tighten the tolerances of any solver.",
+        "and further terms, or tighten the tolerances of any solver. Censored values must be "
+        "among the observed ones, each with an lccdf or lcdf of its own.",
     )

@@ -17,6 +17,7 @@ from bvs_stan.user_programs.program import Program
 PLAIN_KINDS = ("real", "vector", "row_vector", "matrix")
 # A correlation matrix's diagonal differs from 1 by no more than this.
 _ROUNDING = 1e-12
+_FEW = 16
 
 Kind = TypeVar("Kind", bound="ProgramDraws")
 
@@ -74,6 +75,11 @@ class ProgramDraws:
                 f"`{self.program.log_lik}` has no draws: it is empty, or Stan failed on it."
             )
         return values.reshape(*values.shape[:2], -1)
+
+    @property
+    def spaced(self) -> slice:
+        """A few draws of each chain, from its whole length."""
+        return slice(None, None, max(1, self.stats["lp"].shape[1] // _FEW))
 
     def coordinates(self, draws: slice = slice(None)) -> FloatArray:
         """These draws of each chain on Stan's unconstrained scale, as (chain, draw, coordinate)."""

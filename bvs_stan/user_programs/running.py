@@ -4,16 +4,20 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bvs_stan import engines
 from bvs_stan.arguments import listing
+from bvs_stan.arrays import BoolArray
 from bvs_stan.engines import NutsRun, StanDraws
 from bvs_stan.errors import DataError, OptionError
 from bvs_stan.model import Settings
-from bvs_stan.user_programs.likelihood_mass import density_fault
+from bvs_stan.user_programs.log_lik_doubts import doubts_of_log_lik
 from bvs_stan.user_programs.normalising import is_density_of_draws
 from bvs_stan.user_programs.program import Program
 from bvs_stan.user_programs.program_draws import ProgramDraws
-from bvs_stan.user_programs.terms import Terms
+
+_MOST_REPEATS = 8
 
 
 def sample_program(program: Program, settings: Settings) -> ProgramDraws:
@@ -22,6 +26,15 @@ def sample_program(program: Program, settings: Settings) -> ProgramDraws:
     with program.as_file() as path:
         engine = engines.choose_engine(settings.engine, path)
         draws = engines.sample(engine, path, program.data, [], run, list(program.outputs))
+        # A chain that strays far in its warm-up can meet an overflow, and never leaves it.
+        for attempt in range(1, _MOST_REPEATS + 1):
+            if not 0 < len(stuck := np.flatnonzero(~_is_finite(draws))) < run.chains:
+                break
+            again = replace(run, chains=len(stuck), seed=run.seed + attempt)
+            new = engines.sample(engine, path, program.data, [], again, list(program.outputs))
+            for old, others in ((draws.variables, new.variables), (draws.stats, new.stats)):
+                for name, values in old.items():
+                    values[stuck] = others[name]
     return _result(program, settings, engine, draws)
 
 
@@ -67,22 +80,19 @@ def _result(program: Program, settings: Settings, engine: str, draws: StanDraws)
         "max_treedepth": settings.max_treedepth or NutsRun.max_treedepth,
     }
     fit = ProgramDraws(program, settings, draws.variables, engine, draws.stats, tuning)
-    return replace(fit, cautions=_doubts_of_log_lik(fit))
+    return replace(fit, cautions=_infinite_density(draws) or doubts_of_log_lik(fit))
 
 
-def _doubts_of_log_lik(fit: ProgramDraws) -> tuple[str, ...]:
-    """A `log_lik` of something else, such as log(y), would spoil a comparison by LOO."""
-    program, terms = fit.program, Terms(fit.program)
-    scored = (term for statement in terms.with_generated for term in terms.of(statement))
-    if not program.log_lik or any(map(terms.scores_observed, scored)):
-        return ()
-    try:
-        fault = density_fault(program, fit.coordinates(slice(1))[0, 0], terms.discrete)
-    except RuntimeError:
-        fault = "the embedded engine cannot evaluate it"
-    if not fault:
+def _is_finite(draws: StanDraws) -> BoolArray:
+    """By chain, whether every draw's log density is."""
+    return np.isfinite(draws.stats["lp"]).all(axis=1)
+
+
+def _infinite_density(draws: StanDraws) -> tuple[str, ...]:
+    if _is_finite(draws).all():
         return ()
     return (
-        f"`{program.log_lik}` is not known to be a log density of {listing(program.observed)}: "
-        f"{fault}. If it lacks a constant or a Jacobian, its LOO cannot be compared with others'.",
+        "Some draws have an infinite log density, so they are not from the posterior. The mass "
+        "within a truncation may have been rounded to 0: give the parameters bounds, or tighter "
+        "priors, that keep it from vanishing.",
     )

@@ -100,7 +100,7 @@ def read_blocks(text: str) -> dict[str, Block]:
     while start < len(tokens):
         brace = tokens.index("{", start)  # type: ignore[arg-type]
         end = closing(tokens, brace)
-        blocks[" ".join(tokens[start:brace])] = Block(tokens[brace + 1 : end])
+        blocks[" ".join(tokens[start:brace])] = Block(_with_branches(tokens[brace + 1 : end]))
         start = end + 1
     return blocks
 
@@ -149,6 +149,29 @@ def _tokenize(text: str) -> Iterator[Token]:
             token = Token(match[1])
             token.line = line
             yield token
+
+
+def _with_branches(tokens: Tokens) -> Tokens:
+    """With each `target += a ? b : c;` written as `if` and `else`, which only score one side."""
+    for start in range(len(tokens) - 1):
+        if list(tokens[start : start + 2]) != ["target", "+="]:
+            continue
+        head, end = tokens[start : start + 2], tokens.index(";", start)
+        value = tokens[start + 2 : end]
+        while value[0] == "(" and closing(value, 0) == len(value) - 1:
+            value = inside(value, 0)
+        marks = places(value, "?", ":")
+        if [value[place] for place in marks[:2]] != ["?", ":"]:
+            continue
+        test, first, second = (
+            value[: marks[0]],
+            value[marks[0] + 1 : marks[1]],
+            value[marks[1] + 1 :],
+        )
+        text = f"if ({code(test)}) {code([*head, *first])}; else {code([*head, *second])};"
+        branches = list(_tokenize("\n" * head[0].line + f"{{ {text} }}"))
+        return [*tokens[:start], *_with_branches([*branches, *tokens[end + 1 :]])]
+    return tokens
 
 
 def _read_all(tokens: Tokens, guards: tuple[Tokens, ...], found: list[Statement]) -> None:

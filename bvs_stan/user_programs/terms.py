@@ -68,16 +68,20 @@ class Terms:
     """A program's densities, and the flow of values between its variables.
 
     The flow ignores the order of statements and the elements of containers, so it may find a
-    dependence that is not there, but misses none.
+    dependence that is not there, but misses none. It ends in the model block, or if asked in the
+    `generated` quantities.
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, generated: bool = False) -> None:
         self.program, blocks = program, program.blocks
         self.statements = blocks["transformed parameters"].statements + blocks["model"].statements
         self.with_generated = self.statements + blocks["generated quantities"].statements
         self._own_densities = _defined_densities(blocks["functions"].tokens)
         self._inputs: dict[str, set[str]] = defaultdict(set)
-        self._add_flow(blocks["transformed data"].statements + self.statements)
+        last = blocks["generated quantities" if generated else "model"].statements
+        for earlier in ("transformed data", "transformed parameters"):
+            self._add_flow(blocks[earlier].statements)
+        self._add_flow(last)
 
     def sources(self, *expressions: Tokens) -> set[str]:
         """Every variable on which these expressions may depend."""

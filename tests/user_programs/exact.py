@@ -216,6 +216,13 @@ AS_WRITTEN = {
         "target += exponential_lccdf(y[n] | rate); else y[n] ~ exponential(rate);",
         lambda: special.gammaln(6) - 6 * np.log1p(Y.sum()),
     ),
+    "censored, in one statement": Case(
+        "real<lower=0> rate;",
+        "rate ~ exponential(1); for (n in 1:N) target += (late[n] ? "
+        "exponential_lccdf(y[n] | rate) : n > 4 ? exponential_lpdf(y[n] | rate) : "
+        "gamma_lpdf(y[n] | 1, rate));",
+        lambda: special.gammaln(6) - 6 * np.log1p(Y.sum()),
+    ),
     "logarithm, with its Jacobian": Case(
         MEAN_AND_SCALE,
         PRIORS + "log(y) ~ normal(mu, s);",

@@ -67,7 +67,7 @@ def test_compare_refuses_another_response(fit, folder):
         (bvs.stan_glm("y ~ 1", FRAME[::-1]), "their values or their order differ"),
         (bvs.stan_glm("y ~ 1", FRAME[1:]), "8 and 7 values"),
         (counts, "different responses"),
-        (AS_WRITTEN["censored"].fit(folder, **SHORT), "a censored density"),
+        (AS_WRITTEN["censored"].fit(folder, **SHORT), "with censoring"),
     ]:
         for call in (bvs.compare, bvs.bayes_factor):
             with pytest.raises(ComparisonError, match=reason):
@@ -82,6 +82,59 @@ def test_a_log_lik_of_another_quantity_is_flagged(folder):
     model, pointwise = PRIORS + "x ~ normal(mu, s);", "normal_lpdf(2 * y[n] | mu, s)"
     with pytest.warns(SamplingWarning, match=r"not known to be a log density of 'y'.*0.5, not 1"):
         replace(SCALE, model=model, pointwise=pointwise).fit(folder, **SHORT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "otherwise",
+    [
+        "y[n] == 0.2 ? normal_lcdf(0.2 | mu, s)",
+        "y[n] == 1.3 ? bernoulli_lpmf(1 | 0.1)",
+        "late[n] ? normal_lccdf(2 | mu, s)",
+    ],
+)
+def test_probabilities_of_some_rows_are_not_compared_with_densities(folder, ours, otherwise):
+    pointwise = f"{otherwise} : normal_lpdf(y[n] | mu, s)"
+    model = f"{PRIORS}for (n in 1:N) target += {pointwise};"
+    mixed = replace(SCALE, model=model, pointwise=pointwise).fit(folder, **SHORT)
+    with pytest.raises(ComparisonError, match="a point mass"):
+        bvs.compare(mixed, ours)
+    assert len(bvs.compare(mixed, mixed, criteria="loo").table) == 2
+
+
+@pytest.mark.slow
+def test_a_log_lik_of_another_model_is_flagged_unless_it_integrates_a_rows_own_parameter(folder):
+    def doubts(parameter, prior, mean, sd):
+        case = replace(
+            SCALE,
+            parameters=SCALE.parameters + parameter,
+            model=f"{PRIORS}{prior} y ~ normal({mean}, s);",
+            pointwise=f"normal_lpdf(y[n] | mu, {sd})",
+        )
+        return [one for one in bvs.loo(case.fit(folder, **SHORT)).problems if "not sum" in one]
+
+    assert doubts("real b;", "b ~ normal(0, 1);", "mu + b * x", "s")
+    assert doubts("", "", "mu", "2 * s")
+    assert not doubts("", "", "mu", "s")
+    assert not doubts("vector[N] e;", "e ~ normal(0, 1);", "mu + e", "hypot(s, 1)")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_a_truncated_regression_is_not_lost_to_an_overflow(folder, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=100)
+    y = rng.normal(0.5 + x)
+    x, y = x[y > 0], y[y > 0]
+    (path := folder / "cut.stan").write_text(
+        "data { int N; vector[N] x; vector[N] y; } parameters { real b; real a; real<lower=0> s; }"
+        "model { a ~ normal(0, 5); b ~ normal(0, 2); s ~ exponential(1);"
+        "for (n in 1:N) y[n] ~ normal(a + b * x[n], s) T[0, ]; }"
+    )
+    data = {"N": len(y), "x": x, "y": y}
+    fit = bvs.stan_program(path, data, observed="y", seed=1, engine="embedded")
+    assert np.isfinite(fit.stats["lp"]).all() and fit.summary()["r_hat"].max() < 1.05
+    assert fit.variables["b"].mean() == pytest.approx(1, abs=3 * fit.variables["b"].std())
 
 
 def test_matrices_keep_their_elements_and_fixed_ones_pass_the_diagnostics(folder):
