@@ -37,9 +37,12 @@ def fit_again(model: Model, settings: Settings, without: str) -> tuple[Fitted, l
 
 
 def predictive_densities(
-    fit: Fitted, cases: Cases, copies: FloatArray
+    fit: Fitted, cases: Cases, copies: FloatArray, used: int | None = None
 ) -> tuple[FloatArray, BoolArray, float]:
-    """Each row's log predictive density, whether few draws carry it, and the total's error."""
+    """Each row's log predictive density, whether few draws carry it, and the total's error.
+
+    The second is judged for the number of draws that will be `used`, by default all.
+    """
     draws = fit.posterior.size
     (elpd, crowding), influence = np.empty((2, len(cases))), np.zeros(draws)
     for rows, _, log_lik in log_likelihoods(fit, cases):
@@ -47,6 +50,7 @@ def predictive_densities(
         weights = np.exp(log_lik - total[:, None])
         elpd[rows], crowding[rows] = total - math.log(draws), (weights**2).sum(axis=1) - 1 / draws
         influence += copies[rows] @ weights
+    crowding *= draws / (used or draws)
     return elpd, crowding > HIGHEST_TRUSTED_ERROR**2, error_of_total(fit, influence)
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +9,7 @@ import pandas as pd
 
 from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.criteria import bridge
-from bvs_stan.criteria.evidence import bridge_sampler
+from bvs_stan.criteria.far_rows import bridged_density
 from bvs_stan.criteria.held_out import (
     HIGHEST_TRUSTED_ERROR,
     carried_problems,
@@ -23,17 +21,13 @@ from bvs_stan.criteria.held_out import (
 from bvs_stan.criteria.loo import Loo, left_out_blocks
 from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.criteria.psis import leverage
-from bvs_stan.errors import UnavailableError
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.model import Settings
-from bvs_stan.model.priors.selection.resolved import ExactZero
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import Cases, cases_of, log_likelihoods
 
 # Beyond this a row's importance ratios have no variance, so their Monte Carlo error means nothing.
 HIGHEST_LEVERAGE = 0.5
-# A row's Monte Carlo error under this is not worth a second method.
-_PRECISE = 0.1
 
 
 def refit_unreliable_rows(result: Loo) -> Loo:
@@ -53,7 +47,7 @@ def refit_unreliable_rows(result: Loo) -> Loo:
         left = copies - (every == row)
         others = model.take(np.flatnonzero(left), left[left > 0])
         trained, problems = fit_again(others, settings, rows_named(index[[row]]))
-        return _bridged(fit, trained, cases_of(model.observations).take(np.array([row]))), problems
+        return _density(fit, trained, cases_of(model.observations).take(np.array([row]))), problems
 
     found = each_fit(predict, rows.tolist(), fit.settings, "Refits")
     for row, (estimate, problems) in zip(rows, found, strict=True):
@@ -80,38 +74,12 @@ def _leverage(fit: Fitted) -> FloatArray:
     return np.concatenate([leverage(eta, log_lik) for _, eta, log_lik in parts])[group]
 
 
-def _bridged(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
-    """One row's log predictive density, and its error.
-
-    An outlier is likely only under draws that the fit without it hardly ever makes. Its density
-    is the ratio of the two fits' evidence, so a bridge can use the draws of both.
-    """
-    slopes = full.model.priors.slopes
-    # A conjugate slab is built from the rows, so the two fits differ by more than this row.
-    if not (isinstance(slopes, ExactZero) and slopes.conjugate):
-        best = (math.nan, math.inf)
-        for estimate in (_by_one_bridge, _by_two_evidences):
-            with suppress(UnavailableError):
-                best = min(best, estimate(full, trained, case), key=lambda found: found[1])
-            if best[1] < _PRECISE:
-                break
-        if math.isfinite(best[1]):
-            return best
+def _density(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
+    """One row's log predictive density, and its error."""
+    if math.isfinite((found := bridged_density(full, trained, case, np.ones(1)))[1]):
+        return found
     direct, _, error = predictive_densities(trained, case, np.ones(1))
     return float(direct[0]), error
-
-
-def _by_one_bridge(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
-    seen, unseen = (next(log_likelihoods(fit, case))[2][0] for fit in (full, trained))
-    elpd, error, settled = bridge.solve(seen.reshape(full.posterior.shape), unseen)
-    return elpd, error if settled else math.inf
-
-
-def _by_two_evidences(full: Fitted, trained: Fitted, case: Cases) -> tuple[float, float]:
-    """For a row so far out that the two posteriors hardly overlap."""
-    seen, unseen = bridge_sampler(full), bridge_sampler(trained)
-    error = math.inf if seen.problems or unseen.problems else math.hypot(seen.mcse, unseen.mcse)
-    return seen.log_ml - unseen.log_ml, error
 
 
 def _error_of_importance(fit: Fitted, rows: IntArray) -> float:

@@ -37,17 +37,17 @@ def projection_remarks(found: Validated) -> list[str]:
 def _suggestion(found: Validated) -> list[str]:
     if (terms := found.terms) is None:
         return []
-    if not terms:
-        return ["Suggested size: 0. The full fit predicts no better than a model with no terms."]
-    total, shares = len(found.reference.model.design.terms), found.shares[len(terms)][terms]
+    total = len(found.reference.model.design.terms)
     remarks = [
         f"Suggested size: {len(terms)} of the {total:,} terms ({listing(terms, MOST_NAMED)}). It "
         "is the smallest whose elpd_diff is at most one se_diff below zero."
+        if terms
+        else "Suggested size: 0. The full fit is not clearly better than a model with no terms."
     ]
     if (loss := -found.path.at[len(terms), "elpd_diff"]) > SMALL_LOSS:
         uncertain = f"Its estimated loss of {loss:.0f} is not small, only uncertain."
         remarks.append(uncertain + first_small_loss(found.path))
-    if len(unstable := shares.index[shares < STABLE_SHARE]):
+    if unstable := [term for term in terms if found.shares.at[term, len(terms)] < STABLE_SHARE]:
         remarks.append(
             f"At that size, under {STABLE_SHARE:.0%} of the folds chose "
             f"{listing(unstable, MOST_NAMED)}: other terms would serve about as well."

@@ -3,15 +3,24 @@
 Equal rows are merged, so "row" here means one of the distinct rows.
 """
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 
 from bvs_stan.arguments import rows_named
 from bvs_stan.arrays import FloatArray, IntArray
-from bvs_stan.criteria.held_out import carried_problems, fit_again
+from bvs_stan.criteria.far_rows import bridged_density, total_log_likelihood
+from bvs_stan.criteria.held_out import (
+    HIGHEST_TRUSTED_ERROR,
+    carried_problems,
+    far_out_problems,
+    fit_again,
+    predictive_densities,
+)
 from bvs_stan.criteria.loo import MOST_ROWS_WORTH_REFITTING, left_out_blocks, loo
 from bvs_stan.criteria.many_fits import each_fit
 from bvs_stan.model import Model, Settings
@@ -52,8 +61,8 @@ class Folds:
         By fold, how much it counts in the shares.
     scored, fold, copies
         The rows to predict, the fold that predicts each, and how many rows each stands for.
-    chances
-        By draw and scored row, the draws' weights.
+    log_chances
+        By draw and scored row, the logs of the draws' weights.
     """
 
     objective: Objective
@@ -66,7 +75,7 @@ class Folds:
     scored: IntArray
     fold: IntArray
     copies: FloatArray
-    chances: FloatArray
+    log_chances: FloatArray
 
 
 class Validation(NamedTuple):
@@ -137,7 +146,9 @@ def _refitted(fit: Fitted, parts: list[_Held]) -> tuple[list[Folds], tuple[str, 
         rest = fit.model.take(kept, (observations.copies - held)[kept])
         trained, problems = _fit_to_predict(rest, settings, name)
         merged = np.bincount(observations.distinct[1], held).astype(float)
-        return _one_fold(trained, cases, copies - merged, merged), problems
+        fold = _one_fold(trained, cases, copies - merged, merged)
+        fold, doubts = _reaching_far_rows(fold, fit, trained, cases)
+        return fold, [*problems, *doubts]
 
     folds, problems = zip(*each_fit(without, parts, fit.settings, "Refitting"), strict=True)
     troubled: dict[str, list[str]] = defaultdict(list)
@@ -163,13 +174,11 @@ def _fit_to_predict(model: Model, settings: Settings, without: str) -> tuple[Fit
 
 
 def _one_fold(fit: Fitted, cases: Cases, kept: FloatArray, held: FloatArray) -> Folds:
-    family, scored = fit.model.family, np.flatnonzero(held)
-    draws = some_draws(fit.posterior.pooled, _thinned(fit, len(cases)))
-    eta = all_etas(cases, draws).T.copy()
+    family, scored, (eta, aux) = fit.model.family, np.flatnonzero(held), _some_draws(fit, cases)
     return Folds(
         Objective(fitting_family(family), kept * _weight_of_a_copy(cases), cases.offset),
         eta,
-        {one.name: draws[one.name][:, None] for one in family.auxiliaries},
+        aux,
         targets=mean_response(fit, cases).to_numpy()[None],
         left_out=np.zeros(1, np.int64),
         removed=np.zeros(1),
@@ -177,8 +186,43 @@ def _one_fold(fit: Fitted, cases: Cases, kept: FloatArray, held: FloatArray) -> 
         scored=scored,
         fold=0 * scored,
         copies=held[scored],
-        chances=np.full((len(eta), len(scored)), 1 / len(eta)),
+        log_chances=np.full((len(eta), len(scored)), -math.log(len(eta))),
     )
+
+
+def _some_draws(fit: Fitted, cases: Cases) -> tuple[FloatArray, Blocks]:
+    draws = some_draws(fit.posterior.pooled, _thinned(fit, len(cases)))
+    aux = {one.name: draws[one.name][:, None] for one in fit.model.family.auxiliaries}
+    return all_etas(cases, draws).T.copy(), aux
+
+
+def _reaching_far_rows(
+    fold: Folds, full: Fitted, trained: Fitted, cases: Cases
+) -> tuple[Folds, tuple[str, ...]]:
+    """If few of its draws carry a row's density, it is lent draws of the fit to all the rows.
+
+    Those lie in the tail that the row needs. Weights undo the mixing of the two posteriors.
+    """
+    held, thinned = cases.take(fold.scored), _thinned(trained, len(cases))
+    far_out = predictive_densities(trained, held, fold.copies, len(thinned))[1]
+    if not far_out.any():
+        return fold, ()
+    log_density, error = bridged_density(full, trained, held, fold.copies)
+    if not error < HIGHEST_TRUSTED_ERROR:
+        return fold, far_out_problems(held.index[far_out])
+    eta, aux = _some_draws(full, cases)
+    totals = [
+        total_log_likelihood(fit, held, fold.copies)[_thinned(fit, len(cases))]
+        for fit in (trained, full)
+    ]
+    shares = math.log(len(eta) / len(thinned)) + np.concatenate(totals) - log_density
+    log_chances = log_softmax(log_expit(-shares))
+    return replace(
+        fold,
+        eta=np.vstack([fold.eta, eta]),
+        aux={name: np.vstack([fold.aux[name], aux[name]]) for name in aux},
+        log_chances=log_chances[:, None].repeat(len(held), axis=1),
+    ), ()
 
 
 def _reweighted(fit: Fitted, whole: Folds, rows: IntArray) -> Folds:
@@ -196,7 +240,7 @@ def _reweighted(fit: Fitted, whole: Folds, rows: IntArray) -> Folds:
         scored=rows,
         fold=np.arange(len(rows)),
         copies=copies[rows],
-        chances=chances / chances.sum(axis=0),
+        log_chances=np.log(np.maximum(chances / chances.sum(axis=0), 1e-300)),
     )
 
 

@@ -175,7 +175,7 @@ def _log_densities(
     log_lik = trials * family.kernel(per_trial(y, trials)[None], eta, aux)
     if cases.power is not None:
         log_lik *= cases.power[rows]
-    return logsumexp(log_lik, axis=0, b=folds.chances[:, own]) if len(rows) else np.zeros(0)
+    return logsumexp(log_lik + folds.log_chances[:, own], axis=0) if len(rows) else np.zeros(0)
 
 
 def _tables(

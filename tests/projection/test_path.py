@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import bvs_stan as bvs
 from bvs_stan.errors import OptionError, SamplingWarning, UnavailableError
+from bvs_stan.projection import references
 
 QUIET = {"seed": 1, "cores": 1, "progress": False}
 NAMES = ["a", "b", "c", "d"]
@@ -215,3 +216,32 @@ def test_a_wide_search_stops_before_a_submodel_can_copy_the_reference():
     data["y"] = data.sum(axis=1) + rng.normal(size=16)
     fit = bvs.stan_glm("y ~ .", data, prior=bvs.normal(0, 1), chains=2, iter=200, seed=1, cores=1)
     assert len(bvs.project(fit, max_terms=24).path) - 1 == 7
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+@pytest.mark.parametrize("most_rows", [1000, 0], ids=["leave-one-out", "k-fold"])
+def test_a_row_far_from_the_others_is_scored_in_the_tail_that_it_needs(monkeypatch, most_rows):
+    """With vague priors, a left-out row has a t density under either model."""
+    monkeypatch.setattr(references, "MOST_ROWS_LEFT_OUT", most_rows)
+    data = table(40, slopes=(4, 0, 0, 0))[["a", "y"]]
+    data.loc[0, ["a", "y"]] = 8, -8
+    vague = dict.fromkeys(["prior", "prior_intercept", "prior_aux"], bvs.normal(0, 100))
+    found = bvs.project(bvs.stan_glm("y ~ a", data, **vague, **QUIET))
+
+    def elpd(x):
+        total = 0
+        for row, y in enumerate(data.y):
+            rest = np.delete(x, row, axis=0)
+            beta, rss, *_ = np.linalg.lstsq(rest, data.y.drop(row))
+            df, leverage = (
+                len(rest) - x.shape[1] - 1,
+                x[row] @ np.linalg.solve(rest.T @ rest, x[row]),
+            )
+            total += stats.t.logpdf(y, df, x[row] @ beta, np.sqrt(rss[0] / df * (1 + leverage)))
+        return total
+
+    x = np.column_stack([np.ones(40), data.a])
+    # The draws of a fit without the row would put the reference hundreds lower.
+    difference = found.path.iloc[0]
+    assert abs(difference.elpd_diff - (elpd(x[:, :1]) - elpd(x))) < 10 and not found.problems
