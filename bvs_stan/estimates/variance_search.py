@@ -6,6 +6,7 @@ single best change at each step (Huang, Xu and Cai 2013).
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -21,9 +22,13 @@ from bvs_stan.newton import Step, maximise, maximise_by_differences
 # A change that gains less log posterior than this is not made.
 SETTLED = 1e-8
 _TIED = 1e-7
-# The auxiliaries take no Newton step of this squared length, in SDs.
+# The auxiliaries take no Newton step of this squared length in SDs, or less.
 _AUXILIARIES_SETTLED = 1e-4
 _STEPS_PER_COLUMN = 200
+# Rounding is all that is left of a column that keeps this share of its precision beside others.
+_DETERMINED = 1e-12
+# Pairs of more columns take too long, and some would gain by chance.
+MOST_PAIRED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +128,7 @@ class ScaledRegression:
         theta[active] = mode
         return Peak(variances, theta, active, root, score, weight, noise, logs, fit + volume)
 
-    def with_best_auxiliaries(self, peak: Peak) -> Peak:
+    def with_best_auxiliaries(self, peak: Peak, settled: float = SETTLED) -> Peak:
         """With the auxiliaries at their mode under the default priors; `peak`, if they were."""
         if not self.scale.priors:
             return peak
@@ -134,8 +139,9 @@ class ScaledRegression:
             total = self.scale.log_lik(data, theta, logs) + self.scale.log_prior(logs)
             return total - penalty * np.exp(-2 * logs[:, 0] * self.family.has_sigma)
 
-        logs = maximise_by_differences(heights, peak.logs, _AUXILIARIES_SETTLED).point
-        return peak if (logs == peak.logs).all() else self.peak(peak.variances, peak.theta, logs)
+        logs = maximise_by_differences(heights, peak.logs, max(settled, _AUXILIARIES_SETTLED)).point
+        unmoved = (logs == peak.logs).all()
+        return peak if unmoved else self.peak(peak.variances, peak.theta, logs, settled)
 
     def given_the_rest(self, peak: Peak) -> tuple[FloatArray, FloatArray]:
         """Each column's precision s and squared score q², with the other columns integrated out."""
@@ -145,15 +151,14 @@ class ScaledRegression:
         s, q = alone - np.einsum("ij,ij->i", shared, shared), peak.score @ x
         spread = np.einsum("ij,ij->i", peak.root, peak.root)
         s[active], q[active] = 1 / spread - 1 / peak.variances[active], peak.theta[active] / spread
-        # Rounding is all that is left of a column that the others determine.
-        known = s > 1e-12 * alone
+        known = s > _DETERMINED * alone
         return np.where(known, s, 1.0), np.where(known, q**2 / peak.noise, 0.0)
 
 
 def climb(
     regression: ScaledRegression, a: float, b: float, settled: float = SETTLED
 ) -> tuple[Peak, bool]:
-    """The peak at which no single change gains, and whether it was reached."""
+    """The peak at which no single change or new pair gains, and whether it was reached."""
 
     def objective(at: Peak) -> float:
         slopes = at.variances[int(regression.intercept) :]
@@ -165,9 +170,11 @@ def climb(
         # The first of equal columns, whichever of them rounding favours.
         best = int((gains >= gains.max() * (1 - _TIED)).argmax())
         if gains[best] < settled:
-            peak, before = regression.with_best_auxiliaries(peak), peak
+            before, peak = peak, regression.with_best_auxiliaries(peak, settled)
             if peak is before:
-                return peak, True
+                peak = _with_best_pair(regression, peak, a, b, settled)
+                if not objective(peak) > objective(before) + settled:
+                    return before, True
             held[:] = False
             continue
         variances = peak.variances.copy()
@@ -188,6 +195,36 @@ def climb(
             held[:] = False
         peak = moved
     return peak, False
+
+
+def _with_best_pair(
+    regression: ScaledRegression, peak: Peak, a: float, b: float, settled: float
+) -> Peak:
+    """With the two columns let in that gain most together, such as two whose difference matters.
+
+    Each gets the variance that suits it when the other is free. `peak`, if no pair is worth it.
+    """
+    x, out = regression.data.x, np.flatnonzero(peak.variances == 0)
+    if not 1 < len(out) <= MOST_PAIRED or len(peak.active) + 2 >= regression.rows:
+        return peak
+    weighted = x[:, out].T * peak.weight
+    shared, alone = weighted @ (x[:, peak.active] @ peak.root), weighted @ x[:, out]
+    gram, q = alone - shared @ shared.T, peak.score @ x[:, out]
+    own = gram.diagonal()[:, None]
+    with np.errstate(all="ignore"):
+        # By column and partner.
+        s, q2 = own - gram**2 / own.T, (q[:, None] - gram * q / own.T) ** 2 / peak.noise
+        variances = best_variance(s, q2, a, b)
+        gains = gain(variances, s, q2, a, b)
+    usable = (np.minimum(s, own) > _DETERMINED * alone.diagonal()[:, None]) & (gains > 0)
+    if not (usable := usable & usable.T).any():
+        return peak
+    first, second = np.unravel_index(np.where(usable, gains + gains.T, 0).argmax(), s.shape)
+    proposed = peak.variances.copy()
+    proposed[out[[first, second]]] = variances[first, second], variances[second, first]
+    with suppress(np.linalg.LinAlgError):
+        return regression.peak(proposed, peak.theta, peak.logs, settled)
+    return peak
 
 
 def best_variance(s: FloatArray, q2: FloatArray, a: float, b: float) -> FloatArray:

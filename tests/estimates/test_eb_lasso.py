@@ -173,3 +173,12 @@ def test_folds_share_rows_and_events_evenly():
     folds = deal_folds(copies, events, 7, np.random.default_rng(0))
     assert np.ptp(folds.sum(axis=1)) == np.ptp(folds @ events) == 1
     assert (folds != deal_folds(copies, events, 7, np.random.default_rng(1))).any()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_two_columns_that_matter_only_together_both_enter(family):
+    data = simulated(family, 300, 4, [2])
+    level = 30 * data.pop("x3")
+    data = data.assign(before=level, after=level + data.pop("x0"))
+    assert not bvs.eb_lasso("y ~ before + x1 + x2", data, a=-0.5, b=0.1).selected
+    assert bvs.eb_lasso("y ~ .", data, a=-0.5, b=0.1).selected == ["before", "after"]
