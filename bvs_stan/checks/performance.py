@@ -20,6 +20,7 @@ from bvs_stan.criteria.once_per_fit import check_posterior_fit
 from bvs_stan.errors import DataError, OptionError, SamplingWarning, warn
 from bvs_stan.formula import NewRows
 from bvs_stan.inference import one_blas_thread
+from bvs_stan.model.blocks import some_draws
 from bvs_stan.model.families import per_trial
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import (
@@ -33,6 +34,7 @@ from bvs_stan.posterior.row_summaries import mean_response
 
 # A row is named if predicting it by the response's mean would raise R² by this much.
 _COSTLY = 0.25
+_DRAWS_FOR_NOISE = 100
 _POST_SELECTION = (
     "This is a post-selection refit: every row helped to choose its terms, so these scores are too "
     "good. Score the selection itself, or new data."
@@ -175,15 +177,17 @@ def _classification(
     fit: Fitted, scored: Predicted, threshold: float, without: roc.WithoutEach | None
 ) -> Classification:
     events, trials, p = scored.weighted()
-    others, fields, standing = trials - events, dict(vars(scored)), p
+    others, fields, standing, noise = trials - events, dict(vars(scored)), p, 0.0
     if not (events.any() and others.any()):
         auc, curve = math.nan, pd.DataFrame(columns=roc.RATES, dtype=float)
         fields["problems"] += ("The rows hold one class only, so there is no AUC.",)
     elif without is None:
         auc = roc.area_under(curve := roc.roc_curve(p, events, others))
     else:
-        cases, draws = cases_of(fit.model.observations), fit.posterior.pooled["theta"]
-        auc, standing = roc.leave_pairs_out(replace(cases, y=events, trials=trials), draws, without)
+        cases = replace(cases_of(fit.model.observations), y=events, trials=trials)
+        draws = fit.posterior.pooled
+        auc, standing = roc.leave_pairs_out(cases, draws["theta"], without)
+        noise = roc.noise_share(cases, some_draws(draws, fit.posterior.spaced(_DRAWS_FOR_NOISE)))
         curve = roc.roc_curve(standing, events, others)
     brier = float((events @ (1 - p) ** 2 + others @ p**2) / trials.sum())
     bounded = np.clip(p, NEAREST**2, 1 - NEAREST)
@@ -202,7 +206,7 @@ def _classification(
         **_calibration(fit, scored),
         log_score=log_score,
         auc=auc,
-        auc_interval=roc.auc_interval(auc, standing, events, others),
+        auc_interval=roc.auc_interval(auc, standing, events, others, noise),
         brier=brier,
         threshold=threshold,
         confusion=confusion,

@@ -26,7 +26,8 @@ import pandas as pd
 from scipy.special import expit, logit, ndtri
 
 from bvs_stan.arrays import FloatArray, distinct_rows
-from bvs_stan.posterior.prediction import Cases
+from bvs_stan.model.blocks import Blocks
+from bvs_stan.posterior.prediction import Cases, all_etas
 
 AUC_PROB = 0.95
 RATES = ("false_positive_rate", "true_positive_rate")
@@ -57,9 +58,13 @@ class WithoutEach(NamedTuple):
 
 
 def auc_interval(
-    auc: float, score: FloatArray, events: FloatArray, others: FloatArray
+    auc: float, score: FloatArray, events: FloatArray, others: FloatArray, noise: float = 0.0
 ) -> tuple[float, float]:
-    """From DeLong's variance, on the logit scale; NaN if no pair, or every pair, is won."""
+    """From DeLong's variance, on the logit scale; NaN if no pair, or every pair, is won.
+
+    `noise` is the share of the scores' variance that chance in these same rows has made. Through it
+    each of two rows moves the other's score, so that share of the variance counts twice.
+    """
     if not (0 < auc < 1 and min(events.sum(), others.sum()) > 1):
         return math.nan, math.nan
     place, variance = np.unique(score, return_inverse=True)[1], 0.0
@@ -68,8 +73,17 @@ def auc_interval(
         beaten = (tied.cumsum() - tied / 2)[place]
         squares = own @ (beaten - np.average(beaten, weights=own)) ** 2
         variance += squares / (own.sum() - 1) / own.sum()
-    reach = ndtri((1 + AUC_PROB) / 2) * math.sqrt(variance) / (auc * (1 - auc))
+    reach = ndtri((1 + AUC_PROB) / 2) * math.sqrt(variance * (1 + noise)) / (auc * (1 - auc))
     return float(expit(logit(auc) - reach)), float(expit(logit(auc) + reach))
+
+
+def noise_share(cases: Cases, parameters: Blocks) -> float:
+    """How far the linear predictor's pattern over the rows varies between draws, up to 1."""
+    assert cases.trials is not None
+    weights, eta = cases.trials / cases.trials.sum(), all_etas(cases, parameters)
+    eta -= weights @ eta
+    noise, whole = weights @ eta.var(axis=1), weights @ eta.mean(axis=1) ** 2
+    return float(noise / max(noise, whole, _TIED**2))
 
 
 def leave_pairs_out(

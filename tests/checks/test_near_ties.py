@@ -75,3 +75,16 @@ def test_refits_mend_every_row_that_has_a_coefficient_to_itself(seed):
     exact = np.log(stats.binom.pmf(counts[:, None], 40, special.expit(grid)) @ prior).sum()
     result = bvs.loo(fit, refit=True)
     assert abs(result.elpd - exact) < 4 * result.mcse < 0.5 and not result.problems
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.BvsWarning")
+def test_the_left_out_aucs_interval_is_as_wide_as_the_auc_varies_without_any_effect():
+    rng = np.random.default_rng(0)
+    data, found = pd.DataFrame(rng.normal(size=(200, 5))).add_prefix("x"), []
+    for seed in range(100):
+        fit = bvs.stan_glm("y ~ .", data.assign(y=rng.random(200) < 0.4), seed=seed, cores=1)
+        found.append(((scores := fit.performance()).auc, np.ptp(scores.auc_interval) / 3.92))
+    auc, error = np.transpose(found)
+    # The SD of 100 is good to 7%, and DeLong's variance alone would give 0.71.
+    assert error.mean() / auc.std() == pytest.approx(1, abs=0.2)
