@@ -19,6 +19,7 @@ from scipy.special import chdtri, fdtrc
 
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import BLOCK_VALUES, FloatArray, IntArray, blocks, weighted_factor
+from bvs_stan.checks.held_scales import absorbed_by_groups, pulls_on_scales
 from bvs_stan.criteria.once_per_fit import criterion
 from bvs_stan.model import Model
 from bvs_stan.model.blocks import Blocks, linear_predictors, some_draws
@@ -44,10 +45,12 @@ def prior_conflict(fit: Fitted) -> list[str]:
     model = fit.model
     if model.prior_only or model.projected or model.separated or fit.posterior.problems:
         return []
-    if not (held := _held_back(fit)):
+    scales = [label for label, pull in pulls_on_scales(fit).items() if pull > FAR]
+    coefficients = _held_back(fit) or absorbed_by_groups(fit, FALSE_ALARMS)
+    if not (held := [*dict.fromkeys(coefficients), *scales]):
         return []
     advice = "Check the prior's location, and that it is wide enough for the units."
-    if not isinstance(model.priors.slopes, OnPredictions):
+    if coefficients and not isinstance(model.priors.slopes, OnPredictions):
         advice += (
             " A scale per SD is too narrow for a column with a few extreme values, for a power or "
             "product of columns far from zero, and for nearly equal columns; stan_glm's default "

@@ -83,3 +83,26 @@ def test_in_wide_data_a_pair_that_the_prior_holds_back_is_named():
     assert not prior_conflict(bvs.stan_glm("y ~ .", data, prior=bvs.lasso(), seed=1))
     with pytest.warns(PriorWarning, match="'x[01]', 'x[01]' far"):
         bvs.stan_glm("y ~ .", data.assign(x1=data.x0 + data.x1 / 1000), prior=bvs.lasso(), seed=1)
+
+
+GROUP = np.arange(120) % 15
+GROUPED = pd.DataFrame(
+    {"g": GROUP, "y": np.random.default_rng(1).normal(600 + 100 * np.sin(GROUP), 30)}
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("formula", "option", "narrow", "fair", "held"),
+    [
+        ("y ~ 1", "prior_aux", bvs.normal(0, 1), bvs.normal(0, 30), "sigma"),
+        ("y ~ (1 | g)", "prior_sd", bvs.normal(0, 3), bvs.gamma(100, 1.4), r"sd\(1 \| g\)"),
+        ("y ~ (1 | g)", "prior_intercept", bvs.normal(0, 10), bvs.normal(590, 3), "Intercept"),
+    ],
+)
+def test_a_conflict_in_a_scale_or_behind_group_effects_is_named(
+    formula, option, narrow, fair, held
+):
+    with pytest.warns(PriorWarning, match=f"contradicts the data.*{held}"):
+        bvs.stan_glm(formula, GROUPED, seed=1, **{option: narrow})
+    assert not prior_conflict(bvs.stan_glm(formula, GROUPED, seed=1, **{option: fair}))
