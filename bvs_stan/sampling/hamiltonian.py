@@ -4,6 +4,9 @@ Stan's NUTS reads the whole model matrix for each gradient of each chain. Paths 
 the chains share a matrix product, and none of a path is thrown away. On large data that is several
 times faster. A path's end is accepted on the density itself, so the chains are exact.
 
+A chain is as likely backwards as forwards. So each runs both ways from the end of its warm-up, and
+its two halves share the products too.
+
 References
 ----------
 Neal (2011), Handbook of Markov Chain Monte Carlo, chapter 5.
@@ -176,10 +179,13 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
     cap = _cap(target, math.sqrt(z.shape[1]))
     kernel = _Kernel(target, Metric.unit(z.shape[1]), run.step_size, cap, _MOST_WARMUP_STEPS)
     kept, records = [], []
-    with progress_bar(run.warmup + run.draws, run.label, run.progress) as bar:
+    length = math.ceil(run.draws / run.thin)
+    half = math.ceil(length / 2) * run.thin
+    with progress_bar(run.warmup + half, run.label, run.progress) as bar:
         kernel, state = _warm_up(kernel, state, run, rng, bar.update)
         wary = settings.automatic and kernel.step_size < _WALL_STEP
-        for iteration in range(run.draws):
+        state = _State(*(np.concatenate([part, part]) for part in state))
+        for iteration in range(half):
             state, record = kernel.move(state, rng)
             if iteration % run.thin == 0:
                 if wary and record["diverging"].any():
@@ -188,12 +194,18 @@ def _sample(target: Target, settings: Settings, run: NutsRun) -> Posterior:
                 records.append(record)
             bar.update()
     posterior = target.posterior_at(
-        np.stack(kept, axis=1),
+        _joined(kept, length),
         algorithm="hmc",
-        stats={name: np.stack([record[name] for record in records], 1) for name in records[0]},
+        stats={name: _joined([record[name] for record in records], length) for name in records[0]},
         tuning={"warmup": run.warmup, "thin": run.thin, "adapt_delta": run.adapt_delta},
     )
     return target.across_modes(posterior, settings)
+
+
+def _joined(iterations: list[np.ndarray], length: int) -> np.ndarray:
+    """Each chain as its first half reversed and then its second, by chain and draw."""
+    backward, forward = np.split(np.stack(iterations, axis=1), 2)
+    return np.concatenate([backward[:, ::-1], forward], axis=1)[:, :length]
 
 
 def _warm_up(
