@@ -14,6 +14,7 @@ from scipy.special import gammaln, logsumexp, softmax
 from bvs_stan.arrays import BoolArray, FloatArray, IntArray, blocks
 from bvs_stan.progress import progress_bar
 from bvs_stan.selection.laplace import Normals
+from bvs_stan.selection.laplace_over_auxiliary import AtOtherAuxiliaries
 from bvs_stan.selection.laplace_over_g import AtOtherWidths
 from bvs_stan.selection.model_stacks import batches, half_log_det, quadratic
 from bvs_stan.selection.problem import Problem
@@ -74,7 +75,7 @@ class Mixture:
     """The same for any other family, by Laplace's approximation of each model."""
 
     def __init__(self, problem: Problem, models: BoolArray, bar: Any) -> None:
-        self.problem, self.refined = problem, False
+        self.problem, self.refined, self.gridded = problem, False, np.zeros(len(models), bool)
         self.parts: list[Normals] = []
         self.narrowness = np.ones(len(models))
         self.log_joint = problem.prior.log_probability(models) + problem.constant
@@ -105,7 +106,12 @@ class Mixture:
         for place, part in enumerate(self.parts):
             self.parts[place] = better = refined(self.problem, part, likely[part.batch.places])
             self.log_joint[part.batch.places] += self._log_masses(better) - self._log_masses(part)
-        self.refined = True
+        alone = len(self.problem.auxiliaries) == 1 and not self.problem.family.has_sigma
+        self.refined, self.gridded = True, likely & alone
+        for part in self.parts:
+            for index in np.flatnonzero(self.gridded[part.batch.places]).tolist():
+                gain = AtOtherAuxiliaries.of(self.problem, part, index).log_gain
+                self.log_joint[part.batch.places[index]] += gain
 
     def _log_masses(self, part: Normals) -> FloatArray:
         if (width := self.problem.width) is None:
@@ -155,7 +161,10 @@ class Mixture:
             widened = AtOtherWidths.of(problem.width, part, slice(index, index + 1))
             noise, change = widened.moved(rng, noise)
             log_proposal += change
-        for _ in problem.auxiliaries:
+        if self.gridded[part.batch.places[index]]:
+            noise, change = AtOtherAuxiliaries.of(problem, part, index).moved(rng, noise)
+            log_proposal += change
+        while noise.shape[1] < part.mode.shape[1]:
             more, log_density = _standard_proposals(rng, size, 1, SKEWED_SHARE, df)
             noise, log_proposal = np.hstack([noise, more]), log_proposal + log_density
         steps, mode = noise @ part.root[index].T, part.mode[index]
