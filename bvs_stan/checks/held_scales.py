@@ -18,7 +18,8 @@ def pulls_on_scales(fit: Fitted) -> dict[str, float]:
         for one in model.family.auxiliaries
     }
     if model.priors.groups:
-        sds = Covariances(model.design.coding.groups).reported(pooled[ROOT])
+        covariances = Covariances(model.design.coding.groups)
+        sds = covariances.reported(covariances.centring(-model.priors.groups.centre) @ pooled[ROOT])
         pulls |= {label: _pull(own, sds[label]) for label, own in model.priors.groups.sd.items()}
     return pulls
 

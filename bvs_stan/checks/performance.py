@@ -148,13 +148,15 @@ def _regression(fit: Fitted, scored: Predicted, cases: Cases | None) -> Regressi
     )
     r2 = 1 - error / variance if np.ptp(y) else math.nan
     scores: dict[str, Any] = _calibration(fit, scored) | {"log_score": _log_score(fit, cases)}
-    scored = replace(scored, problems=(*scored.problems, *wild_predictions(fit, scored)))
+    scored = replace(
+        scored, problems=(*scored.problems, *wild_predictions(fit, scored.predictions))
+    )
     return Regression(**vars(scored), **scores, rmse=math.sqrt(error), r2=r2)
 
 
-def wild_predictions(fit: Fitted, scored: Predicted) -> list[str]:
-    """The note, if a few rows are predicted so badly that they decide R²."""
-    table, weights = scored.predictions, scored.weights
+def wild_predictions(fit: Fitted, table: pd.DataFrame) -> list[str]:
+    """The note, if a few rows of a `prediction_table` are so far off that they decide R²."""
+    weights = np.asarray(table.get("weight", np.ones(len(table))))
     y, predicted = table["observed"].to_numpy(), (table["trials"] * table["predicted"]).to_numpy()
     plain = weights * (y - np.average(y, weights=weights)) ** 2
     errors = weights * (y - predicted) ** 2

@@ -11,7 +11,6 @@ import pandas as pd
 from bvs_stan.arrays import FloatArray, blocks
 from bvs_stan.checks.counts import overdispersion
 from bvs_stan.checks.performance import left_out_predictions, prediction_table, wild_predictions
-from bvs_stan.checks.scores import Predicted
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.inference import one_blas_thread
 from bvs_stan.posterior import Fitted
@@ -45,9 +44,7 @@ def bayes_r2(fit: Fitted) -> pd.Series:
         expected = expected - origin
         mean += shares[rows] @ expected
         square += shares[rows] @ expected**2
-    for note in wild_predictions(
-        fit, Predicted("", prediction_table(cases, fitted), cases.index[:0], ())
-    ):
+    for note in wild_predictions(fit, prediction_table(cases, fitted)):
         warn(note, DataWarning)
     size = observations.copies.sum()
     explained, residual = np.maximum(square - mean**2, 0), residual - error**2
@@ -61,7 +58,7 @@ def loo_r2(fit: Fitted) -> pd.Series:
     observations, draws = fit.model.observations, fit.posterior.size
     with one_blas_thread():
         scored = left_out_predictions(fit)[0]
-    for note in wild_predictions(fit, scored):
+    for note in wild_predictions(fit, scored.predictions):
         warn(note, DataWarning)
     predicted = scored.predictions["predicted"].to_numpy()
     values = np.array([observations.y - observations.trials * predicted, observations.y])

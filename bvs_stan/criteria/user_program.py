@@ -64,7 +64,7 @@ def _program_loo(fit: ProgramDraws) -> Loo:
     )
     return ProgramLoo(
         pd.Series(rows.elpd, index, name="elpd_loo"),
-        fit.cautions + (advice,) * bool(len(unreliable)),
+        (advice,) if len(unreliable) else (),
         np.ones(len(index)),
         lpd=float(rows.lpd.sum()),
         mcse=np.nan if len(unreliable) else rows.mcse,

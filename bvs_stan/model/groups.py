@@ -112,6 +112,16 @@ class Covariances:
         names = self.columns
         return [f"cor({names[b][0]}, {names[a][0]} | {names[a][1]})" for a, b in self.pairs]
 
+    def centring(self, centre: FloatArray) -> FloatArray:
+        """The matrix from a level's effects with the variables less `centre` to those as given.
+
+        Minus the centre gives its inverse.
+        """
+        matrix = np.eye(len(centre))
+        for first, *others in self.sets:
+            matrix[first, others] = -centre[others]
+        return matrix
+
     def reported(self, root: FloatArray) -> dict[str, FloatArray]:
         """The SDs and correlations by label, from draws of ROOT."""
         sd = np.moveaxis(np.linalg.norm(root, axis=-1), -1, 0)

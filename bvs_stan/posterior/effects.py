@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arguments import listing, one_of, one_or_several
-from bvs_stan.arrays import BoolArray, FloatArray
+from bvs_stan.arrays import FloatArray
 from bvs_stan.errors import DataWarning, OptionError, warn
 from bvs_stan.formula import Design, NewRows
 from bvs_stan.formula.names import find_name
@@ -27,9 +27,13 @@ MOST_VALUES, FEWEST_DRAWS = 3_000_000_000, 400
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """Draws by effect; and for each effect, its variable and what is compared, in words."""
+    """Draws by effect; and for each effect, its variable and what is compared, in words.
+
+    `capped` has a row of the same draws for each effect, with any huge ones capped.
+    """
 
     draws: pd.DataFrame
+    capped: FloatArray
     variables: list[str]
     changes: list[str]
     kind: str
@@ -44,8 +48,7 @@ class Effects:
     def table(self, prob: float) -> pd.DataFrame:
         """Each effect's mean and SD, with any huge draws capped, and its central interval."""
         lower, upper = interval_ends(self.draws.to_numpy(), prob, "central").reshape(-1, 2).T
-        values = _tamed(self.draws, self.null)[0]
-        moments = {"mean": values.mean(axis=1), "sd": values.std(axis=1, ddof=1)}
+        moments = {"mean": self.capped.mean(axis=1), "sd": self.capped.std(axis=1, ddof=1)}
         return pd.DataFrame(moments | {"lower": lower, "upper": upper}, self.draws.columns)
 
 
@@ -92,20 +95,16 @@ def average_effects(
             "cell of an interaction. Drop a term, or merge levels."
         )
         warn(notes[-1], DataWarning)
-    if capped := table.columns[_tamed(table, float(ratio))[1]].tolist():
+    gaps, cut = tamed(draws[kept] - ratio)
+    if capped := table.columns[cut].tolist():
         notes.append(
             f"A few huge draws would make the mean and SD of {listing(capped)}, so they were "
             "capped. Such a mean says little: look at the interval."
         )
         warn(notes[-1], DataWarning)
+    values = np.where(cut[:, None], ratio + gaps, draws[kept])
     rows = "the fitted rows" if new is None else "the new rows"
-    return Effects(table, variables, changes, kind, rows, notes)
-
-
-def _tamed(draws: pd.DataFrame, null: float) -> tuple[FloatArray, BoolArray]:
-    values = draws.to_numpy().T
-    gaps, capped = tamed(values - null)
-    return np.where(capped[:, None], null + gaps, values), capped
+    return Effects(table, values, variables, changes, kind, rows, notes)
 
 
 def named_predictors(

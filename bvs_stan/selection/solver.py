@@ -10,20 +10,25 @@ from bvs_stan.selection.limits import MOST_GRAM_COLUMNS, search_work
 from bvs_stan.selection.prior_draws import draw_prior
 from bvs_stan.selection.problem import Solution
 
+_VAST_VALUES = (
+    "The models cannot be weighed, because rounding hides most rows beside a few whose predictors "
+    "are vastly larger. Take the logarithms of such predictors, or leave those rows out."
+)
+_TINY_SIGMA = (
+    "The predictors give the response all but exactly in most rows, and some of them determine "
+    "others, so Student's t cannot weigh the models. If they include the response's parts or a "
+    "copy of it, leave those out. Otherwise use another family."
+)
+
 
 def solve(coordinates: Coordinates, settings: Settings) -> Solution:
     """Enumerate if that can be done well and no search was asked for; else search."""
     try:
         return _solve(coordinates, settings)
     except np.linalg.LinAlgError as error:
-        if coordinates.problem.family.log_concave:
-            raise
-        # The prior keeps every curvature positive, unless a tiny sigma drowns it in rounding.
-        raise DataError(
-            "The predictors give the response all but exactly in most rows, and some of them "
-            "determine others, so Student's t cannot weigh the models. If they include the "
-            "response's parts or a copy of it, leave those out. Otherwise use another family."
-        ) from error
+        # The prior keeps every curvature positive, unless the data drowns it in rounding.
+        cause = _VAST_VALUES if coordinates.problem.family.log_concave else _TINY_SIGMA
+        raise DataError(cause) from error
 
 
 def _solve(coordinates: Coordinates, settings: Settings) -> Solution:

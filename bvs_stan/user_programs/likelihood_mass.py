@@ -18,8 +18,9 @@ from bvs_stan.user_programs.program_draws import ProgramDraws
 MOST_DATA_VALUES = 20_000
 TOLERANCE = 1e-4
 _MOST_INTERVALS, _MOST_COUNTS = 40, 3000
-# No density's log moves by the second over the first share of the response's SD.
-_NUDGE, _JUMP = 1e-10, 1e-3
+# A slight nudge, as a share of a value or of their SD if that is less, moves no density's log by
+# a jump. A noticeable one, as a share of the SD, moves it by more than rounding.
+_SLIGHT, _JUMP, _NOTICEABLE = 1e-10, 1e-3, 1e-4
 
 
 def density_fault(program: Program, point: FloatArray, discrete: bool) -> str | None:
@@ -70,14 +71,17 @@ class _Response:
         A value that is not the least or the greatest must jump on both sides.
         """
         y = self.program.y
-        inward = _NUDGE * y.std() * np.where(y < y.mean(), 1, -1)
+        side, sizes = np.where(y < y.mean(), 1, -1), np.abs(y[y != 0])
+        own = np.abs(y).clip(sizes.min(initial=y.std()), y.std())
+        inward = side * np.maximum(_SLIGHT * own, np.spacing(np.abs(y)))
         outward = np.where((y.min() < y) & (y < y.max()), -inward, inward)
-        before, *after = (self.log_lik(y + step) for step in (0, inward, outward))
+        steps = 0, inward, outward, side * _NOTICEABLE * y.std()
+        before, *after = (self.log_lik(y + step) for step in steps)
         if before.shape != y.shape or not np.isfinite([before, *after]).all():
             return False
         changes = np.abs(np.array(after) - before)
-        ignored = ~changes.any(axis=0)
-        return bool((changes.min(axis=0) > _JUMP).any() or 0 < ignored.sum() < len(y))
+        jumps, ignored = changes[:2].min(axis=0) > _JUMP, changes[2] == 0
+        return bool(jumps.any() or 0 < ignored.sum() < len(y))
 
     def log_lik(self, y: FloatArray) -> FloatArray:
         """The pointwise log likelihood of other values; -inf if Stan rejects them."""

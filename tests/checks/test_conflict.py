@@ -106,3 +106,10 @@ def test_a_conflict_in_a_scale_or_behind_group_effects_is_named(
     with pytest.warns(PriorWarning, match=f"contradicts the data.*{held}"):
         bvs.stan_glm(formula, GROUPED, seed=1, **{option: narrow})
     assert not prior_conflict(bvs.stan_glm(formula, GROUPED, seed=1, **{option: fair}))
+
+
+@pytest.mark.slow
+def test_a_slope_on_calendar_years_that_varies_by_group_is_no_conflict():
+    year = 2000 + np.arange(120) // 15
+    data = GROUPED.assign(year=year, y=GROUPED.y + 20 * np.cos(GROUP) * (year - 2004))
+    assert not prior_conflict(bvs.stan_glm("y ~ year + (year | g)", data, seed=1))

@@ -49,3 +49,12 @@ def test_a_constant_column_keeps_its_prior_and_changes_nothing(inclusion):
     assert fit.inclusion().at["c", "log_bf"] == pytest.approx(0, abs=1e-9)
     assert_allclose(fit.inclusion()["pip"][:5], without.inclusion()["pip"])
     assert fit.median_model() == without.median_model()
+
+
+@pytest.mark.filterwarnings("ignore::bvs_stan.errors.DataWarning")
+def test_a_row_that_drowns_the_others_in_rounding_is_refused_with_its_cause():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.lognormal(size=(100, 3)), columns=list("abc"))
+    data.loc[0, ["a", "b"]] = 1e30
+    with pytest.raises(bvs.errors.DataError, match="vastly larger"):
+        bvs.select("y ~ .^2", data.assign(y=rng.poisson(5, 100)), family="poisson", seed=1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray
-from user_programs.exact import AS_WRITTEN, COUNTS, DATA, EITHER_WAY, PRIORS, SCALE, X, Y
+from user_programs.exact import AS_WRITTEN, COUNTS, DATA, EITHER_WAY, NORMAL, PRIORS, SCALE, X, Y
 
 import bvs_stan as bvs
 from bvs_stan import engines
@@ -117,6 +117,43 @@ def test_a_log_lik_of_another_model_is_flagged_unless_it_integrates_a_rows_own_p
     assert doubts("", "", "mu", "2 * s")
     assert not doubts("", "", "mu", "s")
     assert not doubts("vector[N] e;", "e ~ normal(0, 1);", "mu + e", "hypot(s, 1)")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("likelihood", "pointwise", "flagged"),
+    [
+        ("for (n in 1:N) y[n] ~ normal(mu, s) T[0, ];", NORMAL, True),
+        (
+            "for (n in 1:N) y[n] ~ normal(mu, s) T[0, ];",
+            NORMAL + "- normal_lccdf(0 | mu, s)",
+            False,
+        ),
+        (
+            "y ~ multi_normal(rep_vector(mu, N), add_diag(rep_matrix(1, N, N), s^2));",
+            "normal_lpdf(y[n] | mu + (sum(y) - y[n] - 7 * mu) / (7 + s^2), "
+            "s * sqrt(1 + 1 / (7 + s^2)))",
+            False,
+        ),
+    ],
+)
+def test_log_lik_must_have_a_truncation_but_may_be_given_the_other_rows(
+    folder, likelihood, pointwise, flagged
+):
+    fit = replace(SCALE, model=PRIORS + likelihood, pointwise=pointwise).fit(folder, **SHORT)
+    assert sum("not sum" in one for one in bvs.loo(fit).problems) == flagged
+
+
+@pytest.mark.slow
+def test_a_density_of_very_skewed_values_has_no_point_mass(folder):
+    (path := folder / "skewed.stan").write_text(
+        "data { vector[41] y; } parameters { real m; } model { y ~ lognormal(m, 6); }"
+        "generated quantities { vector[41] log_lik;"
+        "for (n in 1:41) log_lik[n] = lognormal_lpdf(y[n] | m, 6); }"
+    )
+    data = pd.DataFrame({"y": np.exp(np.linspace(-15, 15, 41))})
+    fit = bvs.stan_program(path, dict(data), observed="y", seed=1, engine="embedded", **SHORT)
+    assert len(bvs.compare(fit, bvs.stan_glm("y ~ 1", data, seed=1), criteria="loo").table) == 2
 
 
 @pytest.mark.slow

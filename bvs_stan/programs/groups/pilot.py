@@ -59,11 +59,7 @@ class Arrangement:
     def centring(self) -> FloatArray:
         """The matrix that takes a level's effects with the variables centred to those as given."""
         assert self.model.priors.groups is not None
-        centre = self.model.priors.groups.centre
-        matrix = np.eye(len(centre))
-        for first, *others in Scales(self.model).covariances.sets:
-            matrix[first, others] = -centre[others]
-        return matrix
+        return Scales(self.model).covariances.centring(self.model.priors.groups.centre)
 
     @cached_property
     def rows(self) -> Reduced:
