@@ -1,5 +1,8 @@
 """A predictor with one slope within the groups and another between them, against quadrature."""
 
+import warnings
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,3 +162,26 @@ def test_a_slope_and_effects_that_fit_most_rows_exactly_are_refused_too():
     frame = ratings(0.3).eval("y = y + 2 * x")
     with pytest.raises(DataError, match="exactly in most rows"):
         bvs.stan_glmer("y ~ x + (1 | g)", frame, family="student_t", seed=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(5))
+def test_the_same_with_a_varying_slope(seed):
+    """Two instruments measure 12 samples seven times, so their errors have no slope."""
+    rng, g = np.random.default_rng(seed), np.arange(84) % 12
+    true = np.linspace(-1.6, 1.6, 12)[g]
+    x, y = (true + 0.03 * rng.normal(size=12)[g] + 0.01 * rng.normal(size=84) for _ in "xy")
+    x, z = x - x.mean(), np.eye(12)[g]
+    sds, sigma, heights, slopes = np.geomspace(1e-4, 5, 55), np.geomspace(0.005, 0.03, 60), [], []
+    for a, b in product(sds, sds):
+        prior_root = np.column_stack([a * z, b * z * x[:, None], np.full(84, 2), x])
+        values, axes = np.linalg.eigh(prior_root @ prior_root.T)
+        variances, along = values + sigma[:, None] ** 2, y @ axes
+        twice = (np.log(variances) + along**2 / variances).sum(axis=1)
+        heights.append(np.log(a * b * sigma) - (a + b) / 2 - sigma - twice / 2)
+        slopes.append(along / variances @ (x @ axes))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The posterior has separate modes")
+        found = fit(pd.DataFrame({"y": y, "x": x, "g": g}), "y ~ x + (x || g)")
+    expected = special.softmax(np.ravel(heights)) @ np.ravel(slopes)
+    assert found.draws()["x"].mean() == pytest.approx(expected, abs=0.05)

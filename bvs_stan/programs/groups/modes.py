@@ -8,6 +8,7 @@ Under heavy tails, so is a mode that leaves many rows out as outliers.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,10 @@ class Mode(NamedTuple):
 def find_modes(arrangement: Arrangement, density_at: Callable[[Pilot], Density]) -> list[Mode]:
     """The mode with the most mass, and after it any rivals."""
     scales = Scales(arrangement.model)
-    peaks = [_climb(_fresh(arrangement, scales.start), density_at)]
+    usual = _fresh(arrangement, scales.start)
+    only = density_at(usual) if _is_exact(arrangement) else None
+    climb = partial(_climb, density_at=lambda pilot: only or density_at(pilot))
+    peaks = [climb(usual)]
     telling = np.r_[: int(arrangement.model.family.has_sigma), scales.sds]
 
     def distance(one: Mode, other: Mode) -> float:
@@ -59,11 +63,16 @@ def find_modes(arrangement: Arrangement, density_at: Callable[[Pilot], Density])
 
     first = peaks[0][0]
     for start in (*_pooled_and_apart(arrangement, first), *_in_the_bulk(arrangement, first)):
-        peak = _climb(start, density_at)
+        peak = climb(start)
         alike = [mass for known, mass in peaks if distance(peak[0], known) <= APART]
         if all(mass < peak[1] + np.log(SMALLEST_SHARE) for mass in alike):
             peaks.append(peak)
     return leading_modes(peaks, distance)
+
+
+def _is_exact(arrangement: Arrangement) -> bool:
+    """Whether no pilot could change Stan's density, as in a Gaussian model that it follows."""
+    return arrangement.follows and arrangement.model.family.linear
 
 
 def _fresh(arrangement: Arrangement, free: FloatArray) -> Pilot:
@@ -90,7 +99,10 @@ def _in_the_bulk(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
 
 
 def _pooled_and_apart(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
-    """Small group SDs and large ones, unless those give about the same coefficients."""
+    """Small group SDs and large ones, unless those give about the same coefficients.
+
+    A slope with a large SD is so free that it agrees with anything, so that is then no guide.
+    """
     scales, groups = Scales(arrangement.model), arrangement.rows.groups
     sds, found = scales.sds, first.settings[:, 0]
     loose = np.append(found[: sds.start], scales.loosened(_EXTREME)[sds.start :])
@@ -103,7 +115,8 @@ def _pooled_and_apart(arrangement: Arrangement, first: Mode) -> Iterator[Pilot]:
     )
     point = first.point + within.step().move
     gap = (first.point + pooled.step().move - point)[: len(within.theta)]
-    if within.squared_distance(gap) < _LEAST_CONFLICT * min(one.count for one in groups):
+    agree = within.squared_distance(gap) < _LEAST_CONFLICT * min(one.count for one in groups)
+    if agree and all(label == "1" for label, _ in scales.covariances.columns):
         return
     yield _fresh(arrangement, small)
     levels = [one.count for one in groups for _ in range(one.width)]
@@ -125,9 +138,9 @@ def _climb(pilot: Pilot, density_at: Callable[[Pilot], Density]) -> tuple[Mode, 
         pilot = pilot.moved(scales.blocks(settings[None, :, 0]))
         _refuse_exact_rows(pilot)
         # If the coordinates follow the scales, any likely draw of those is as good a pilot as
-        # another. In a Gaussian model no pilot could change Stan's density.
+        # another.
         likely = (np.abs(before[:, 0] - settings[:, 0]) < _LIKELY * settings[:, 1]).all()
-        if (arrangement.follows and (likely or model.family.linear)) or settled(before, settings):
+        if _is_exact(arrangement) or (arrangement.follows and likely) or settled(before, settings):
             break
     log_mass = log_density(settings[None, :, 0])[0] + np.log(settings[:, 1]).sum()
     return Mode(pilot.blocks, pilot.point, pilot.spread, settings), float(log_mass)
