@@ -8,13 +8,14 @@ Gelman, Goodrich, Gabry and Vehtari (2019), The American Statistician 73, 307-30
 import numpy as np
 import pandas as pd
 
-from bvs_stan.arrays import FloatArray, blocks
+from bvs_stan.arrays import NORMAL_CHANCES, NORMAL_NODES, FloatArray, blocks
 from bvs_stan.checks.counts import overdispersion
 from bvs_stan.checks.performance import left_out_predictions, prediction_table, wild_predictions
 from bvs_stan.errors import DataWarning, warn
 from bvs_stan.inference import one_blas_thread
+from bvs_stan.model.groups import EFFECTS, ROOT, placed
 from bvs_stan.posterior import Fitted
-from bvs_stan.posterior.prediction import cases_of, etas
+from bvs_stan.posterior.prediction import Cases, cases_of, etas
 
 
 def bayes_r2(fit: Fitted) -> pd.Series:
@@ -30,11 +31,10 @@ def bayes_r2(fit: Fitted) -> pd.Series:
     (mean, square, error, residual), origin = np.zeros((4, fit.posterior.size)), None
     cases, fitted = cases_of(observations), np.empty(observations.n)
     for rows, eta in etas(cases, parameters):
-        trials = observations.trials[rows, None]
-        expected = trials * family.mean(eta)
-        fitted[rows] = expected.mean(axis=1) / np.maximum(trials[:, 0], 1)
+        expected, variance = _moments(fit, cases, rows, eta)
+        fitted[rows] = expected.mean(axis=1) / np.maximum(observations.trials[rows], 1)
         if family.log_concave:
-            residual += (shares[rows] * trials[:, 0]) @ family.variance(eta, parameters)
+            residual += shares[rows] @ variance
         else:
             errors = observations.y[rows, None] - expected
             error += shares[rows] @ errors
@@ -51,6 +51,26 @@ def bayes_r2(fit: Fitted) -> pd.Series:
     if family.log_concave:
         explained *= size / max(size - 1, 1)
     return _as_draws(explained / (explained + residual), "bayes_R2")
+
+
+def _moments(
+    fit: Fitted, cases: Cases, rows: slice, eta: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """By row and draw, the response's mean and variance. An effect of one row alone is noise."""
+    family, parameters = fit.model.family, fit.posterior.pooled
+    trials, noise = fit.model.observations.trials[rows, None], np.zeros(eta.shape[1])
+    for one, at, columns in placed(cases.groups):
+        if one.count == len(cases) and one.width == 1 and (one.x == 1).all():
+            eta = eta - parameters[EFFECTS][:, at][:, one.level[rows]].T
+            noise += np.square(parameters[ROOT][:, columns, columns]).ravel()
+    if not noise.any():
+        return trials * family.mean(eta), trials * family.variance(eta, parameters)
+    mean, square = np.zeros((2, *eta.shape))
+    for node, chance in zip(NORMAL_NODES, NORMAL_CHANCES, strict=True):
+        moved = eta + node * np.sqrt(noise)
+        mean += chance * (expected := trials * family.mean(moved))
+        square += chance * (expected**2 + trials * family.variance(moved, parameters))
+    return mean, square - mean**2
 
 
 def loo_r2(fit: Fitted) -> pd.Series:

@@ -17,6 +17,8 @@ from bvs_stan.model import without_mean
 from bvs_stan.posterior import Fitted, diagnostics
 from bvs_stan.posterior.long_tails import central_draw
 
+# DIC's penalty holds only for parameters that are far fewer than the rows (Plummer 2008).
+MOST_PD_A_ROW = 1 / 3
 CONDITIONAL = (
     "DIC is conditional on the group effects: it judges predictions for new rows of these same "
     "groups, and not for new groups."
@@ -66,6 +68,8 @@ def dic(fit: Fitted) -> Dic:
     at_mean = -2 * log_lik(data, central_draw(fit))[0]
     mcse = 2 * diagnostics.mcse(deviance.reshape(fit.posterior.shape))
     problems = (_SEPARATED,) * model.separated + (_NEGATIVE,) * bool(deviance.mean() < at_mean)
+    crowded = deviance.mean() - at_mean > MOST_PD_A_ROW * model.observations.copies.sum()
+    problems += (_SMALL_GROUPS,) * bool(data.groups and crowded)
     result = Dic(float(deviance.mean()), float(at_mean), mcse, problems, bool(data.groups))
     if result.p_d < -2 * np.nan_to_num(mcse):
         raise UnavailableError(
@@ -76,4 +80,5 @@ def dic(fit: Fitted) -> Dic:
 
 
 _NEGATIVE = f"pD is negative, so the posterior mean describes this posterior badly. {KFOLD_CURE}"
+_SMALL_GROUPS = "Each group's effects rest on too few rows, so DIC is too low. Use loo or kfold."
 _SEPARATED = f"DIC assumes a posterior near a normal, which separation rules out. {KFOLD_CURE}"

@@ -158,7 +158,8 @@ def test_loo_is_exact_for_every_row_of_cbpp(outside_data):
 
 
 def test_dic_is_conditional_on_the_effects_and_says_so(small_groups):
-    result, found = small_groups[0], bvs.dic(small_groups[0])
+    with pytest.warns(bvs.errors.SamplingWarning, match="too few rows"):
+        result, found = small_groups[0], bvs.dic(small_groups[0])
     assert found.mean_deviance == pytest.approx(-2 * result.log_lik().sum(axis=1).mean())
     assert "conditional on the group effects" in repr(found)
 
@@ -178,3 +179,23 @@ def test_left_out_auc_does_not_break_a_groups_ties_the_wrong_way():
     )
     # Of the 2500 pairs, 1600 are won, 100 lost and 800 tied.
     assert fit("y ~ (1 | g)", frame).performance().auc == pytest.approx(0.8, abs=0.005)
+
+
+@pytest.mark.slow
+def test_an_effect_for_each_row_is_noise_to_r_squared_and_spoils_dic():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=300), "row": range(300)})
+    frame["y"] = rng.poisson(np.exp(2 + 0.3 * frame.x + 0.7 * rng.normal(size=300)))
+    found = fit("y ~ x + (1 | row)", frame, family="poisson")
+    draws = found.draws()
+    spread = np.exp(draws["sd(1 | row)"].to_numpy() ** 2)
+    mean = found.posterior_epred(groups=False).to_numpy() * np.sqrt(spread)[:, None]
+    explained = mean.var(axis=1, ddof=1)
+    residual = (mean + (spread[:, None] - 1) * mean**2).mean(axis=1)
+    assert found.bayes_R2().to_numpy() == pytest.approx(
+        explained / (explained + residual), rel=0.01
+    )
+    with pytest.warns(bvs.errors.SamplingWarning, match="DIC is too low"):
+        bvs.dic(found)
+    with pytest.raises(DataError, match="a different level in every row"):
+        fit("y ~ x + (1 | row)", frame.assign(y=frame.y > 7))

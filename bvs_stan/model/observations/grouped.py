@@ -20,8 +20,9 @@ def check_replicated(design: Design, family: Family) -> None:
 
     A weighted row's copies are no help: they agree exactly, and would drive sigma to zero.
     """
-    for one in design.coding.groups:
-        if "sigma" in family.nominal and "1" in one.labels and len(one.levels) >= len(design.x):
+    yes_or_no = family.has_events and (design.frequency <= 1).all()
+    for one in design.coding.groups if "sigma" in family.nominal or yes_or_no else ():
+        if "1" in one.labels and len(one.levels) >= len(design.x):
             raise DataError(
                 f"{one.name} has a different level in every row, so in a {family.name} model its "
                 f"effects cannot be told from the residuals. Leave out {one.describe()}, or group "
