@@ -8,7 +8,7 @@ import lazy_loader
 
 from bvs_stan import r_names
 
-__version__ = "0.7.0"
+__version__ = "0.8.0"
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
