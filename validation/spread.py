@@ -2,8 +2,10 @@
 
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
+import pandas as pd
 from worlds import numbers, respond
 
 import bvs_stan as bvs
@@ -22,6 +24,14 @@ def simulated(rows, columns, kind, groups="", intercept=0):
         eta += rng.normal(0, 0.7, 12)[frame.g]
     y, option = respond(kind, eta, rng)
     return partial(bvs.stan_glm, layout.formula + groups, frame.assign(y=y), **option)
+
+
+def crossed_counts():
+    """A selection among all the pairs of four crossed factors, with one count in each cell."""
+    frame = pd.DataFrame(product([-1, 1], repeat=4), columns=list("abcd"))
+    eta = frame.eval("4 + 0.2 * a - 0.3 * b - 0.6 * c - 1.2 * d + 0.25 * a * b + 0.35 * b * c")
+    frame["y"] = np.random.default_rng(0).poisson(np.exp(eta))
+    return partial(bvs.select, "y ~ .^2", frame, family="negative_binomial")
 
 
 def _means(fit):
@@ -89,6 +99,7 @@ FITS = {
     "logit: select, separated": (PARTED, ("means", "log evidence", "inclusion")),
     "student_t: two modes": (partial(bvs.stan_glm, "y ~ 1", HUMPS, family="student_t"), SMOOTH),
     "negative_binomial: lone levels": (LONE, ("means", "log evidence")),
+    "negative_binomial: crossed counts": (crossed_counts(), ("log evidence", "inclusion")),
     "groups: Gaussian": (GROUPED["gaussian"], SMOOTH),
     "groups: Gaussian, 20 columns": (simulated(150, 20, "gaussian", " + (1 | g)"), SMOOTH),
     "groups: logit": (GROUPED["logit"], SMOOTH),
