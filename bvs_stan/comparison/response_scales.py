@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bvs_stan.arrays import FloatArray, IntArray
+from bvs_stan.errors import ComparisonError
 from bvs_stan.model.observations import Observations
 
 _Function = Callable[[FloatArray], FloatArray]
@@ -24,6 +25,9 @@ _TRANSFORMATIONS: list[tuple[_Function, _Function]] = [
 # With fewer distinct values, one transformation could pass for another.
 _FEWEST_VALUES = 4
 _ROUNDING = 1e-9
+# Over half a recorded step, a slope may halve. What it loses beyond that, summed over the rows as a
+# log, may be this much.
+_MOST_BEND, _MOST_EXCESS = np.log(2), 2.0
 
 
 def common_scale(
@@ -40,8 +44,23 @@ def common_scale(
         }
         found = {name: slope for name, slope in slopes.items() if slope is not None}
         if len(found) == len(models):
-            return label, found
+            for name, (own, halfway) in found.items():
+                weights = models[name].weights[order[name]]
+                _check_resolved(name, label, measurement, weights * (own - halfway - _MOST_BEND))
+            return label, {name: both[0] for name, both in found.items()}
     return None
+
+
+def _check_resolved(name: str, label: str, measurement: FloatArray, excess: FloatArray) -> None:
+    """A density stands for a recorded value's probability only if the slope holds around it."""
+    if excess.clip(0).sum() > _MOST_EXCESS:
+        value = measurement[excess.argmax()]
+        raise ComparisonError(
+            f"{name!r} cannot be put on the scale of {label!r}: its transformation is so steep at "
+            f"{value:g}, the value of {np.sum(measurement == value)} rows, that those rows would "
+            "decide the comparison. Add a larger number inside it, at least half the step between "
+            "recorded values; or model counts with a family for counts."
+        )
 
 
 def _measurements(
@@ -66,13 +85,14 @@ def _shifts(observations: Observations) -> list[float]:
 def _log_slope(
     measurement: FloatArray, response: FloatArray, shifts: list[float]
 ) -> FloatArray | None:
-    centred = response - response.mean()
+    """At each row's measurement, and halfway to the next value that could have been recorded."""
+    centred, step = response - response.mean(), np.diff(np.unique(measurement)).min()
     allowed = _ROUNDING * np.ptp(response) + 1e-14 * np.abs(response).max()
     for shift, (transform, log_slope) in product(shifts, _TRANSFORMATIONS):
         made = transform(measurement + shift)
         made = made - made.mean()
         factor = made @ centred / (made @ made)
         if np.abs(centred - factor * made).max() <= allowed:
-            found = np.log(abs(factor)) + log_slope(measurement + shift)
+            found = np.log(abs(factor)) + log_slope(measurement + shift + [[0], [step / 2]])
             return found if np.isfinite(found).all() else None
     return None
