@@ -17,6 +17,9 @@ from bvs_stan.model.groups import EFFECTS, ROOT, placed
 from bvs_stan.posterior import Fitted
 from bvs_stan.posterior.prediction import Cases, cases_of, etas
 
+# A factor with more levels than this for each row is as good as the rows' own numbers.
+_LEVELS_A_ROW = 0.9
+
 
 def bayes_r2(fit: Fitted) -> pd.Series:
     """The variance of the expected responses, over that plus the residual variance.
@@ -60,7 +63,7 @@ def _moments(
     family, parameters = fit.model.family, fit.posterior.pooled
     trials, noise = fit.model.observations.trials[rows, None], np.zeros(eta.shape[1])
     for one, at, columns in placed(cases.groups):
-        if one.count == len(cases) and one.width == 1 and (one.x == 1).all():
+        if one.count > _LEVELS_A_ROW * len(cases) and one.width == 1 and (one.x == 1).all():
             eta = eta - parameters[EFFECTS][:, at][:, one.level[rows]].T
             noise += np.square(parameters[ROOT][:, columns, columns]).ravel()
     if not noise.any():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from bvs_stan.arguments import listing
 from bvs_stan.arrays import IntArray
@@ -17,21 +17,26 @@ _OUTSIDE = 1e-7
 
 @dataclass(frozen=True, repr=False)
 class LikelihoodRatio:
-    """Twice the gain in log likelihood, referred to chi-squared on `df` degrees of freedom."""
+    """Twice the gain in log likelihood, referred to chi-squared on `df` degrees of freedom.
+
+    For Gaussian models `exact_p_value` is that of the F test, which then gives the verdict.
+    """
 
     small: str
     large: str
     statistic: float
     df: int
     p_value: float
+    exact_p_value: float | None = None
 
     def __repr__(self) -> str:
-        p_value = f"= {self.p_value:.3g}" if self.p_value > 1e-300 else "< 1e-300"
-        verdict = "rejected" if self.p_value < 0.05 else "not rejected"
+        values = [one for one in (self.p_value, self.exact_p_value) if one is not None]
+        said = (f"p = {one:.3g}" if one > 1e-300 else "p < 1e-300" for one in values)
+        verdict = "rejected" if values[-1] < 0.05 else "not rejected"
         return printable(
             f"Likelihood-ratio test\nsmall: {self.small}\nlarge: {self.large}\n"
-            f"chi-squared {self.statistic:.2f} on {self.df} df, p {p_value}: the small model is "
-            f"{verdict} at the 5% level."
+            f"chi-squared {self.statistic:.2f} on {self.df} df, {'; exact F test, '.join(said)}: "
+            f"the small model is {verdict} at the 5% level."
         )
 
 
@@ -61,7 +66,10 @@ def likelihood_ratio(small: MaximumLikelihood, large: MaximumLikelihood) -> Like
             f"{names[0]!r} and {names[1]!r} are the same model, so there is nothing to test."
         )
     statistic = max(0.0, 2 * (large.log_likelihood - small.log_likelihood))
-    return LikelihoodRatio(*names, statistic, df, float(chdtrc(df, statistic)))
+    spare, exact = outer.count - len(outer.labels), None
+    if outer.family.linear:
+        exact = float(fdtrc(df, spare, np.expm1(statistic / outer.count) * spare / df))
+    return LikelihoodRatio(*names, statistic, df, float(chdtrc(df, statistic)), exact)
 
 
 def _beyond(inner: Observations, outer: Observations, order: IntArray) -> list[str]:

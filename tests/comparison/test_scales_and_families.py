@@ -87,3 +87,30 @@ def test_a_number_may_be_added_before_the_log_or_root():
     square = bvs.mle("I(y^2) ~ 1", {"y": y}, family="gaussian")
     with pytest.raises(ComparisonError, match="'y' and 'square'"):
         bvs.compare(fits | {"square": square})
+
+
+def test_zeros_may_not_decide_a_comparison_through_a_steep_transformation():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=100), "y": rng.poisson(2, 100) ** 2})
+
+    def fitted(response):
+        return bvs.mle(f"{response} ~ x", data, family="gaussian")
+
+    for response in ("log1p(y)", "log(y + 0.5)", "sqrt(y + 3/8)"):
+        assert len(bvs.compare(fitted("y"), fitted(response)).table) == 2
+    with pytest.raises(ComparisonError, match=f"steep at 0, the value of {(data.y == 0).sum()} r"):
+        bvs.compare(fitted("y"), fitted("log(y + 0.01)"))
+
+
+def test_the_verdict_on_gaussian_models_is_the_exact_f_tests():
+    rng, verdicts = np.random.default_rng(0), set()
+    for _ in range(20):
+        data = pd.DataFrame(rng.normal(size=(14, 6)), columns=list("yabcde"))
+        found = bvs.lr_test(bvs.mle("y ~ a", data), bvs.mle("y ~ .", data))
+        x = np.column_stack([np.ones(14), data[list("abcde")]])
+        small, large = (np.linalg.lstsq(one, data.y)[1][0] for one in (x[:, :2], x))
+        exact = stats.f.sf((small - large) / 4 / (large / 8), 4, 8)
+        assert found.exact_p_value == pytest.approx(exact)
+        assert ("not rejected" in str(found)) == (exact > 0.05)
+        verdicts.add((found.p_value < 0.05, bool(exact < 0.05)))
+    assert (True, False) in verdicts
