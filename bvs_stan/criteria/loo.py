@@ -174,17 +174,18 @@ def left_out_blocks(
 ) -> Iterator[tuple[slice, FloatArray, LeftOut]]:
     """For blocks of these rows: their place in `rows`, linear predictor, and LOO weights."""
     cases, r_eff = cases_of(fit.model.observations), relative_ess(fit.posterior)
-    separated = _may_be_separated(fit)
+    separated, trusted = _may_be_separated(fit), highest_trusted_k(fit.posterior.size)
     constant = ROUNDING if separated else NEGLIGIBLE
 
     def leave_out_rows(these: IntArray, eta: FloatArray, log_lik: FloatArray) -> LeftOut:
         found = leave_out(log_lik, r_eff, smooth_all, constant)
         for place in np.flatnonzero(found.pareto_k > DOUBTFUL_K):
-            if not separated and _is_steady(fit, these[place], eta[place], found.weights[place]):
+            excusable = found.pareto_k[place] > trusted and not separated
+            if excusable and _is_steady(fit, these[place], eta[place], found.weights[place]):
                 found.pareto_k[place] = 0
             elif not cases.groups:
                 (true_k,) = leverage(eta[[place]], log_lik[[place]])
-                if found.pareto_k[place] <= highest_trusted_k(fit.posterior.size) < true_k:
+                if found.pareto_k[place] <= trusted < true_k:
                     found.pareto_k[place] = true_k
             elif integrated := integrated_row(fit, these[place]):
                 eta[place], marginal = integrated
